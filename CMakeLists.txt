@@ -1,0 +1,83 @@
+cmake_minimum_required(VERSION 3.21)
+project(tinsmith VERSION 0.1.0 LANGUAGES CXX)
+
+option(TINSMITH_WERROR "Treat compiler warnings as errors" OFF)
+option(TINSMITH_PYTHON "Build the Python extension" ${SKBUILD})
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+find_package(Threads REQUIRED)
+
+add_library(tinsmith_options INTERFACE)
+target_compile_features(tinsmith_options INTERFACE cxx_std_20)
+target_include_directories(tinsmith_options INTERFACE csrc shaders)
+target_compile_options(tinsmith_options INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TINSMITH_WERROR}>:-Werror>)
+
+# Puts the files that match the patterns inside the library.
+function(tinsmith_embed function root)
+  list(TRANSFORM ARGN PREPEND "${root}/" OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS RELATIVE "${root}" ${patterns})
+  list(TRANSFORM files PREPEND "${root}/" OUTPUT_VARIABLE paths)
+  list(JOIN files "," files)
+  set(output "${CMAKE_CURRENT_BINARY_DIR}/${function}.cpp")
+  set(script "${PROJECT_SOURCE_DIR}/cmake/embed.cmake")
+  add_custom_command(OUTPUT "${output}" DEPENDS ${paths} "${script}" VERBATIM
+    COMMAND "${CMAKE_COMMAND}" "-DROOT=${root}" "-DFILES=${files}" "-DFUNCTION=${function}"
+            "-DOUTPUT=${output}" -P "${script}")
+  target_sources(tinsmith PRIVATE "${output}")
+endfunction()
+
+# Builds the CPU kernels for one instruction set. Call it from the oldest set to the newest: of an
+# inline function that several objects hold, the linker keeps the first, which every CPU must run.
+function(tinsmith_cpu_kernels isa)
+  file(GLOB sources CONFIGURE_DEPENDS csrc/backends/cpu/kernels/*.cpp)
+  add_library(tinsmith_${isa} OBJECT ${sources})
+  target_link_libraries(tinsmith_${isa} PRIVATE tinsmith_options)
+  target_compile_definitions(tinsmith_${isa} PRIVATE TINSMITH_ISA=${isa})
+  target_compile_options(tinsmith_${isa} PRIVATE ${ARGN}
+    -ffp-contract=fast -fno-math-errno -fno-trapping-math -fno-strict-aliasing -Wno-psabi
+    $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+  set_target_properties(tinsmith_${isa} PROPERTIES CXX_VISIBILITY_PRESET hidden)
+  target_link_libraries(tinsmith PRIVATE $<TARGET_OBJECTS:tinsmith_${isa}>)
+  add_dependencies(tinsmith tinsmith_${isa})
+endfunction()
+
+file(GLOB library_sources CONFIGURE_DEPENDS
+  csrc/core/*.cpp csrc/ops/*.cpp csrc/msl/*.cpp csrc/backends/*.cpp
+  csrc/backends/support/*.cpp csrc/backends/cpu/*.cpp csrc/backends/cuda/*.cpp
+  csrc/backends/meta/*.cpp csrc/backends/sim/*.cpp)
+add_library(tinsmith SHARED ${library_sources})
+target_link_libraries(tinsmith PRIVATE tinsmith_options Threads::Threads ${CMAKE_DL_LIBS})
+tinsmith_embed(shader_files "${PROJECT_SOURCE_DIR}/shaders" *.metal *.h)
+tinsmith_embed(prelude_files "${PROJECT_SOURCE_DIR}/csrc/msl/prelude" *.h)
+
+tinsmith_cpu_kernels(baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  tinsmith_cpu_kernels(avx2 -mavx2 -mfma -mf16c)
+  tinsmith_cpu_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+endif()
+
+if(NOT APPLE)
+  target_compile_options(tinsmith PRIVATE -fno-semantic-interposition)
+  target_link_options(tinsmith PRIVATE
+    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
+endif()
+
+if(TINSMITH_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind CONFIG REQUIRED)
+  file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+  nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+  target_link_libraries(_core PRIVATE tinsmith tinsmith_options)
+  target_compile_definitions(_core PRIVATE TINSMITH_VERSION="${PROJECT_VERSION}")
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>/lib")
+  install(TARGETS _core LIBRARY DESTINATION tinsmith)
+  install(TARGETS tinsmith LIBRARY DESTINATION tinsmith/lib)
+endif()

@@ -1,0 +1,126 @@
+#include <fstream>
+
+#include "backends/backends.h"
+#include "backends/cpu/blas.h"
+#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/settings.h"
+#include "backends/cpu/thread_pool.h"
+#include "backends/support/host_stream.h"
+#include "backends/support/system.h"
+#include "core/devices.h"
+#include "core/errors.h"
+
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
+
+namespace tinsmith::cpu {
+namespace {
+
+constexpr int64_t max_cached_bytes = int64_t{1} << 30;
+
+struct InstructionSet {
+  const char* name;
+  KernelTable (*kernels)();
+};
+
+std::vector<InstructionSet> usable_instruction_sets() {
+#ifdef __x86_64__
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  std::vector<InstructionSet> sets;
+  if (has_avx512) sets.push_back({"avx512", avx512::kernel_table});
+  if (has_avx2) sets.push_back({"avx2", avx2::kernel_table});
+  sets.push_back({"sse2", baseline::kernel_table});
+  return sets;
+#else
+  return {{"neon", baseline::kernel_table}};
+#endif
+}
+
+std::string processor_name() {
+#ifdef __APPLE__
+  std::array<char, 128> name{};
+  size_t length = name.size() - 1;
+  if (sysctlbyname("machdep.cpu.brand_string", name.data(), &length, nullptr, 0) == 0) return name.data();
+#else
+  std::ifstream info("/proc/cpuinfo");
+  for (std::string line; std::getline(info, line);) {
+    const size_t colon = line.find(": ");
+    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
+  }
+#endif
+  return "CPU";
+}
+
+struct Function final : Pipeline {
+  std::atomic<Kernel> kernel = nullptr;
+};
+
+class CpuStream final : public HostStream {
+ public:
+  explicit CpuStream(Device& device) : HostStream(device, Mode::immediate) {}
+
+ private:
+  void encode(const Command& command) override {
+    static_cast<const Function&>(command.pipeline).kernel.load()(command.bindings);
+  }
+};
+
+class CpuDevice final : public Device {
+ public:
+  CpuDevice()
+      : Device(DeviceKind::cpu, 0, processor_name(), std::min(physical_memory() / 8, max_cached_bytes)),
+        stream_(*this) {
+    limits().vendor_gemm = true;
+    blas_.kernel = blas_gemm;
+    use(environment("TINSMITH_CPU_ISA").value_or(instruction_sets().front()));
+  }
+
+  void use(std::string_view name) {
+    std::string usable;
+    for (const InstructionSet& set : usable_instruction_sets()) {
+      usable += text(usable.empty() ? "" : ", ", set.name);
+      if (name != set.name) continue;
+      KernelTable table = set.kernels();
+      for (size_t op = 0; op < functions_.size(); ++op) functions_[op].kernel = table[static_cast<Op>(op)];
+      instruction_set_ = set.name;
+      return;
+    }
+    fail(ErrorKind::value, "TINSMITH_CPU_ISA is '", name, "', but this CPU runs only ", usable);
+  }
+
+  Stream& stream() override { return stream_; }
+
+  Facts facts() override {
+    return {{"instruction set", instruction_set_}, {"threads", text(thread_count())}, {"matrix library", blas_description()}};
+  }
+
+  Memory allocate(int64_t bytes) override { return allocate_host_memory(bytes); }
+  void free(const Buffer& buffer) noexcept override { free_host_memory(buffer.memory, buffer.capacity); }
+  std::optional<Memory> share_host_memory(std::byte* data, int64_t) override { return describe_host_memory(data); }
+
+  const Pipeline& host_kernel(Op op) override { return functions_[static_cast<size_t>(op)]; }
+  const Pipeline* vendor_gemm(Bindings bindings) override { return blas_takes(bindings) ? &blas_ : nullptr; }
+
+ private:
+  CpuStream stream_;
+  std::array<Function, op_table.size()> functions_;
+  Function blas_;
+  const char* instruction_set_ = nullptr;
+};
+
+}  // namespace
+
+std::vector<std::string> instruction_sets() {
+  std::vector<std::string> names;
+  for (const InstructionSet& set : usable_instruction_sets()) names.emplace_back(set.name);
+  return names;
+}
+
+void use_instruction_set(std::string_view name) { static_cast<CpuDevice&>(cpu_device()).use(name); }
+
+}  // namespace tinsmith::cpu
+
+tinsmith::Discovery tinsmith::discover_cpu() { return {{new cpu::CpuDevice}, {}}; }

@@ -1,0 +1,198 @@
+// Attention with a running softmax, a block of keys at a time.
+#include "args/attention.h"
+
+#include "backends/cpu/kernels/families.h"
+#include "backends/cpu/kernels/indices.h"
+#include "backends/cpu/kernels/normalizers.h"
+#include "backends/cpu/kernels/products.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+namespace {
+
+constexpr int64_t block_keys = 96;
+constexpr float lowest = std::numeric_limits<float>::lowest();
+
+// One key/value head of one batch. Its rows are the queries of all the heads that share it.
+class Head {
+ public:
+  Head(Bindings bindings, int64_t index)
+      : args(bindings.back().as<AttentionArgs>()),
+        bindings_(bindings),
+        batch_(index / args.kv_heads),
+        kv_head_(index % args.kv_heads),
+        in_use_(args.length_type.bytes == 0
+                    ? args.keys
+                    : clamp_index(load_index(bindings[5], args.length_origin + batch_ * args.length_stride), args.keys)) {}
+
+  [[nodiscard]] Line query(int64_t row) const { return of_row(1, args.q, row); }
+
+  // One past the last key that the row may see. It can be negative.
+  [[nodiscard]] int64_t keys_seen(int64_t row) const {
+    return args.causal != 0 ? in_use_ - (args.queries - 1 - row / args.group_size) : in_use_;
+  }
+
+  // These lie in place if `as_floats` allows it and their features are contiguous.
+  Rows keys(int64_t first, int64_t count, bool as_floats, float* scratch) const {
+    return block(token(2, args.k, kv_head_, first), args.k.token, count, args.key_size, as_floats, scratch);
+  }
+  Rows values(int64_t first, int64_t count, bool as_floats, float* scratch) const {
+    return block(token(3, args.v, kv_head_, first), args.v.token, count, args.value_size, as_floats, scratch);
+  }
+
+  // Masks a row's scaled scores, which lie `stride` apart, for `count` keys from `first`.
+  void mask(float* scores, int64_t stride, int64_t row, int64_t first, int64_t count) const {
+    const int64_t seen = std::clamp<int64_t>(keys_seen(row) - first, 0, count);
+    for (int64_t key = seen; key < count; ++key) scores[key * stride] = -infinity;
+    if (args.mask_kind == mask_none) return;
+    const Line line = of_row(4, args.mask, row).from(first);
+    if (args.mask_kind == mask_boolean) {
+      for (int64_t key = 0; key < seen; ++key) {
+        scores[key * stride] = line.data[key * line.stride] != std::byte{0} ? scores[key * stride] : -infinity;
+      }
+      return;
+    }
+    std::array<float, block_keys> scratch;
+    const float* added = read_line(line, seen, scratch.data());
+    for (int64_t key = 0; key < seen; ++key) scores[key * stride] += added[key];
+  }
+
+  // A row that saw no key has no weight at all, and gives zeros. `scratch` may be `sums`.
+  void write(int64_t row, const float* sums, int64_t stride, float weight, float* scratch) const {
+    for (int64_t i = 0; i < args.value_size; ++i) scratch[i] = weight == 0 ? 0 : sums[i * stride] / weight;
+    write_from(scratch, of_row(0, args.out, row), args.value_size);
+  }
+
+  const AttentionArgs& args;
+
+ private:
+  [[nodiscard]] Line token(size_t slot, const HeadStrides& strides, int64_t head, int64_t index) const {
+    return line_of(bindings_[slot], strides.feature)
+        .moved(strides.origin + batch_ * strides.batch + head * strides.head + index * strides.token);
+  }
+
+  [[nodiscard]] Line of_row(size_t slot, const HeadStrides& strides, int64_t row) const {
+    return token(slot, strides, kv_head_ * args.group_size + row % args.group_size, row / args.group_size);
+  }
+
+  static Rows block(const Line& first, int64_t pitch, int64_t count, int64_t size, bool as_floats, float* scratch) {
+    if (as_floats ? is_direct(first) : first.stride == 1) return {first, pitch, count, size};
+    read_matrix(scratch, size, first, pitch, count, size);
+    return {{reinterpret_cast<std::byte*>(scratch), 1, DType::float32}, size, count, size};
+  }
+
+  Bindings bindings_;
+  int64_t batch_;
+  int64_t kv_head_;
+  int64_t in_use_;
+};
+
+// Room for `rows` rows at a time.
+struct Workspace {
+  Workspace(const AttentionArgs& args, int64_t rows) {
+    const int64_t size = round_up(std::max(args.key_size, args.value_size), lanes);
+    queries = scratch_for<float>(rows * (2 * size + block_keys) + block_keys * size);
+    sums = queries + rows * size;
+    scores = sums + rows * size;
+    block = scores + rows * block_keys;
+    std::fill(queries, scores, 0.0F);
+  }
+
+  float* queries;
+  float* sums;
+  float* scores;
+  float* block;
+};
+
+// For few rows: vectors run along the features.
+void attend_one(const Head& head, int64_t row) {
+  const AttentionArgs& args = head.args;
+  const auto [query, sums, scores, block] = Workspace(args, 1);
+  read_into(query, head.query(row), args.key_size);
+  Floats largest = splat(lowest);
+  float weight = 0;
+  for (int64_t first = 0; first < head.keys_seen(row); first += block_keys) {
+    const int64_t count = std::min(block_keys, head.keys_seen(row) - first);
+    const Piece<false> piece = {scores, count};
+    std::fill_n(scores, count, 0.0F);
+    add_dots(scores, head.keys(first, count, false, block), query);
+    for (int64_t key = 0; key < count; ++key) scores[key] *= args.scale;
+    head.mask(scores, 1, row, first, count);
+    const Floats top = larger(largest, piece.largest());
+    const float fade = exp_nonpositive(std::exchange(largest, top) - top)[0];
+    transform(scores, count, [top](Floats score) { return exp_nonpositive(score - top); }, piece.values);
+    weight = weight * fade + piece.sum_of([](Floats x) { return x; })[0];
+    for (int64_t i = 0; i < args.value_size; ++i) sums[i] *= fade;
+    add_scaled_rows(sums, head.values(first, count, false, block), scores);
+  }
+  head.write(row, sums, 1, weight, sums);
+}
+
+// For up to a panel's width of rows: each lane holds one, so the softmax needs no shuffles.
+void attend_panel(const Head& head, int64_t first_row, int64_t rows) {
+  const AttentionArgs& args = head.args;
+  const auto [queries, sums, scores, block] = Workspace(args, panel_width);
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* query = read_line(head.query(first_row + row), args.key_size, block);
+    for (int64_t i = 0; i < args.key_size; ++i) queries[i * panel_width + row] = query[i];
+  }
+  const auto floats_of = [](const Rows& lines) { return reinterpret_cast<const float*>(lines.first.data); };
+  Floats largest[2] = {splat(lowest), splat(lowest)};
+  Floats weights[2] = {};
+  const int64_t end = head.keys_seen(first_row + rows - 1);
+  for (int64_t first = 0; first < end; first += block_keys) {
+    const int64_t count = std::min(block_keys, end - first);
+    const Rows keys = head.keys(first, count, true, block);
+    std::fill_n(scores, count * panel_width, 0.0F);
+    multiply_panel(scores, panel_width, {floats_of(keys), keys.pitch, 1}, queries, panel_width, count, args.key_size);
+    transform(scores, count * panel_width, [scale = args.scale](Floats x) { return x * scale; }, static_cast<const float*>(scores));
+    for (int64_t row = 0; row < rows; ++row) head.mask(scores + row, panel_width, first_row + row, first, count);
+
+    for (int side = 0; side < 2; ++side) {
+      float* own = scores + side * lanes;
+      Floats top = largest[side];
+      for (int64_t key = 0; key < count; ++key) top = larger(top, load(own + key * panel_width));
+      const Floats fade = exp_nonpositive(std::exchange(largest[side], top) - top);
+      Floats added = {};
+      for (int64_t key = 0; key < count; ++key) {
+        const Floats weight = exp_nonpositive(load(own + key * panel_width) - top);
+        store(own + key * panel_width, weight);
+        added += weight;
+      }
+      weights[side] = weights[side] * fade + added;
+      for (int64_t i = 0; i < args.value_size; ++i) {
+        float* sum = sums + i * panel_width + side * lanes;
+        store(sum, load(sum) * fade);
+      }
+    }
+    const Rows values = head.values(first, count, true, block);
+    multiply_panel(sums, panel_width, {floats_of(values), 1, values.pitch}, scores, panel_width, args.value_size, count);
+  }
+  for (int64_t row = 0; row < rows; ++row) {
+    head.write(first_row + row, sums + row, panel_width, weights[row / lanes][row % lanes], block);
+  }
+}
+
+void attention(Bindings bindings) {
+  const auto& args = bindings.back().as<AttentionArgs>();
+  const int64_t rows = args.group_size * args.queries;
+  const int64_t height = rows >= lanes ? panel_width : 1;
+  const int64_t blocks = ceil_div(rows, height);
+  const int64_t cost = height * args.keys * (args.key_size + args.value_size);
+  parallel_for(args.batches * args.kv_heads * blocks, cost, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const Head head(bindings, task / blocks);
+      const int64_t first_row = task % blocks * height;
+      if (height == 1) {
+        attend_one(head, first_row);
+      } else {
+        attend_panel(head, first_row, std::min(height, rows - first_row));
+      }
+    }
+  });
+}
+
+}  // namespace
+
+void add_attention_kernels(KernelTable& table) { table[Op::attention] = attention; }
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

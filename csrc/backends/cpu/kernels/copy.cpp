@@ -1,0 +1,132 @@
+// Copies, casts and transposes.
+#include <cmath>
+#include <limits>
+
+#include "backends/cpu/kernels/families.h"
+#include "backends/cpu/kernels/map.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+namespace {
+
+template <typename To, typename From>
+To convert(From value) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+    constexpr To highest = std::numeric_limits<To>::max();
+    constexpr auto lowest = static_cast<From>(std::numeric_limits<To>::min());
+    constexpr To half_past = highest / 2 + 1;
+    const bool too_high = value >= 2 * static_cast<From>(half_past);
+    const From inside = too_high | std::isnan(value) ? 0 : std::max(value, lowest);
+    return too_high ? highest : static_cast<To>(inside);
+  } else {
+    return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse)
+  }
+}
+
+// Rounding to odd first lets a second rounding, to 16 bits, give the nearest value.
+float round_to_odd(double value) {
+  const auto nearest = static_cast<float>(value);
+  const uint32_t towards_zero = as<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+  return as<float>(towards_zero | (nearest != value ? 1 : 0));
+}
+
+template <typename To, typename From, To (*CONVERT)(From) = convert<To, From>>
+void cast_loop(void* out, const void* const* inputs, int64_t count) {
+  auto* target = static_cast<To*>(out);
+  const auto* source = static_cast<const From*>(inputs[0]);
+  for (int64_t i = 0; i < count; ++i) target[i] = CONVERT(source[i]);
+}
+
+template <typename Function>
+Loop with_any_type(DType dtype, const Function& function) {
+  return dtype == DType::float64 ? function(Tag<double>()) : with_compute_type(dtype, function);
+}
+
+Loop cast_loop_for(DType to, DType from) {
+  if (from == DType::float64 && is_16_bit_float(to)) return cast_loop<float, double, round_to_odd>;
+  return with_any_type(from, [&]<typename From>(Tag<From>) -> Loop {
+    if (to == DType::boolean) return cast_loop<bool, From>;
+    return with_any_type(to, []<typename To>(Tag<To>) -> Loop { return cast_loop<To, From>; });
+  });
+}
+
+void copy(Bindings bindings) {
+  const auto& walk = bindings.back().as<MapArgs>().walk;
+  if (bindings[0].dtype != bindings[1].dtype || (walk.rank > 1 && walk.axes[0].size.value < min_direct_run)) {
+    return run_map(bindings, 1, cast_loop_for(bindings[0].dtype, bindings[1].dtype), 1);
+  }
+  const MapLines lines = map_lines(bindings);
+  parallel_for(walk.count, 1, [&](int64_t begin, int64_t end) {
+    for_each_run(walk, begin, end, walk.count, [&](const auto& offsets, int64_t count) {
+      move_elements(lines[0].moved(offsets[0]), lines[1].moved(offsets[1]), count);
+    });
+  });
+}
+
+// A tile is turned in the cache, so that both sides are walked along their lines.
+class Transposer {
+ public:
+  static constexpr int64_t side = 64;
+
+  explicit Transposer(Bindings bindings)
+      : args_(bindings.back().as<TransposeArgs>()),
+        out_(line_of(bindings[0], args_.along.strides[0])),
+        in_(line_of(bindings[1], args_.across.strides[1])),
+        cast_(out_.dtype != in_.dtype ? cast_loop_for(out_.dtype, in_.dtype) : nullptr),
+        tiles_along_(ceil_div(args_.along.size.value, side)),
+        tiles_across_(ceil_div(args_.across.size.value, side)) {}
+
+  [[nodiscard]] int64_t tiles() const { return tiles_along_ * tiles_across_ * args_.batch.count; }
+
+  void turn(int64_t tile) const {
+    const int64_t along = tile % tiles_along_ * side;
+    const int64_t across = tile / tiles_along_ % tiles_across_ * side;
+    const auto corner = locate(args_.batch, tile / tiles_along_ / tiles_across_);
+    const int64_t rows = std::min(side, args_.along.size.value - along);
+    const int64_t columns = std::min(side, args_.across.size.value - across);
+    const int64_t pitch = args_.along.strides[1];
+    const Line in = in_.moved(corner[1] + along * pitch).from(across);
+
+    const Line turned = {reinterpret_cast<std::byte*>(scratch_for<uint64_t>(side * side)), 1, in.dtype};
+    if (in.stride == 1) {
+      transpose_elements(turned.data, side, in.data, pitch, rows, columns, size_of(in.dtype));
+    } else {
+      for (int64_t row = 0; row < rows; ++row) move_elements({turned.moved(row).data, side, in.dtype}, in.moved(row * pitch), columns);
+    }
+    for (int64_t column = 0; column < columns; ++column) {
+      write(out_.moved(corner[0] + (across + column) * args_.across.strides[0]).from(along), turned.moved(column * side), rows);
+    }
+  }
+
+ private:
+  void write(const Line& target, const Line& source, int64_t count) const {
+    if (cast_ == nullptr) return move_elements(target, source, count);
+    std::array<std::array<uint64_t, side>, 2> scratch;
+    const void* values = read_line<void>(source, count, scratch[0].data());
+    void* results = workplace<void>(target, scratch[1].data());
+    cast_(results, &values, count);
+    write_line(results, target, count);
+  }
+
+  const TransposeArgs& args_;
+  Line out_;
+  Line in_;
+  Loop cast_;
+  int64_t tiles_along_;
+  int64_t tiles_across_;
+};
+
+void transpose(Bindings bindings) {
+  const Transposer transposer(bindings);
+  parallel_for(transposer.tiles(), Transposer::side * Transposer::side, [&](int64_t begin, int64_t end) {
+    for (int64_t tile = begin; tile < end; ++tile) transposer.turn(tile);
+  });
+}
+
+}  // namespace
+
+void add_copy_kernels(KernelTable& table) {
+  table[Op::copy] = copy;
+  table[Op::transpose] = transpose;
+}
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -1,0 +1,167 @@
+#include "backends/cpu/kernels/lines.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+namespace {
+
+// Elements that pass through the stack between a strided line and a conversion.
+constexpr int64_t staging_length = 256;
+
+bool is_converted(DType dtype) { return dtype == DType::boolean || is_16_bit_float(dtype); }
+
+template <typename T>
+void move_as(T* target, int64_t target_stride, const T* source, int64_t source_stride, int64_t count) {
+  // Constant strides let the compiler use vectors.
+  const auto gather = [&](auto stride) {
+    for (int64_t i = 0; i < count; ++i) target[i] = source[i * stride];
+  };
+  if (target_stride != 1) {
+    for (int64_t i = 0; i < count; ++i) target[i * target_stride] = source[i * source_stride];
+  } else if (source_stride == 1) {
+    std::memcpy(target, source, static_cast<size_t>(count) * sizeof(T));
+  } else if (source_stride == 0) {
+    std::fill_n(target, count, T{*source});
+  } else if (source_stride == 2) {
+    gather(std::integral_constant<int64_t, 2>());
+  } else if (source_stride == -1) {
+    gather(std::integral_constant<int64_t, -1>());
+  } else {
+    gather(source_stride);
+  }
+}
+
+template <typename T>
+struct Square {
+  static constexpr size_t side = 16 / sizeof(T);
+  typedef T Row __attribute__((vector_size(16)));  // NOLINT(modernize-use-using)
+
+  template <size_t FIRST, size_t... LANE>
+  static Row zip(Row a, Row b, std::index_sequence<LANE...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (FIRST + LANE / 2 + LANE % 2 * side)...);
+#else
+    return __builtin_shuffle(a, b, Row{(FIRST + LANE / 2 + LANE % 2 * side)...});
+#endif
+  }
+
+  // Zipping the upper rows with the lower ones, log2(side) times, transposes.
+  static void transpose(T* target, int64_t target_pitch, const T* source, int64_t source_pitch) {
+    Row rows[side];
+    for (Row& row : rows) row = load_bits<Row>(std::exchange(source, source + source_pitch));
+#pragma GCC unroll 4
+    for (size_t round = 1; round < side; round *= 2) {
+      Row zipped[side];
+      for (size_t i = 0; i < side / 2; ++i) {
+        zipped[2 * i] = zip<0>(rows[i], rows[i + side / 2], std::make_index_sequence<side>());
+        zipped[2 * i + 1] = zip<side / 2>(rows[i], rows[i + side / 2], std::make_index_sequence<side>());
+      }
+      for (size_t i = 0; i < side; ++i) rows[i] = zipped[i];
+    }
+    for (const Row& row : rows) store_bits(std::exchange(target, target + target_pitch), row);
+  }
+};
+
+template <typename T>
+void transpose_as(T* target, int64_t target_pitch, const T* source, int64_t source_pitch, int64_t rows, int64_t columns) {
+  constexpr auto side = static_cast<int64_t>(Square<T>::side);
+  const int64_t whole_rows = rows / side * side;
+  const int64_t whole_columns = columns / side * side;
+  for (int64_t row = 0; row < whole_rows; row += side) {
+    for (int64_t column = 0; column < whole_columns; column += side) {
+      Square<T>::transpose(target + column * target_pitch + row, target_pitch, source + row * source_pitch + column, source_pitch);
+    }
+  }
+  for (int64_t row = whole_columns == columns ? whole_rows : 0; row < rows; ++row) {
+    for (int64_t column = row < whole_rows ? whole_columns : 0; column < columns; ++column) {
+      target[column * target_pitch + row] = source[row * source_pitch + column];
+    }
+  }
+}
+
+void normalize_flags(void* target, const void* source, int64_t count) {
+  TINSMITH_INDEPENDENT
+  for (int64_t i = 0; i < count; ++i) static_cast<uint8_t*>(target)[i] = static_cast<const uint8_t*>(source)[i] != 0;
+}
+
+constexpr auto unchanged = [](Floats x) { return x; };
+
+void widen(void* values, const void* stored, DType dtype, int64_t count) {
+  if (dtype == DType::boolean) return normalize_flags(values, stored, count);
+  with_float_type(dtype, [&]<typename T>(Tag<T>) {
+    transform(static_cast<float*>(values), count, unchanged, static_cast<const T*>(stored));
+  });
+}
+
+void narrow(void* stored, const void* values, DType dtype, int64_t count) {
+  if (dtype == DType::boolean) return normalize_flags(stored, values, count);
+  with_float_type(dtype, [&]<typename T>(Tag<T>) {
+    transform(static_cast<T*>(stored), count, unchanged, static_cast<const float*>(values));
+  });
+}
+
+Line contiguous_line(const void* data, DType dtype) {
+  return {static_cast<std::byte*>(const_cast<void*>(data)), 1, dtype};
+}
+
+}  // namespace
+
+void move_elements(const Line& target, const Line& source, int64_t count) {
+  with_width(size_of(target.dtype), [&]<typename T>(Tag<T>) {
+    move_as(reinterpret_cast<T*>(target.data), target.stride, reinterpret_cast<const T*>(source.data), source.stride, count);
+  });
+}
+
+void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source, int64_t source_pitch,
+                        int64_t rows, int64_t columns, int64_t size) {
+  with_width(size, [&]<typename T>(Tag<T>) {
+    transpose_as(reinterpret_cast<T*>(target), target_pitch, reinterpret_cast<const T*>(source), source_pitch, rows, columns);
+  });
+}
+
+void read_into(void* values, const Line& line, int64_t count) {
+  const Line computed = contiguous_line(values, compute_dtype(line.dtype));
+  if (!is_converted(line.dtype)) return move_elements(computed, line, count);
+  if (line.stride == 1) return widen(values, line.data, line.dtype, count);
+  std::array<uint16_t, staging_length> staging;
+  for (int64_t done = 0; done < count; done += staging_length) {
+    const int64_t length = std::min(staging_length, count - done);
+    move_elements(contiguous_line(staging.data(), line.dtype), line.from(done), length);
+    widen(computed.from(done).data, staging.data(), line.dtype, length);
+  }
+}
+
+void write_from(const void* values, const Line& line, int64_t count) {
+  const Line computed = contiguous_line(values, compute_dtype(line.dtype));
+  if (!is_converted(line.dtype)) return move_elements(line, computed, count);
+  if (line.stride == 1) return narrow(line.data, values, line.dtype, count);
+  std::array<uint16_t, staging_length> staging;
+  for (int64_t done = 0; done < count; done += staging_length) {
+    const int64_t length = std::min(staging_length, count - done);
+    narrow(staging.data(), computed.from(done).data, line.dtype, length);
+    move_elements(line.from(done), contiguous_line(staging.data(), line.dtype), length);
+  }
+}
+
+void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t row_stride, int64_t rows, int64_t columns) {
+  if (row_stride != 1 || first_row.stride == 1) {
+    for (int64_t row = 0; row < rows; ++row) read_into(values + row * pitch, first_row.moved(row * row_stride), columns);
+    return;
+  }
+  // The columns are contiguous: a few at a time are widened, then transposed.
+  constexpr int64_t strip = 16;
+  std::array<float, strip * staging_length> staging;
+  for (int64_t top = 0; top < rows; top += staging_length) {
+    const int64_t height = std::min(staging_length, rows - top);
+    for (int64_t left = 0; left < columns; left += strip) {
+      const int64_t width = std::min(strip, columns - left);
+      Line corner = first_row.from(left).moved(top);
+      if (corner.dtype != DType::float32) {
+        for (int64_t i = 0; i < width; ++i) widen(staging.data() + i * height, corner.from(i).data, corner.dtype, height);
+        corner = {reinterpret_cast<std::byte*>(staging.data()), height, DType::float32};
+      }
+      transpose_elements(reinterpret_cast<std::byte*>(values + top * pitch + left), pitch, corner.data, corner.stride, width,
+                         height, sizeof(float));
+    }
+  }
+}
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -1,0 +1,107 @@
+// Kernels compute on contiguous arrays of a few types. These functions bring any dtype and stride
+// to that form and back, a block at a time, and do nothing where the data has it already.
+// 16-bit floats are computed as float, and bools as uint8_t of 0 or 1.
+#pragma once
+
+#include <type_traits>
+
+#include "backends/cpu/kernel_table.h"
+#include "backends/cpu/kernels/simd.h"
+#include "backends/cpu/runs.h"
+#include "backends/cpu/thread_pool.h"
+#include "core/dims.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+
+// Elements at a time. A few such blocks fit in the first-level cache.
+inline constexpr int64_t block_length = 1024;
+
+// Evenly spaced elements.
+struct Line {
+  std::byte* data;
+  int64_t stride;
+  DType dtype;
+
+  // The line that starts `offset` elements on in memory.
+  [[nodiscard]] Line moved(int64_t offset) const { return {data + offset * size_of(dtype), stride, dtype}; }
+  // The rest of this line.
+  [[nodiscard]] Line from(int64_t index) const { return moved(index * stride); }
+};
+
+inline Line line_of(const Binding& binding, int64_t stride) {
+  return {static_cast<std::byte*>(binding.host_address()), stride, binding.dtype};
+}
+
+inline bool is_direct(const Line& line) {
+  return line.stride == 1 && line.dtype != DType::boolean && !is_16_bit_float(line.dtype);
+}
+
+// Copies elements as they are.
+void move_elements(const Line& target, const Line& source, int64_t count);
+// target[column][row] = source[row][column], for elements of `size` bytes. Pitches count elements.
+void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source, int64_t source_pitch,
+                        int64_t rows, int64_t columns, int64_t size);
+
+void read_into(void* values, const Line& line, int64_t count);
+void write_from(const void* values, const Line& line, int64_t count);
+
+template <typename T>
+const T* read_line(const Line& line, int64_t count, T* scratch) {
+  if (is_direct(line)) return reinterpret_cast<const T*>(line.data);
+  read_into(scratch, line, count);
+  return scratch;
+}
+
+// Where to compute a line's values, before `write_line`.
+template <typename T>
+T* workplace(const Line& line, T* scratch) {
+  return is_direct(line) ? reinterpret_cast<T*>(line.data) : scratch;
+}
+
+inline void write_line(const void* values, const Line& line, int64_t count) {
+  if (values != line.data) write_from(values, line, count);
+}
+
+// Reads lines of floats that lie `row_stride` apart into rows that lie `pitch` apart.
+void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t row_stride, int64_t rows, int64_t columns);
+
+template <typename T>
+using Tag = std::type_identity<T>;
+
+// Calls function(Tag<T>) with the unsigned type of that many bytes.
+template <typename Function>
+auto with_width(int64_t size, const Function& function) {
+  switch (size) {
+    case 1: return function(Tag<uint8_t>());
+    case 2: return function(Tag<uint16_t>());
+    case 4: return function(Tag<uint32_t>());
+    default: return function(Tag<uint64_t>());
+  }
+}
+
+// The same with the type of an integer or bool dtype.
+template <typename Function>
+auto with_integer_type(DType dtype, const Function& function) {
+  return with_width(size_of(dtype), [&]<typename T>(Tag<T> tag) {
+    return traits(dtype).is_signed ? function(Tag<std::make_signed_t<T>>()) : function(tag);
+  });
+}
+
+// The same with the compute type of any dtype but float64.
+template <typename Function>
+auto with_compute_type(DType dtype, const Function& function) {
+  return is_float(dtype) ? function(Tag<float>()) : with_integer_type(dtype, function);
+}
+
+// The same with the storage type of a float dtype other than float64.
+template <typename Function>
+auto with_float_type(DType dtype, const Function& function) {
+  if (dtype == DType::float32) return function(Tag<float>());
+  return dtype == DType::float16 ? function(Tag<Half>()) : function(Tag<BFloat>());
+}
+
+// The type in which sums and products wrap round, where a signed overflow would be undefined.
+template <typename T>
+using Wrapping = std::conditional_t<std::is_integral_v<T>, std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>, T>;
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

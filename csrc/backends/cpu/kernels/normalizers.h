@@ -1,0 +1,113 @@
+// softmax, log_softmax, rms_norm and layer_norm, as in the shaders: each can `measure` a piece of a
+// row, `merge` the stats of two pieces, and make the function that rescales the row.
+// A piece is either one row, or, if ABREAST, a row in each lane.
+#pragma once
+
+#include "backends/cpu/kernels/vector_math.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+
+struct Stats {
+  Floats center;
+  Floats offset;
+  Floats spread;
+  float count;
+};
+
+template <bool ABREAST>
+struct Piece {
+  const float* values;
+  int64_t size;
+
+  [[nodiscard]] float count() const { return static_cast<float>(ABREAST ? size / lanes : size); }
+
+  template <typename Merge>
+  static Floats per_row(Floats per_lane, const Merge& merge) {
+    return ABREAST ? per_lane : merge_lanes(per_lane, merge);
+  }
+
+  // `padding` must be a value whose term is zero.
+  template <typename Term>
+  [[nodiscard]] Floats sum_of(const Term& term, Floats padding = Floats{}) const {
+    const auto add = [&](Floats sum, Floats x) { return sum + term(x); };
+    return per_row(fold(values, size, Floats{}, padding, add, plus), plus);
+  }
+
+  // It stays finite, so that a piece of all -inf sums to zero and not to NaN.
+  [[nodiscard]] Floats largest() const {
+    const Floats lowest = splat(std::numeric_limits<float>::lowest());
+    return per_row(fold(values, size, lowest, lowest, larger, larger), larger);
+  }
+};
+
+struct Exponentials {
+  template <bool ABREAST>
+  static Stats measure(const Piece<ABREAST>& piece) {
+    const Floats top = piece.largest();
+    return {top, Floats{}, piece.sum_of([&](Floats x) { return exp_nonpositive(x - top); }, splat(-infinity)), piece.count()};
+  }
+
+  static Stats merge(const Stats& a, const Stats& b) {
+    const Floats top = larger(a.center, b.center);
+    return {top, Floats{}, a.spread * exp_nonpositive(a.center - top) + b.spread * exp_nonpositive(b.center - top), a.count + b.count};
+  }
+};
+
+struct Softmax : Exponentials {
+  static auto rescaler(const Stats& stats, float) {
+    return [top = stats.center, scale = 1.0F / stats.spread](Floats x) { return exp_nonpositive(x - top) * scale; };
+  }
+
+  // A whole row keeps its exponentials, and so computes each once.
+  template <bool ABREAST>
+  static void whole(float* out, const Piece<ABREAST>& row) {
+    transform(out, row.size, [top = row.largest()](Floats x) { return exp_nonpositive(x - top); }, row.values);
+    const Floats scale = 1.0F / Piece<ABREAST>{out, row.size}.sum_of([](Floats x) { return x; });
+    transform(out, row.size, [scale](Floats x) { return x * scale; }, static_cast<const float*>(out));
+  }
+};
+
+struct LogSoftmax : Exponentials {
+  static auto rescaler(const Stats& stats, float) {
+    return [top = stats.center, log_sum = log(stats.spread)](Floats x) { return x - top - log_sum; };
+  }
+};
+
+inline Floats inverse_deviation(const Stats& stats, float eps) { return 1.0F / sqrt(stats.spread / stats.count + eps); }
+
+struct RmsNorm {
+  template <bool ABREAST>
+  static Stats measure(const Piece<ABREAST>& piece) {
+    return {Floats{}, Floats{}, piece.sum_of([](Floats x) { return x * x; }), piece.count()};
+  }
+  static Stats merge(const Stats& a, const Stats& b) { return {Floats{}, Floats{}, a.spread + b.spread, a.count + b.count}; }
+  static auto rescaler(const Stats& stats, float eps) {
+    return [scale = inverse_deviation(stats, eps)](Floats x) { return x * scale; };
+  }
+};
+
+struct LayerNorm {
+  template <bool ABREAST>
+  static Stats measure(const Piece<ABREAST>& piece) {
+    const Floats center = piece.sum_of([](Floats x) { return x; }) / piece.count();
+    const Floats residue = piece.sum_of([&](Floats x) { return x - center; }, center);
+    const Floats squares = piece.sum_of([&](Floats x) { return (x - center) * (x - center); }, center);
+    const Floats offset = residue / piece.count();
+    return {center, offset, maximum(squares - residue * offset, Floats{}), piece.count()};
+  }
+
+  static Stats merge(const Stats& a, const Stats& b) {
+    const float count = a.count + b.count;
+    const Floats gap = (b.center - a.center) + (b.offset - a.offset);
+    const Floats shift = gap * (b.count / count);
+    return {a.center, a.offset + shift, a.spread + b.spread + gap * shift * a.count, count};
+  }
+
+  static auto rescaler(const Stats& stats, float eps) {
+    return [center = stats.center, offset = stats.offset, scale = inverse_deviation(stats, eps)](Floats x) {
+      return (x - center - offset) * scale;
+    };
+  }
+};
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

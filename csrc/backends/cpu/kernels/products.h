@@ -1,0 +1,34 @@
+// The inner loops that matrix products and attention share.
+#pragma once
+
+#include "backends/cpu/kernels/lines.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+
+inline constexpr int64_t panel_width = 2 * lanes;
+
+// Floats in memory, with any strides.
+struct FloatMatrix {
+  const float* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+// sums[rows][panel_width] += left[rows][depth] @ panel[depth][panel_width]
+void multiply_panel(float* sums, int64_t sums_pitch, FloatMatrix left, const float* panel, int64_t panel_pitch,
+                    int64_t rows, int64_t depth);
+
+// Lines of a float dtype, each contiguous, that lie `pitch` elements apart.
+struct Rows {
+  Line first;
+  int64_t pitch;
+  int64_t count;
+  int64_t length;
+};
+
+// sums[i] += rows[i] . vector
+void add_dots(float* sums, const Rows& rows, const float* vector);
+// sums += factors[i] * rows[i], for each i
+void add_scaled_rows(float* sums, const Rows& rows, const float* factors);
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

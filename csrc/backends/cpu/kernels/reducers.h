@@ -1,0 +1,152 @@
+// The reductions, on a compute type T. Each has a State with an identity, `of_run` to make one from
+// elements whose positions go up by `step`, an associative and commutative `merge`, and `result`.
+// Its `Columns` hold the states of neighbouring outputs, and take one element for each at a time.
+#pragma once
+
+#include <limits>
+
+#include "backends/cpu/kernels/lines.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+
+template <typename Reducer, typename T, typename State>
+struct PlainColumns {
+  std::array<State, block_length> states;
+
+  void reset(int64_t count) { std::fill_n(states.data(), count, Reducer::identity()); }
+  void add(const T* values, int64_t count, int64_t) {
+    State* own = states.data();
+    TINSMITH_INDEPENDENT
+    for (int64_t i = 0; i < count; ++i) own[i] = Reducer::merge(own[i], static_cast<State>(values[i]));
+  }
+  [[nodiscard]] State at(int64_t column) const { return states.data()[column]; }
+};
+
+template <typename State, typename T, typename Merge>
+State merge_run(const T* values, int64_t count, State identity, const Merge& merge) {
+  if constexpr (std::is_same_v<T, float>) {
+    const Floats start = splat(static_cast<float>(identity));
+    return merge_lanes(fold(values, count, start, start, merge, merge), merge)[0];
+  } else {
+    for (int64_t i = 0; i < count; ++i) identity = merge(identity, static_cast<State>(values[i]));
+    return identity;
+  }
+}
+
+inline constexpr auto times = [](auto a, auto b) { return a * b; };
+
+// Runs of floats are added in float, and their totals in double, so the error does not grow
+// with the length.
+template <typename T, bool MULTIPLIES>
+struct Accumulation {
+  static constexpr bool is_real = std::is_same_v<T, float>;
+  static constexpr std::conditional_t<MULTIPLIES, decltype(times), decltype(plus)> merge = {};
+  using State = std::conditional_t<is_real, double, uint64_t>;
+  using Result = std::conditional_t<is_real, float, uint64_t>;
+  using Columns = PlainColumns<Accumulation, T, State>;
+
+  static State identity() { return MULTIPLIES ? 1 : 0; }
+  static State of_run(const T* values, int64_t count, int64_t, int64_t) { return merge_run(values, count, identity(), merge); }
+  static Result result(State state, int64_t) { return static_cast<Result>(state); }
+};
+
+template <typename T>
+using Sum = Accumulation<T, false>;
+template <typename T>
+using Prod = Accumulation<T, true>;
+
+template <typename T>
+struct Mean {
+  static constexpr auto merge = plus;
+  using State = double;
+  using Result = float;
+  using Columns = PlainColumns<Mean, T, State>;
+
+  static State identity() { return 0; }
+  static State of_run(const T* values, int64_t count, int64_t, int64_t) {
+    using Partial = std::conditional_t<std::is_integral_v<T> && sizeof(T) < 8, int64_t, double>;
+    return static_cast<State>(merge_run(values, count, Partial{0}, plus));
+  }
+  static Result result(State state, int64_t count) { return static_cast<float>(state / static_cast<double>(count)); }
+};
+
+template <typename T, bool IS_MAX>
+struct Extreme {
+  static constexpr std::conditional_t<IS_MAX, decltype(maximum), decltype(minimum)> merge = {};
+  using State = T;
+  using Result = T;
+  using Columns = PlainColumns<Extreme, T, State>;
+
+  static T identity() {
+    using Limits = std::numeric_limits<T>;
+    if constexpr (Limits::has_infinity) return IS_MAX ? -Limits::infinity() : Limits::infinity();
+    return IS_MAX ? Limits::min() : Limits::max();
+  }
+  static T of_run(const T* values, int64_t count, int64_t, int64_t) { return merge_run(values, count, identity(), merge); }
+  static T result(T state, int64_t) { return state; }
+  // NOLINTNEXTLINE(misc-redundant-expression)
+  static bool beats(T a, T b) { return (IS_MAX ? a > b : a < b) | ((a != a) & (b == b)); }
+};
+
+template <typename T>
+using Max = Extreme<T, true>;
+template <typename T>
+using Min = Extreme<T, false>;
+
+template <typename T, typename Order>
+struct PositionOf {
+  struct State {
+    T value;
+    int64_t position;
+  };
+  using Result = int64_t;
+
+  static State identity() { return {Order::identity(), std::numeric_limits<int64_t>::max()}; }
+
+  static bool yields(T value, int64_t position, T rival, int64_t rival_position) {
+    return Order::beats(rival, value) | (!Order::beats(value, rival) & (rival_position < position));
+  }
+  static State merge(State a, State b) { return yields(a.value, a.position, b.value, b.position) ? b : a; }
+
+  static State of_run(const T* values, int64_t count, int64_t position, int64_t step) {
+    const T best = Order::of_run(values, count, 0, 0);
+    // A minimum over all the indices vectorises, where a search that stops early would not.
+    const auto length = static_cast<int32_t>(count);
+    int32_t first = length;
+    for (int32_t i = 0; i < length; ++i) {
+      const int32_t loses = -static_cast<int32_t>(Order::beats(best, values[i]));
+      first = std::min(first, i | (loses & INT32_MAX));
+    }
+    return {best, position + first * step};
+  }
+  static Result result(State state, int64_t) { return state.position; }
+
+  struct Columns {
+    std::array<T, block_length> best;
+    std::array<int64_t, block_length> positions;
+
+    void reset(int64_t count) {
+      std::fill_n(best.data(), count, identity().value);
+      std::fill_n(positions.data(), count, identity().position);
+    }
+    void add(const T* values, int64_t count, int64_t position) {
+      TINSMITH_INDEPENDENT
+      for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
+        const T held = best[i];
+        const T rival = values[i];
+        const int64_t held_position = positions[i];
+        const bool replaced = yields(held, held_position, rival, position);
+        best[i] = replaced ? rival : held;
+        positions[i] = replaced ? position : held_position;
+      }
+    }
+    [[nodiscard]] State at(int64_t column) const { return {best.data()[column], positions.data()[column]}; }
+  };
+};
+
+template <typename T>
+using ArgMax = PositionOf<T, Max<T>>;
+template <typename T>
+using ArgMin = PositionOf<T, Min<T>>;
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

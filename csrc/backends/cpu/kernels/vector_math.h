@@ -1,0 +1,105 @@
+// Elementary functions on vectors, within a few units in the last place.
+// The polynomials are minimax fits over the ranges that the reductions leave.
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "backends/cpu/kernels/simd.h"
+
+namespace tinsmith::cpu::TINSMITH_ISA {
+
+inline constexpr float infinity = std::numeric_limits<float>::infinity();
+// Adding this rounds to an integer, which then stands in the low bits.
+inline constexpr float rounder = 0x1.8p23F;
+// ln 2 in two parts, the first short enough for its multiples to be exact.
+inline constexpr float ln2_high = 0.693359375F;
+inline constexpr float ln2_low = -2.12194440e-4F;
+
+template <typename... Rest>
+Floats polynomial(Floats x, float highest, Rest... rest) {
+  Floats sum = splat(highest);
+  ((sum = sum * x + rest), ...);
+  return sum;
+}
+
+inline Floats magnitude_of(Floats x) { return as<Floats>(as<Words>(x) & 0x7fffffff); }
+inline Floats flip_sign(Floats x, Words by) { return as<Floats>(as<Words>(x) ^ (by & 0x80000000)); }
+inline Floats power_of_two(Ints exponent) { return as<Floats>((as<Words>(exponent) + 127) << 23); }
+
+// e^x is the result times 2^exponent.
+inline Floats exp_fraction(Floats x, Ints& exponent) {
+  const Floats shifted = x * std::numbers::log2e_v<float> + rounder;
+  exponent = as<Ints>(as<Words>(shifted) - as<uint32_t>(rounder));
+  const Floats whole = shifted - rounder;
+  const Floats r = x - whole * ln2_high - whole * ln2_low;
+  return polynomial(r, 0.00138154521F, 0.00836874172F, 0.0416683778F, 0.166665211F, 0.49999994F, 1.0F, 1.0F);
+}
+
+inline Floats exp(Floats x) {
+  x = x < -104.0F ? splat(-104.0F) : x;
+  x = x > 89.0F ? splat(89.0F) : x;
+  Ints exponent;
+  const Floats fraction = exp_fraction(x, exponent);
+  // In two steps, which reach the denormals and the largest floats.
+  return fraction * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
+}
+
+// For x <= 0. It gives zero for a denormal result, which would be slow to make.
+inline Floats exp_nonpositive(Floats x) {
+  const Ints vanishes = x < -87.0F;
+  Ints exponent;
+  const Floats fraction = exp_fraction(vanishes ? Floats{} : x, exponent);
+  return vanishes ? Floats{} : fraction * power_of_two(exponent);
+}
+
+inline Floats log(Floats x) {
+  const Ints denormal = x < 0x1p-126F;
+  const auto bits = as<Words>(denormal ? x * 0x1p24F : x);
+  // x = 2^exponent * m, with m between sqrt(1/2) and sqrt(2), and log m = 2 atanh s.
+  const Ints exponent = as<Ints>(bits - 0x3f3504f3) >> 23;
+  const auto m = as<Floats>(bits - (as<Words>(exponent) << 23));
+  const Floats whole = __builtin_convertvector(exponent - (denormal & 24), Floats);
+  const Floats s = (m - 1.0F) / (m + 1.0F);
+  const Floats rest = s * s * s * polynomial(s * s, 0.149360359F, 0.199887767F, 0.33333388F);
+  Floats result = whole * ln2_high + (2.0F * (s + rest) + whole * ln2_low);
+  result = x < infinity ? result : x;
+  result = x < 0.0F ? splat(NAN) : result;
+  return x == 0.0F ? splat(-infinity) : result;
+}
+
+inline Floats sqrt(Floats x) {
+  for (int lane = 0; lane < lanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
+  return x;
+}
+
+inline Floats tanh(Floats x) {
+  const Floats size = magnitude_of(x);
+  const Floats near = size + size * x * x * polynomial(x * x, 0.0172676835F, -0.0530584343F, 0.133260742F, -0.333331525F);
+  const Floats fall = exp_nonpositive(-2.0F * size);
+  return flip_sign(size < 0.5F ? near : (1.0F - fall) / (1.0F + fall), as<Words>(x));
+}
+
+template <bool IS_COSINE>
+Floats sine_or_cosine(Floats x) {
+  using Doubles = double __attribute__((vector_size(8 * lanes)));
+  constexpr float limit = 1e5F;
+  // Pi in two parts, the first short enough for its multiples to be exact.
+  constexpr double pi_high = 0x1.921fb54p+1;
+  constexpr double pi_low = 0x1.10b4611a62633p-29;
+  constexpr float phase = IS_COSINE ? 0.5F : 0.0F;
+  const Floats size = magnitude_of(x);
+  const Floats shifted = (size * std::numbers::inv_pi_v<float> + phase) + rounder;
+  const Doubles turns = __builtin_convertvector(shifted - rounder - phase, Doubles);
+  const Floats r = __builtin_convertvector(__builtin_convertvector(size, Doubles) - turns * pi_high - turns * pi_low, Floats);
+  Floats result = r + r * r * r * polynomial(r * r, -2.38874662e-08F, 2.75254342e-06F, -0.000198408728F, 0.00833333097F, -0.166666672F);
+  result = flip_sign(result, as<Words>(shifted) << 31 ^ (IS_COSINE ? Words{} : as<Words>(x)));
+  if (merge_lanes(size > limit ? size : Floats{}, larger)[0] == 0) return result;
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (size[lane] > limit) result[lane] = IS_COSINE ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
+  }
+  return result;
+}
+
+}  // namespace tinsmith::cpu::TINSMITH_ISA

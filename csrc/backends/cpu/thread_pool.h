@@ -1,0 +1,40 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+namespace tinsmith::cpu {
+
+inline constexpr int max_threads = 1024;
+
+// Counts the calling thread. It starts as TINSMITH_NUM_THREADS, else the CPUs that we may use.
+int thread_count();
+void set_thread_count(int64_t count);
+
+using RangeFunction = void (*)(const void* context, int64_t begin, int64_t end);
+void run_ranges(int64_t count, int64_t grain, RangeFunction function, const void* context);
+
+// Work below this, in elements, is not worth waking a thread for.
+inline constexpr int64_t min_parallel_work = 32768;
+
+// Calls body(begin, end) on ranges that cover [0, count). An item costs about `cost` elements.
+// How the ranges are cut varies, so results must not depend on it.
+template <typename Body>
+void parallel_for(int64_t count, int64_t cost, const Body& body) {
+  const int64_t grain = cost >= min_parallel_work ? 1 : min_parallel_work / std::max<int64_t>(cost, 1);
+  if (count < 2 * grain && cost < min_parallel_work) return body(0, count);
+  run_ranges(count, grain,
+             [](const void* context, int64_t begin, int64_t end) { (*static_cast<const Body*>(context))(begin, end); },
+             &body);
+}
+
+// The calling thread's own memory, aligned for any vector, and valid until it asks again.
+std::byte* thread_scratch(size_t bytes);
+
+template <typename T>
+T* scratch_for(int64_t count = 1) {
+  return reinterpret_cast<T*>(thread_scratch(static_cast<size_t>(count) * sizeof(T)));
+}
+
+}  // namespace tinsmith::cpu

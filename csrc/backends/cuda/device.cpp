@@ -1,0 +1,231 @@
+#include "backends/backends.h"
+#include "backends/cuda/cublas.h"
+#include "backends/cuda/nvrtc.h"
+#include "backends/cuda/stream.h"
+#include "backends/cuda/toolkit.h"
+#include "core/errors.h"
+#include "core/hooks.h"
+#include "msl/translate.h"
+
+namespace tinsmith::cuda {
+namespace {
+
+// __grid_constant__ needs Volta.
+constexpr int oldest_architecture = 70;
+constexpr int64_t cublas_workspace_bytes = int64_t{32} << 20;
+constexpr intptr_t legacy_default_stream = 1;
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+Handle as_handle(uintptr_t number) { return reinterpret_cast<Handle>(number); }
+
+class Kernel final : public CudaPipeline {
+ public:
+  explicit Kernel(const std::string& code) {
+    Handle module = nullptr;
+    check(driver().load_module(&module, code.data()), "loading a kernel");
+    check(driver().module_function(&function_, module, msl::entry_symbol), "loading a kernel");
+    int threads = 0;
+    check(driver().function_attribute(&threads, function_max_threads, function_), "loading a kernel");
+    max_threads = threads;
+  }
+
+  void enqueue(const Command& command, Handle stream) const override {
+    std::array<Address, max_bindings> addresses;
+    std::array<void*, max_bindings> parameters;
+    for (size_t slot = 0; slot < command.bindings.size(); ++slot) {
+      const Binding& binding = command.bindings[slot];
+      addresses[slot] = binding.address();
+      parameters[slot] = binding.bytes.empty() ? &addresses[slot] : binding.host_address();
+    }
+    const auto& [groups, threads] = command.grid;
+    check(driver().launch(function_, groups[0], groups[1], groups[2], threads[0], threads[1], threads[2], 0, stream,
+                          parameters.data(), nullptr),
+          "launching a kernel");
+  }
+
+ private:
+  Handle function_ = nullptr;
+};
+
+int attribute_of(int device, DeviceAttribute attribute) {
+  int value = 0;
+  check(driver().device_attribute(&value, attribute, device), "describing the GPU");
+  return value;
+}
+
+int architecture_of(int device) { return 10 * attribute_of(device, capability_major) + attribute_of(device, capability_minor); }
+
+std::string name_of(int device) {
+  std::array<char, 256> name{};
+  check(driver().device_name(name.data(), static_cast<int>(name.size()), device), "describing the GPU");
+  return name.data();
+}
+
+int64_t memory_of(int device) {
+  size_t bytes = 0;
+  check(driver().device_memory(&bytes, device), "describing the GPU");
+  return static_cast<int64_t>(bytes);
+}
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(int index, int device, int driver_version, Nvrtc nvrtc)
+      : Device(DeviceKind::cuda, index, name_of(device), memory_of(device) / 8),
+        driver_version_(driver_version),
+        architecture_(architecture_of(device)),
+        memory_(memory_of(device)),
+        nvrtc_(std::move(nvrtc)),
+        context_(device),
+        stream_(*this, context_) {
+    limits().max_threads = attribute_of(device, max_threads_per_block);
+    limits().threadgroup_memory = attribute_of(device, max_shared_memory_per_block);
+    limits().max_groups = attribute_of(device, max_grid_width);
+    limits().cores = attribute_of(device, multiprocessor_count);
+    limits().vendor_gemm = true;
+  }
+
+  Stream& stream() override { return stream_; }
+
+  Facts facts() override {
+    const auto library = open_cublas();
+    return {{"architecture", text("sm_", architecture_)},
+            {"memory", text(memory_ >> 20, " MiB")},
+            {"driver", text("CUDA ", driver_major(), ".", driver_version_ % 1000 / 10)},
+            {"NVRTC", nvrtc_.description()},
+            {"matrix library", library ? library->path() : "none; for cuBLASLt, " + install_hint(driver_major())}};
+  }
+
+  Memory allocate(int64_t bytes) override {
+    const CurrentContext current(context_);
+    Address address = 0;
+    const Result result = driver().allocate(&address, static_cast<size_t>(bytes));
+    if (result == out_of_memory) return {};
+    check(result, "allocating");
+    return {as_handle(address), nullptr, address};
+  }
+
+  Memory allocate_host_visible(int64_t bytes) override {
+    const CurrentContext current(context_);
+    void* data = nullptr;
+    Address address = 0;
+    check(driver().allocate_pinned(&data, static_cast<size_t>(bytes), host_memory_mapped), "pinning memory");
+    check(driver().pinned_address(&address, data, 0), "mapping memory");
+    return {data, static_cast<std::byte*>(data), address};
+  }
+
+  // Errors are left for the next wait to report; at exit, the driver may be gone already.
+  void free(const Buffer& buffer) noexcept override {
+    try {
+      const CurrentContext current(context_);
+      driver().synchronize_context();
+      driver().free(buffer.memory.address);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+
+  std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
+    const std::string code = nvrtc_.compile(shader, architecture_);
+    const CurrentContext current(context_);
+    return std::make_unique<Kernel>(code);
+  }
+
+  const Pipeline* vendor_gemm(Bindings bindings) override {
+    check_process();
+    const CurrentContext current(context_);
+    if (!cublas_started_.load(std::memory_order_acquire)) start_cublas();
+    return cublas_ != nullptr && cublas_->takes(bindings) ? cublas_.get() : nullptr;
+  }
+
+  std::optional<intptr_t> stream_number() override {
+    check_process();
+    return reinterpret_cast<intptr_t>(stream_.handle());
+  }
+
+  void order_before(intptr_t other_stream, Buffer& buffer) override {
+    if (other_stream == legacy_default_stream || other_stream == stream_number()) return;
+    buffer.used_elsewhere = true;
+    if (other_stream > 0) stream_.order_before(as_handle(static_cast<uintptr_t>(other_stream)));
+  }
+
+  // The other library's stream may be gone by now, so this waits for them all.
+  void wait_for_other_streams() override {
+    const Blocking blocking;
+    const CurrentContext current(context_);
+    check(driver().synchronize_context(), "running queued work");
+  }
+
+ private:
+  [[nodiscard]] int driver_major() const { return driver_version_ / 1000; }
+  [[nodiscard]] std::optional<SharedLibrary> open_cublas() const {
+    return open_toolkit_library("cublasLt", "cublas", driver_major());
+  }
+
+  void start_cublas() {
+    const Blocking blocking;
+    const std::scoped_lock lock(cublas_mutex_);
+    if (cublas_started_) return;
+    if (const auto library = open_cublas()) {
+      const Memory workspace = allocate(cublas_workspace_bytes);
+      const int64_t bytes = workspace.handle != nullptr ? cublas_workspace_bytes : 0;
+      cublas_ = std::make_unique<CublasGemm>(*library, BufferRef(new Buffer(*this, workspace, bytes)));
+    }
+    cublas_started_ = true;
+  }
+
+  int driver_version_;
+  int architecture_;
+  int64_t memory_;
+  Nvrtc nvrtc_;
+  Context context_;
+  CudaStream stream_;
+  std::mutex cublas_mutex_;
+  std::atomic<bool> cublas_started_ = false;
+  std::unique_ptr<CublasGemm> cublas_;
+};
+
+Discovery discover() {
+  if (!load_driver()) return {{}, "no NVIDIA driver (libcuda.so.1) was found"};
+  const Result started = driver().init(0);
+  if (started == no_device || started == stub_library) return {{}, "no NVIDIA GPU is visible"};
+  check(started, "starting the driver");
+  int version = 0;
+  int count = 0;
+  check(driver().version(&version), "starting the driver");
+  check(driver().device_count(&count), "starting the driver");
+  if (count == 0) return {{}, "no NVIDIA GPU is visible"};
+  const int major = version / 1000;
+  if (major < oldest_major_version) {
+    fail(ErrorKind::device, "the NVIDIA driver is for CUDA ", major, "; update it to one for CUDA ", oldest_major_version, " or later");
+  }
+  const std::optional<Nvrtc> nvrtc = Nvrtc::find(major);
+  if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found; ", install_hint(major));
+
+  Discovery discovery;
+  for (int index = 0; index < count; ++index) {
+    int device = 0;
+    check(driver().device_get(&device, index), "describing the GPU");
+    const int architecture = architecture_of(device);
+    if (architecture < oldest_architecture || !nvrtc->supports(architecture)) {
+      fail(ErrorKind::device, "NVRTC ", nvrtc->description(), " can't compile tinsmith's kernels for ", name_of(device),
+           " (sm_", architecture, "); install an NVRTC that knows it, if it is sm_", oldest_architecture,
+           " or later, or hide that GPU with CUDA_VISIBLE_DEVICES");
+    }
+    discovery.devices.push_back(new CudaDevice(index, device, version, *nvrtc));
+  }
+  return discovery;
+}
+
+}  // namespace
+}  // namespace tinsmith::cuda
+
+namespace tinsmith {
+
+Discovery discover_cuda() {
+  try {
+    return cuda::discover();
+  } catch (const Error& error) {
+    return {{}, error.what(), true};
+  }
+}
+
+}  // namespace tinsmith

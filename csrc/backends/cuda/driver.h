@@ -1,0 +1,100 @@
+// The part of CUDA's driver API that we use, declared here so that a build needs no toolkit.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <mutex>
+
+namespace tinsmith::cuda {
+
+using Result = int;
+using Handle = void*;
+using Address = unsigned long long;
+
+inline constexpr Result success = 0;
+inline constexpr Result out_of_memory = 2;
+inline constexpr Result stub_library = 34;
+inline constexpr Result no_device = 100;
+
+enum DeviceAttribute : int {  // NOLINT(performance-enum-size)
+  max_threads_per_block = 1,
+  max_grid_width = 5,
+  max_shared_memory_per_block = 8,
+  multiprocessor_count = 16,
+  capability_major = 75,
+  capability_minor = 76,
+};
+
+inline constexpr int function_max_threads = 0;
+inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned host_memory_mapped = 2;
+
+struct Driver {
+  Result (*init)(unsigned flags);
+  Result (*version)(int* version);
+  Result (*error_string)(Result result, const char** text);
+  Result (*device_count)(int* count);
+  Result (*device_get)(int* device, int ordinal);
+  Result (*device_name)(char* name, int length, int device);
+  Result (*device_attribute)(int* value, DeviceAttribute attribute, int device);
+  Result (*device_memory)(size_t* bytes, int device);
+  Result (*retain_primary_context)(Handle* context, int device);
+  Result (*current_context)(Handle* context);
+  Result (*set_context)(Handle context);
+  Result (*synchronize_context)();
+  Result (*allocate)(Address* address, size_t bytes);
+  Result (*free)(Address address);
+  Result (*allocate_pinned)(void** data, size_t bytes, unsigned flags);
+  Result (*pinned_address)(Address* address, void* data, unsigned flags);
+  Result (*copy_to_device)(Address target, const void* source, size_t bytes, Handle stream);
+  Result (*copy_to_host)(void* target, Address source, size_t bytes, Handle stream);
+  Result (*create_stream)(Handle* stream, unsigned flags);
+  Result (*synchronize_stream)(Handle stream);
+  Result (*stream_wait_event)(Handle stream, Handle event, unsigned flags);
+  Result (*create_event)(Handle* event, unsigned flags);
+  Result (*record_event)(Handle event, Handle stream);
+  Result (*query_event)(Handle event);
+  Result (*synchronize_event)(Handle event);
+  Result (*load_module)(Handle* module, const void* image);
+  Result (*module_function)(Handle* function, Handle module, const char* name);
+  Result (*function_attribute)(int* value, int attribute, Handle function);
+  Result (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, Handle stream, void** parameters,
+                   void** extra);
+};
+
+// Whether libcuda is on this machine. Raises if it lacks a function.
+bool load_driver();
+const Driver& driver();
+
+[[noreturn]] void fail_with(Result result, const char* doing);
+
+inline void check(Result result, const char* doing) {
+  if (result != success) fail_with(result, doing);
+}
+
+// A device's primary context, which PyTorch and CuPy use too. It is made on first use.
+class Context {
+ public:
+  explicit Context(int device) : device_(device) {}
+  Handle get();
+
+ private:
+  int device_;
+  std::once_flag once_;
+  Handle handle_ = nullptr;
+};
+
+// Makes a context current. A thread that had another gets it back; one that had none keeps ours.
+class CurrentContext {
+ public:
+  explicit CurrentContext(Context& context);
+  ~CurrentContext();
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+
+ private:
+  Handle displaced_ = nullptr;
+};
+
+}  // namespace tinsmith::cuda

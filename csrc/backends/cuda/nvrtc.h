@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "backends/support/shared_library.h"
+#include "core/shader.h"
+
+namespace tinsmith::cuda {
+
+// NVIDIA's run-time compiler. It needs neither a GPU nor a driver.
+class Nvrtc {
+ public:
+  // The newest whose code a driver of this major version can load.
+  static std::optional<Nvrtc> find(int driver_major);
+
+  // Machine code for an architecture such as 90, from the disk cache if it is there.
+  [[nodiscard]] std::string compile(const ShaderSource& shader, int architecture) const;
+  [[nodiscard]] bool supports(int architecture) const;
+  [[nodiscard]] const std::string& description() const { return description_; }
+
+ private:
+  using Program = void*;
+
+  explicit Nvrtc(const SharedLibrary& library);
+
+  std::string version_;
+  std::string description_;
+  int (*architecture_count_)(int* count) = nullptr;
+  int (*architectures_)(int* architectures) = nullptr;
+  int (*create_)(Program* program, const char* source, const char* name, int headers, const char* const* texts,
+                 const char* const* names) = nullptr;
+  int (*destroy_)(Program* program) = nullptr;
+  int (*compile_)(Program program, int count, const char* const* options) = nullptr;
+  int (*log_size_)(Program program, size_t* size) = nullptr;
+  int (*log_)(Program program, char* log) = nullptr;
+  int (*code_size_)(Program program, size_t* size) = nullptr;
+  int (*code_)(Program program, char* code) = nullptr;
+};
+
+}  // namespace tinsmith::cuda

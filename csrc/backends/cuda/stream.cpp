@@ -1,0 +1,90 @@
+#include "backends/cuda/stream.h"
+
+#include <cstring>
+
+#include "core/dims.h"
+
+namespace tinsmith::cuda {
+namespace {
+
+constexpr int64_t staging_page_bytes = int64_t{512} << 10;
+
+Handle create_event() {
+  Handle event = nullptr;
+  check(driver().create_event(&event, event_without_timing), "making an event");
+  return event;
+}
+
+}  // namespace
+
+void CudaStream::create() {
+  const CurrentContext current(context_);
+  void* pinned = nullptr;
+  check(driver().allocate_pinned(&pinned, pages_.size() * staging_page_bytes, 0), "pinning memory");
+  for (size_t page = 0; page < pages_.size(); ++page) {
+    pages_[page] = {static_cast<std::byte*>(pinned) + page * staging_page_bytes, create_event()};
+  }
+  checkpoint_ = create_event();
+  handover_ = create_event();
+  check(driver().create_stream(&stream_, 0), "making a stream");
+}
+
+Handle CudaStream::handle() {
+  std::call_once(created_, [&] { create(); });
+  return stream_;
+}
+
+void CudaStream::order_before(Handle other) {
+  Handle own = handle();
+  const CurrentContext current(context_);
+  const std::scoped_lock lock(handover_mutex_);
+  check(driver().record_event(handover_, own), "recording an event");
+  check(driver().stream_wait_event(other, handover_, 0), "ordering another library's stream");
+}
+
+void CudaStream::encode(const Command& command) {
+  const CurrentContext current(context_);
+  static_cast<const CudaPipeline&>(command.pipeline).enqueue(command, handle());
+}
+
+std::byte* CudaStream::stage(int64_t bytes) {
+  if (page_used_ + bytes > staging_page_bytes) {
+    check(driver().record_event(pages_[page_].read, stream_), "recording an event");
+    page_ = (page_ + 1) % pages_.size();
+    page_used_ = 0;
+    check(driver().synchronize_event(pages_[page_].read), "waiting for earlier uploads");
+  }
+  return pages_[page_].data + std::exchange(page_used_, page_used_ + round_up(bytes, 64));
+}
+
+void CudaStream::encode_upload(const Binding& target, const void* source, int64_t bytes) {
+  const CurrentContext current(context_);
+  Handle stream = handle();
+  const auto size = static_cast<size_t>(bytes);
+  const bool staged = bytes <= staged_upload_bytes;
+  if (staged) source = std::memcpy(stage(bytes), source, size);
+  check(driver().copy_to_device(target.address(), source, size, stream), "copying to the GPU");
+  // The caller's memory may be pinned, and then the copy has not even begun.
+  if (!staged) wait_until_idle();
+}
+
+void CudaStream::encode_download(void* target, const Binding& source, int64_t bytes) {
+  const CurrentContext current(context_);
+  check(driver().copy_to_host(target, source.address(), static_cast<size_t>(bytes), handle()), "copying from the GPU");
+}
+
+void CudaStream::wait_until_idle() {
+  const CurrentContext current(context_);
+  check(driver().synchronize_stream(handle()), "running queued work");
+}
+
+// One event leapfrogs along the stream: each time it has passed, it is put at the end again.
+uint64_t CudaStream::poll(uint64_t submitted) {
+  const CurrentContext current(context_);
+  Handle stream = handle();
+  if (driver().query_event(checkpoint_) != success) return 0;
+  check(driver().record_event(checkpoint_, stream), "recording an event");
+  return std::exchange(checkpoint_serial_, submitted);
+}
+
+}  // namespace tinsmith::cuda

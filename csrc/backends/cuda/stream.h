@@ -1,0 +1,52 @@
+#pragma once
+
+#include "backends/cuda/driver.h"
+#include "core/stream.h"
+
+namespace tinsmith::cuda {
+
+class CudaPipeline : public Pipeline {
+ public:
+  // Called with the context current and the stream locked.
+  virtual void enqueue(const Command& command, Handle stream) const = 0;
+};
+
+// A blocking stream, in CUDA's sense: work on the legacy default stream, which PyTorch and CuPy
+// use unless told otherwise, is ordered with it both ways.
+class CudaStream final : public Stream {
+ public:
+  CudaStream(Device& device, Context& context) : Stream(device, Mode::queued), context_(context) {}
+
+  Handle handle();
+  // Makes another stream wait for all that is queued here.
+  void order_before(Handle other);
+
+ private:
+  // Small uploads go through pinned pages, each reused only once the device has read it.
+  struct StagingPage {
+    std::byte* data = nullptr;
+    Handle read = nullptr;
+  };
+
+  void encode(const Command& command) override;
+  void encode_upload(const Binding& target, const void* source, int64_t bytes) override;
+  void encode_download(void* target, const Binding& source, int64_t bytes) override;
+  void wait_until_idle() override;
+  uint64_t poll(uint64_t submitted) override;
+
+  void create();
+  std::byte* stage(int64_t bytes);
+
+  Context& context_;
+  std::once_flag created_;
+  Handle stream_ = nullptr;
+  std::array<StagingPage, 8> pages_;
+  size_t page_ = 0;
+  int64_t page_used_ = 0;
+  Handle checkpoint_ = nullptr;
+  uint64_t checkpoint_serial_ = 0;
+  std::mutex handover_mutex_;
+  Handle handover_ = nullptr;
+};
+
+}  // namespace tinsmith::cuda

@@ -1,0 +1,28 @@
+#include "backends/cuda/toolkit.h"
+
+#include "backends/support/system.h"
+#include "core/errors.h"
+
+namespace tinsmith::cuda {
+
+std::optional<SharedLibrary> open_toolkit_library(const std::string& name, const std::string& package, int major) {
+  for (int version = std::min(major, newest_major_version); version >= oldest_major_version; --version) {
+    const std::string file = text("lib", name, ".so.", version);
+    // From CUDA 13 on, the wheels share one folder.
+    const std::string folder = version >= 13 ? text("cu", version) : package;
+    std::vector<std::string> paths = in_package_roots(text("nvidia/", folder, "/lib/", file));
+    for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
+      if (const auto root = environment(variable)) paths.push_back(text(*root, "/lib64/", file));
+    }
+    paths.push_back("/usr/local/cuda/lib64/" + file);
+    paths.push_back(file);
+    if (auto library = SharedLibrary::open(paths)) return library;
+  }
+  return std::nullopt;
+}
+
+std::string install_hint(int major) {
+  return text("install tinsmith's [", major >= 13 ? "cuda" : "cuda12", "] extra, or set CUDA_HOME");
+}
+
+}  // namespace tinsmith::cuda

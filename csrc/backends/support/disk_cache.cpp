@@ -1,0 +1,113 @@
+#include "backends/support/disk_cache.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <optional>
+#include <vector>
+
+#include "backends/support/system.h"
+
+namespace tinsmith {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Raise it when the layout of an entry changes.
+constexpr std::string_view entry_suffix = ".v1";
+constexpr uintmax_t max_cache_bytes = uintmax_t{1} << 30;
+constexpr size_t digest_length = 32;
+
+// 128-bit FNV-1a. It guards against accidents; the folder's permissions keep other users out.
+std::string digest(std::string_view bytes) {
+  __extension__ using Wide = unsigned __int128;
+  constexpr Wide prime = (Wide{1} << 88) + 0x13b;
+  Wide hash = Wide{0x6c62272e07bb0142} << 64 | 0x62b821756295c58d;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * prime;
+  std::string hex(digest_length, '0');
+  for (char& digit : hex) {
+    digit = "0123456789abcdef"[static_cast<size_t>(hash >> 124)];
+    hash <<= 4;
+  }
+  return hex;
+}
+
+// The entries are code, so a folder that anyone else can write to is not used.
+std::optional<fs::path> private_folder() {
+  const fs::path root = cache_directory();
+  if (root.empty()) return std::nullopt;
+  const fs::path folder = root / "pipelines";
+  std::error_code ignored;
+  fs::create_directories(root, ignored);
+  mkdir(folder.c_str(), S_IRWXU);
+  struct stat status{};
+  const bool is_private = stat(folder.c_str(), &status) == 0 && status.st_uid == geteuid() &&
+                          (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  return is_private ? std::optional(folder) : std::nullopt;
+}
+
+void drop_oldest_entries(const fs::path& folder) {
+  struct Entry {
+    fs::file_time_type written;
+    uintmax_t bytes;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    std::error_code gone;
+    Entry entry{it->last_write_time(gone), it->file_size(gone), it->path()};
+    if (!gone) entries.push_back(std::move(entry));
+  }
+  std::ranges::sort(entries, std::greater(), &Entry::written);
+  uintmax_t total = 0;
+  for (const Entry& entry : entries) {
+    total += entry.bytes;
+    if (total > max_cache_bytes) fs::remove(entry.path, error);
+  }
+}
+
+// By a rename, so that no process ever sees half an entry.
+void store(const fs::path& path, const std::string& payload) {
+  static std::atomic<unsigned> stores = 0;
+  if (stores++ % 256 == 0) drop_oldest_entries(path.parent_path());
+  std::string temporary = path.string() + ".XXXXXX";
+  const int descriptor = mkstemp(temporary.data());
+  if (descriptor < 0) return;
+  close(descriptor);
+  std::error_code error;
+  if (write_file(temporary, digest(payload) + payload)) fs::rename(temporary, path, error);
+  fs::remove(temporary, error);
+}
+
+}  // namespace
+
+fs::path cache_directory() {
+  if (const auto chosen = environment("TINSMITH_CACHE_DIR")) return *chosen;
+  if (const auto caches = environment("XDG_CACHE_HOME")) return fs::path(*caches) / "tinsmith";
+  const auto home = environment("HOME");
+  if (!home) return {};
+#ifdef __APPLE__
+  return fs::path(*home) / "Library/Caches/tinsmith";
+#else
+  return fs::path(*home) / ".cache/tinsmith";
+#endif
+}
+
+std::string cached_on_disk(std::string_view recipe, const std::function<std::string()>& build) {
+  const std::optional<fs::path> folder = private_folder();
+  if (!folder) return build();
+  const fs::path path = *folder / digest(recipe).append(entry_suffix);
+  const std::string entry = read_file(path);
+  if (entry.size() > digest_length) {
+    std::string payload = entry.substr(digest_length);
+    if (entry.starts_with(digest(payload))) return payload;
+  }
+  std::string payload = build();
+  store(path, payload);
+  return payload;
+}
+
+}  // namespace tinsmith

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tinsmith {
+
+// A library opened at run time. It is never closed.
+class SharedLibrary {
+ public:
+  // The first of the paths that loads. A bare name is looked up as the system does it.
+  static std::optional<SharedLibrary> open(const std::vector<std::string>& paths);
+
+  [[nodiscard]] const std::string& path() const { return path_; }
+  // Raises DeviceError if it is missing.
+  [[nodiscard]] void* address_of(const char* symbol) const;
+
+  template <typename Function>
+  void bind(Function*& function, const char* symbol) const {
+    function = reinterpret_cast<Function*>(address_of(symbol));
+  }
+
+ private:
+  SharedLibrary(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
+
+  void* handle_;
+  std::string path_;
+};
+
+// `relative` under each folder that may hold pip's packages.
+std::vector<std::string> in_package_roots(const std::string& relative);
+
+}  // namespace tinsmith

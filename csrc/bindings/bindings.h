@@ -1,0 +1,26 @@
+// The parts of the extension module.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tinsmith::bindings {
+
+namespace nb = nanobind;
+
+void bind_devices(nb::module_& module);
+void bind_dlpack(nb::module_& module);
+void bind_host_memory(nb::module_& module);
+void bind_ops(nb::module_& module);
+void bind_shortcut(nb::module_& module);
+void bind_subscript(nb::module_& module);
+void bind_tensor(nb::module_& module);
+void bind_testing(nb::module_& module);
+
+// The buffer protocol of Tensor.
+int get_tensor_buffer(PyObject* self, Py_buffer* view, int flags);
+void release_tensor_buffer(PyObject* self, Py_buffer* view);
+
+// Sets Python's error from the C++ exception in flight, if it is the library's; else rethrows it.
+void translate_error(const std::exception_ptr& exception, void* unused);
+
+}  // namespace tinsmith::bindings

@@ -1,0 +1,144 @@
+#include "bindings/convert.h"
+
+#include <nanobind/stl/string_view.h>
+
+#include "core/devices.h"
+#include "core/errors.h"
+
+namespace tinsmith::bindings {
+namespace {
+
+[[noreturn]] void refuse(const char* op, const char* argument, nb::handle object, const char* wanted) {
+  PyErr_Clear();
+  fail(ErrorKind::type, op, ": ", argument, " is of type ", Py_TYPE(object.ptr())->tp_name, ", but must be ", wanted);
+}
+
+Scalar scalar_of_integer(PyObject* object) {
+  int overflow = 0;
+  const long long value = PyLong_AsLongLongAndOverflow(object, &overflow);
+  if (overflow == 0) return Scalar::of_integer(value);
+  const unsigned long long large = PyLong_AsUnsignedLongLong(object);
+  if (PyErr_Occurred() == nullptr) return Scalar::of_integer(large);
+  PyErr_Clear();
+  // No integer dtype holds it, so only its sign and its value as a float matter.
+  const double real = PyLong_AsDouble(object);
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return {Kind::integer, overflow * (Scalar::Integer{1} << 100), real};
+}
+
+std::optional<Scalar> as_scalar(nb::handle object) {
+  PyObject* raw = object.ptr();
+  if (PyFloat_Check(raw)) return Scalar::of_real(PyFloat_AS_DOUBLE(raw));
+  if (PyBool_Check(raw)) return Scalar::of_bool(raw == Py_True);
+  if (PyLong_Check(raw)) return scalar_of_integer(raw);
+  return std::nullopt;
+}
+
+// The dtype that holds a scalar exactly, if any does.
+DType exact_dtype(const Scalar& scalar) {
+  if (scalar.kind == Kind::boolean) return DType::boolean;
+  if (scalar.kind == Kind::floating) return DType::float64;
+  return scalar.integer > INT64_MAX ? DType::uint64 : DType::int64;
+}
+
+}  // namespace
+
+PythonSide& python_side() {
+  static PythonSide side;
+  return side;
+}
+
+nb::object to_python(Tensor&& tensor) {
+  nb::object object = nb::inst_alloc(python_side().tensor_type);
+  new (nb::inst_ptr<Tensor>(object)) Tensor(std::move(tensor));
+  nb::inst_mark_ready(object);
+  return object;
+}
+
+nb::object to_python(const Dims& dims) {
+  nb::object tuple = nb::steal(PyTuple_New(dims.rank()));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (int axis = 0; axis < dims.rank(); ++axis) PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
+  return tuple;
+}
+
+nb::object to_python(const Scalar& scalar) {
+  if (scalar.kind == Kind::boolean) return nb::bool_(scalar.integer != 0);
+  if (scalar.kind == Kind::floating) return nb::float_(scalar.real);
+  return scalar.integer < 0 ? nb::int_(static_cast<int64_t>(scalar.integer)) : nb::int_(static_cast<uint64_t>(scalar.integer));
+}
+
+nb::object to_python(DType dtype) { return python_side().dtypes[static_cast<size_t>(dtype)]; }
+
+int64_t to_integer(const char* op, const char* argument, nb::handle object) {
+  const nb::object index = nb::steal(PyNumber_Index(object.ptr()));
+  if (!index.is_valid()) refuse(op, argument, object, "an integer");
+  int overflow = 0;
+  const long long value = PyLong_AsLongLongAndOverflow(index.ptr(), &overflow);
+  if (overflow != 0) fail(ErrorKind::value, op, ": ", argument, " does not fit in 64 bits");
+  return value;
+}
+
+double to_real(const char* op, const char* argument, nb::handle object) {
+  const double value = PyFloat_AsDouble(object.ptr());
+  if (value == -1 && PyErr_Occurred() != nullptr) refuse(op, argument, object, "a number");
+  return value;
+}
+
+bool to_flag(nb::handle object) { return static_cast<bool>(nb::bool_(object)); }
+
+Dims to_dims(const char* op, const char* argument, nb::handle object) {
+  if (PyLong_Check(object.ptr())) return {to_integer(op, argument, object)};
+  const nb::object iterator = nb::steal(PyObject_GetIter(object.ptr()));
+  if (!iterator.is_valid()) {
+    PyErr_Clear();
+    if (PyIndex_Check(object.ptr()) == 0) refuse(op, argument, object, "an integer or a sequence of them");
+    return {to_integer(op, argument, object)};
+  }
+  Dims dims;
+  for (const nb::handle item : iterator) dims.push_back(to_integer(op, argument, item));
+  return dims;
+}
+
+std::optional<Dims> to_optional_dims(const char* op, const char* argument, nb::handle object) {
+  return object.is_none() ? std::nullopt : std::optional(to_dims(op, argument, object));
+}
+
+Scalar to_scalar(const char* op, const char* argument, nb::handle object) {
+  std::optional<Scalar> scalar = as_scalar(object);
+  if (!scalar && nb::hasattr(object, "item")) scalar = as_scalar(object.attr("item")());
+  if (!scalar) refuse(op, argument, object, "a real number");
+  return *scalar;
+}
+
+DType to_dtype(nb::handle object) {
+  for (size_t code = 0; code < dtype_table.size(); ++code) {
+    if (object.is(PyTuple_GET_ITEM(python_side().dtypes.ptr(), code))) return static_cast<DType>(code);
+  }
+  return to_dtype(python_side().as_dtype(object));
+}
+
+Device& to_device(nb::handle object) {
+  if (object.is_none()) return default_device();
+  if (nb::isinstance<Device>(object)) return nb::cast<Device&>(object);
+  if (!nb::isinstance<nb::str>(object)) refuse("device", "it", object, "a name such as 'cpu', or a Device");
+  return open_device(nb::cast<std::string_view>(object));
+}
+
+const Tensor& Operands::tensor(nb::handle object) {
+  if (const Tensor* tensor = as_tensor(object)) return *tensor;
+  const std::optional<Scalar> scalar = as_scalar(object);
+  foreign_ = foreign_ || !scalar;
+  Tensor& literal = literals_.emplace_front(scalar ? full({}, *scalar, exact_dtype(*scalar), cpu_device()) : Tensor{});
+  literal.source = Source::literal;
+  return literal;
+}
+
+Value Operands::value(nb::handle object) {
+  if (const Tensor* tensor = as_tensor(object)) return {tensor, {}};
+  const std::optional<Scalar> scalar = as_scalar(object);
+  foreign_ = foreign_ || !scalar;
+  return {nullptr, scalar.value_or(Scalar{})};
+}
+
+}  // namespace tinsmith::bindings

@@ -1,0 +1,69 @@
+// From Python objects to the library's values and back. Errors name the op and the argument.
+#pragma once
+
+#include <forward_list>
+
+#include "bindings/bindings.h"
+#include "ops/ops.h"
+
+namespace tinsmith::bindings {
+
+// The objects that the Python package defines, and hands over when it is imported.
+struct PythonSide {
+  nb::handle tensor_type;
+  nb::handle dtypes;    // a tuple, in the order of DType
+  nb::handle as_dtype;  // from anything that names a dtype to one of those
+  nb::handle errors;    // a tuple, in the order of ErrorKind
+};
+
+PythonSide& python_side();
+
+inline const Tensor* as_tensor(nb::handle object) {
+  return object.type().is(python_side().tensor_type) ? nb::inst_ptr<Tensor>(object) : nullptr;
+}
+
+nb::object to_python(Tensor&& tensor);
+nb::object to_python(const Dims& dims);
+nb::object to_python(const Scalar& scalar);
+nb::object to_python(DType dtype);
+
+int64_t to_integer(const char* op, const char* argument, nb::handle object);
+double to_real(const char* op, const char* argument, nb::handle object);
+bool to_flag(nb::handle object);
+// From an integer, or a sequence of them.
+Dims to_dims(const char* op, const char* argument, nb::handle object);
+std::optional<Dims> to_optional_dims(const char* op, const char* argument, nb::handle object);
+// From a Python or NumPy number.
+Scalar to_scalar(const char* op, const char* argument, nb::handle object);
+DType to_dtype(nb::handle object);
+// From a Device or a name. None is the default device.
+Device& to_device(nb::handle object);
+
+// Takes the operands of one call: tensors and Python's own numbers. Anything else is foreign,
+// and sends the call to the Python package, which wraps it and calls again.
+class Operands {
+ public:
+  const Tensor& tensor(nb::handle object);
+  const Tensor* optional(nb::handle object) { return object.is_none() ? nullptr : &tensor(object); }
+  Value value(nb::handle object);
+
+  // Calls op(out), and returns its result or `out`; or NotImplemented, if an operand is foreign.
+  template <typename Function>
+  nb::object run(nb::handle out, const Function& op) const {
+    const Tensor* target = as_tensor(out);
+    if (foreign_ || (target == nullptr && !out.is_none())) return nb::borrow(Py_NotImplemented);
+    if constexpr (std::is_void_v<decltype(op(target))>) {
+      op(target);
+      return nb::none();
+    } else {
+      Tensor result = op(target);
+      return target != nullptr ? nb::borrow(out) : to_python(std::move(result));
+    }
+  }
+
+ private:
+  bool foreign_ = false;
+  std::forward_list<Tensor> literals_;
+};
+
+}  // namespace tinsmith::bindings

@@ -1,0 +1,121 @@
+// Sharing memory with the host's arrays, through the buffer protocol.
+#include <memory>
+
+#include "backends/support/system.h"
+#include "bindings/convert.h"
+#include "core/devices.h"
+#include "core/errors.h"
+#include "ops/transfer.h"
+
+namespace tinsmith::bindings {
+namespace {
+
+// In the order of DType. The buffer protocol has no bfloat16.
+constexpr std::array<const char*, dtype_table.size()> formats = {
+    "?", "b", "h", "i", "l", "B", "H", "I", "L", "e", nullptr, "f", "d"};
+static_assert(sizeof(long) == sizeof(int64_t));
+
+struct ExportedLayout {
+  std::array<Py_ssize_t, max_rank> shape;
+  std::array<Py_ssize_t, max_rank> strides;
+};
+
+void release_view(Py_buffer* view) {
+  if (Py_IsInitialized() != 0) {
+    const nb::gil_scoped_acquire gil;
+    PyBuffer_Release(view);
+  }
+  delete view;
+}
+
+// The array's elements must be aligned and in the machine's byte order.
+nb::object wrap_host(nb::handle array, nb::handle dtype_object, Source source) {
+  const DType dtype = to_dtype(dtype_object);
+  const std::shared_ptr<Py_buffer> view(new Py_buffer{}, release_view);
+  if (PyObject_GetBuffer(array.ptr(), view.get(), PyBUF_STRIDES) != 0) throw nb::python_error();
+  if (view->itemsize != size_of(dtype)) fail(ErrorKind::type, "elements of ", view->itemsize, " bytes can't be ", dtype);
+  Dims shape;
+  Dims strides;
+  for (int axis = 0; axis < view->ndim; ++axis) {
+    shape.push_back(view->shape[axis]);
+    strides.push_back(view->strides[axis] / view->itemsize);
+  }
+  Tensor tensor = borrow_tensor(cpu_device(), describe_host_memory(static_cast<std::byte*>(view->buf)), shape, strides, dtype, [view] {});
+  tensor.read_only = view->readonly != 0;
+  tensor.source = source;
+  return to_python(std::move(tensor));
+}
+
+void check_layout(const Py_buffer& view, int flags) {
+  const auto asks = [&](int flag) { return (flags & flag) == flag; };
+  char order = '\0';
+  if (asks(PyBUF_ANY_CONTIGUOUS)) order = 'A';
+  if (asks(PyBUF_F_CONTIGUOUS)) order = 'F';
+  if (asks(PyBUF_C_CONTIGUOUS) || !asks(PyBUF_STRIDES)) order = 'C';
+  if (order != '\0' && PyBuffer_IsContiguous(&view, order) == 0) {
+    fail(ErrorKind::buffer, "the tensor is not contiguous; pass t.contiguous()");
+  }
+}
+
+void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
+  const char* format = formats.at(static_cast<size_t>(tensor.dtype));
+  const bool visible = tensor.buffer->memory.host != nullptr || (tensor.device().is_cpu() && tensor.size() == 0);
+  if (!visible) fail(ErrorKind::buffer, "the host can't see this tensor's memory on ", tensor.device(), "; copy it with .numpy()");
+  if (format == nullptr) fail(ErrorKind::buffer, "the buffer protocol has no bfloat16; use t.view(ts.uint16)");
+  if (tensor.read_only && (flags & PyBUF_WRITABLE) != 0) fail(ErrorKind::buffer, "the tensor is read-only");
+
+  auto layout = std::make_unique<ExportedLayout>();
+  std::ranges::copy(tensor.shape, layout->shape.begin());
+  std::ranges::transform(tensor.strides, layout->strides.begin(), [&](int64_t stride) { return stride * tensor.itemsize(); });
+  view.buf = tensor.size() > 0 ? static_cast<void*>(tensor.host_data()) : layout.get();
+  view.len = tensor.bytes();
+  view.itemsize = tensor.itemsize();
+  view.readonly = tensor.read_only ? 1 : 0;
+  view.ndim = tensor.rank();
+  view.format = (flags & PyBUF_FORMAT) != 0 ? const_cast<char*>(format) : nullptr;
+  view.shape = layout->shape.data();
+  view.strides = layout->strides.data();
+  check_layout(view, flags);
+  if ((flags & PyBUF_STRIDES) != PyBUF_STRIDES) view.strides = nullptr;
+  if ((flags & PyBUF_ND) != PyBUF_ND) {
+    view.shape = nullptr;
+    view.ndim = 1;
+  }
+  // NumPy swallows an error from here, and then calls __array__.
+  tensor.device().stream().synchronize(Stream::Faults::raise_and_keep);
+  view.internal = layout.release();
+}
+
+}  // namespace
+
+int get_tensor_buffer(PyObject* self, Py_buffer* view, int flags) {
+  *view = {};
+  try {
+    if (!nb::inst_ready(self)) fail(ErrorKind::buffer, "the tensor was never made");
+    export_buffer(*nb::inst_ptr<Tensor>(self), *view, flags);
+  } catch (const Error&) {
+    translate_error(std::current_exception(), nullptr);
+    return -1;
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+    return -1;
+  }
+  view->obj = Py_NewRef(self);
+  return 0;
+}
+
+void release_tensor_buffer(PyObject*, Py_buffer* view) { delete static_cast<ExportedLayout*>(view->internal); }
+
+void bind_host_memory(nb::module_& module) {
+  module.def("wrap_host", [](nb::handle array, nb::handle dtype) { return wrap_host(array, dtype, Source::tensor); });
+  module.def("wrap_operand", [](nb::handle array, nb::handle dtype, bool is_literal) {
+    return wrap_host(array, dtype, is_literal ? Source::literal : Source::host_array);
+  });
+  module.def("as_operand", [](Tensor tensor) {
+    if (tensor.device().is_cpu()) tensor.source = Source::host_array;
+    return to_python(std::move(tensor));
+  });
+  module.def("share_with", [](const Tensor& tensor, Device& device) { return to_python(share_with(tensor, device)); });
+}
+
+}  // namespace tinsmith::bindings

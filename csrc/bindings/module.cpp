@@ -1,0 +1,74 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+#include <unistd.h>
+
+#include "bindings/convert.h"
+#include "core/errors.h"
+#include "core/hooks.h"
+
+namespace tinsmith::bindings {
+namespace {
+
+void* release_gil() { return PyGILState_Check() != 0 ? PyEval_SaveThread() : nullptr; }
+
+// Before 3.14, Python ends a daemon thread that wants the GIL at exit by unwinding its stack,
+// which would abort in the first destructor above. Such a thread sleeps here for ever instead.
+void reacquire_gil(void* state) {
+  struct SleepIfUnwound {
+    bool returned = false;
+    ~SleepIfUnwound() {
+      while (!returned) pause();
+    }
+  } guard;
+  PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+  guard.returned = true;
+}
+
+void warn(const std::string& message) {
+  if (PyErr_WarnEx(PyExc_RuntimeWarning, message.c_str(), 1) != 0) throw nb::python_error();
+}
+
+// These references are never dropped, like the module itself.
+void configure(nb::tuple dtypes, nb::callable as_dtype, nb::tuple errors, std::vector<std::string> package_roots) {
+  python_side().dtypes = dtypes.release();
+  python_side().as_dtype = as_dtype.release();
+  python_side().errors = errors.release();
+  hooks() = {release_gil, reacquire_gil, warn, std::move(package_roots)};
+}
+
+nb::list dtype_rows() {
+  nb::list rows;
+  for (const DTypeTraits& row : dtype_table) rows.append(nb::make_tuple(row.name, row.size));
+  return rows;
+}
+
+}  // namespace
+
+void translate_error(const std::exception_ptr& exception, void*) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    PyErr_SetString(PyTuple_GET_ITEM(python_side().errors.ptr(), static_cast<size_t>(error.kind())), error.what());
+  }
+}
+
+}  // namespace tinsmith::bindings
+
+// NOLINTNEXTLINE
+NB_MODULE(_core, module) {
+  using namespace tinsmith::bindings;
+  // Tensors may outlive the interpreter, in daemon threads and in other libraries.
+  nb::set_leak_warnings(false);
+  nb::register_exception_translator(translate_error);
+  module.attr("__version__") = TINSMITH_VERSION;
+  module.def("configure", configure);
+  module.def("dtype_rows", dtype_rows);
+  bind_devices(module);
+  bind_tensor(module);
+  bind_subscript(module);
+  bind_host_memory(module);
+  bind_dlpack(module);
+  bind_ops(module);
+  bind_shortcut(module);
+  bind_testing(module);
+}

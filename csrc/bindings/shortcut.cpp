@@ -1,0 +1,75 @@
+// Shortcut(native, python) calls `native`, and `python` only if that returns NotImplemented.
+// So an op is a documented, typed Python function, and yet a call on tensors runs no Python.
+#include <cstddef>
+
+#include "bindings/bindings.h"
+
+namespace tinsmith::bindings {
+namespace {
+
+struct Shortcut {
+  PyObject base;
+  vectorcallfunc call;
+  PyObject* attributes;
+  PyObject* native;
+  PyObject* python;
+};
+
+Shortcut& shortcut(PyObject* self) { return *reinterpret_cast<Shortcut*>(self); }
+
+PyObject* call(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
+  PyObject* result = PyObject_Vectorcall(shortcut(self).native, arguments, count, keywords);
+  if (result != Py_NotImplemented) return result;
+  Py_DECREF(result);
+  return PyObject_Vectorcall(shortcut(self).python, arguments, count, keywords);
+}
+
+PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject*) {
+  PyObject* native = nullptr;
+  PyObject* python = nullptr;
+  if (PyArg_ParseTuple(arguments, "OO", &native, &python) == 0) return nullptr;
+  PyObject* self = type->tp_alloc(type, 0);
+  if (self != nullptr) shortcut(self) = {*self, call, nullptr, Py_NewRef(native), Py_NewRef(python)};
+  return self;
+}
+
+void destroy(PyObject* self) {
+  Py_XDECREF(shortcut(self).attributes);
+  Py_DECREF(shortcut(self).native);
+  Py_DECREF(shortcut(self).python);
+  Py_TYPE(self)->tp_free(self);
+}
+
+// In a class, it is a method.
+PyObject* bind(PyObject* self, PyObject* instance, PyObject*) {
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+}
+
+PyObject* represent(PyObject* self) { return PyObject_Repr(shortcut(self).python); }
+
+// Pickled by name, like a function.
+PyObject* reduce(PyObject* self, PyObject*) { return PyObject_GetAttrString(self, "__qualname__"); }
+
+}  // namespace
+
+void bind_shortcut(nb::module_& module) {
+  static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
+  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr}, {}};
+  static PyTypeObject type = {PyVarObject_HEAD_INIT(nullptr, 0)};
+  type.tp_name = "tinsmith._core.Shortcut";
+  type.tp_basicsize = sizeof(Shortcut);
+  type.tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_METHOD_DESCRIPTOR;
+  type.tp_vectorcall_offset = offsetof(Shortcut, call);
+  type.tp_dictoffset = offsetof(Shortcut, attributes);
+  type.tp_new = create;
+  type.tp_dealloc = destroy;
+  type.tp_call = PyVectorcall_Call;
+  type.tp_descr_get = bind;
+  type.tp_repr = represent;
+  type.tp_methods = methods;
+  type.tp_getset = properties;
+  if (PyType_Ready(&type) != 0) throw nb::python_error();
+  module.attr("Shortcut") = nb::handle(reinterpret_cast<PyObject*>(&type));
+}
+
+}  // namespace tinsmith::bindings

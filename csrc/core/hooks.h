@@ -1,0 +1,35 @@
+// What the library asks of the program that it runs in.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace tinsmith {
+
+struct Hooks {
+  // Round long work and waits. Python lets other threads run in between.
+  void* (*begin_blocking)() = [] { return static_cast<void*>(nullptr); };
+  void (*end_blocking)(void* token) = [](void*) {};
+  void (*warn)(const std::string& message) = [](const std::string&) {};
+  // Folders that may hold pip's copies of NVRTC, cuBLAS and OpenBLAS.
+  std::vector<std::string> package_roots;
+};
+
+// Set these before any device is opened.
+Hooks& hooks();
+
+// Must be made before any lock is taken: its end may wait for a thread that wants that lock.
+class Blocking {
+ public:
+  explicit Blocking(bool needed = true) : token_(needed ? hooks().begin_blocking() : nullptr) {}
+  ~Blocking() {
+    if (token_ != nullptr) hooks().end_blocking(token_);
+  }
+  Blocking(const Blocking&) = delete;
+  Blocking& operator=(const Blocking&) = delete;
+
+ private:
+  void* token_;
+};
+
+}  // namespace tinsmith

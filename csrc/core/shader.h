@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+
+namespace tinsmith {
+
+// What a back end compiles: flattened MSL, and one kernel in it, such as "take<uint, int, 256>".
+struct ShaderSource {
+  std::string text;
+  std::string entry;
+};
+
+// A type's name, which must be a string literal, or an integer.
+struct TemplateArgument {
+  TemplateArgument() = default;
+  TemplateArgument(const char* name) : name(name) {}  // NOLINT(google-explicit-constructor)
+  TemplateArgument(int64_t value) : value(value) {}   // NOLINT(google-explicit-constructor)
+  bool operator==(const TemplateArgument&) const = default;
+
+  const char* name = nullptr;
+  int64_t value = 0;
+};
+
+// Names one instance of a built-in kernel, cheaply enough to look up on every call.
+struct ShaderKey {
+  ShaderKey(const char* file, const char* kernel, std::initializer_list<TemplateArgument> list)
+      : file(file), kernel(kernel) {
+    for (const TemplateArgument& argument : list) arguments.at(count++) = argument;
+  }
+  bool operator==(const ShaderKey&) const = default;
+
+  [[nodiscard]] size_t hash() const;
+  [[nodiscard]] std::string entry() const;
+
+  const char* file;
+  const char* kernel;
+  std::array<TemplateArgument, 8> arguments;
+  size_t count = 0;
+};
+
+}  // namespace tinsmith

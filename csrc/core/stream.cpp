@@ -1,0 +1,139 @@
+#include "core/stream.h"
+
+#include <cstring>
+#include <vector>
+
+#include "core/device.h"
+#include "core/errors.h"
+#include "core/hooks.h"
+
+namespace tinsmith {
+namespace {
+
+// Past this, a loop that wraps and drops foreign memory waits for the device to catch up.
+constexpr int64_t max_retired_bytes = int64_t{1} << 30;
+
+void destroy(Buffer* buffer) {
+  if (buffer->release_owner) buffer->release_owner();
+  delete buffer;
+}
+
+}  // namespace
+
+std::unique_lock<std::mutex> Stream::begin(Bindings bindings) {
+  device_.check_process();
+  if (mode_ == Mode::immediate) return {};
+  std::unique_lock lock(mutex_);
+  ++submitted_;
+  for (const Binding& binding : bindings) {
+    if (binding.buffer != nullptr) binding.buffer->last_use = submitted_;
+  }
+  return lock;
+}
+
+void Stream::submit(const Command& command) {
+  {
+    const Blocking blocking(encode_blocks());
+    const auto lock = begin(command.bindings);
+    encode(command);
+  }
+  if (has_retired_.load(std::memory_order_relaxed)) release_finished();
+}
+
+void Stream::upload(const Binding& target, const void* source, int64_t bytes) {
+  const Blocking blocking(bytes > staged_upload_bytes || encode_blocks());
+  const auto lock = begin({&target, 1});
+  encode_upload(target, source, bytes);
+}
+
+void Stream::download(void* target, const Binding& source, int64_t bytes) {
+  {
+    const Blocking blocking;
+    const auto lock = begin({&source, 1});
+    encode_download(target, source, bytes);
+  }
+  synchronize();
+}
+
+void Stream::synchronize(Faults faults) {
+  if (mode_ == Mode::immediate) return;
+  wait();
+  release_finished();
+  raise_faults(faults);
+}
+
+void Stream::wait() {
+  const Blocking blocking;
+  auto lock = begin({});
+  const uint64_t serial = submitted_;
+  lock.unlock();
+  wait_until_idle();
+  lock.lock();
+  finished_ = std::max(finished_, serial);
+}
+
+void Stream::retire(Buffer* buffer) noexcept {
+  if (buffer->last_use != 0 && buffer->release_owner) {
+    const std::scoped_lock lock(mutex_);
+    if (buffer->last_use > finished_) {
+      retired_.push_back(buffer);
+      retired_bytes_ += buffer->size;
+      has_retired_ = true;
+      return;
+    }
+  }
+  destroy(buffer);
+}
+
+void Stream::release_finished() {
+  std::unique_lock lock(mutex_);
+  if (retired_.empty()) return;
+  finished_ = std::max(finished_, poll(submitted_));
+  if (retired_bytes_ > max_retired_bytes) {
+    lock.unlock();
+    wait();
+    lock.lock();
+  }
+  std::vector<Buffer*> finished;
+  while (!retired_.empty() && retired_.front()->last_use <= finished_) {
+    finished.push_back(retired_.front());
+    retired_bytes_ -= retired_.front()->size;
+    retired_.pop_front();
+  }
+  has_retired_ = !retired_.empty();
+  // An owner's release may run any code, ops included.
+  lock.unlock();
+  for (Buffer* buffer : finished) destroy(buffer);
+}
+
+Binding Stream::fault_flag(Op op) {
+  constexpr int64_t bytes = op_table.size() * sizeof(uint32_t);
+  const std::scoped_lock lock(mutex_);
+  if (fault_flags_.get() == nullptr) {
+    const Memory memory = device_.allocate_host_visible(bytes);
+    if (memory.host == nullptr) fail(ErrorKind::memory, device_, " is out of memory");
+    std::memset(memory.host, 0, bytes);
+    fault_flags_ = BufferRef(new Buffer(device_, memory, bytes));
+  }
+  return {fault_flags_.get(), static_cast<int64_t>(op) * int64_t{sizeof(uint32_t)}, DType::uint32,
+          true, {}};
+}
+
+void Stream::raise_faults(Faults faults) {
+  std::string ops;
+  {
+    const std::scoped_lock lock(mutex_);
+    if (fault_flags_.get() == nullptr) return;
+    auto* flags = reinterpret_cast<volatile uint32_t*>(fault_flags_->memory.host);
+    for (size_t op = 0; op < op_table.size(); ++op) {
+      if (flags[op] == 0) continue;
+      if (faults == Faults::raise_once) flags[op] = 0;
+      ops += text(ops.empty() ? "" : ", ", static_cast<Op>(op));
+    }
+  }
+  if (ops.empty()) return;
+  fail(ErrorKind::index, ops, ": an index held on ", device_,
+       " was out of range in a call since the last wait; nothing outside the tensor was touched");
+}
+
+}  // namespace tinsmith

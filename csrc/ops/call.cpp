@@ -1,0 +1,109 @@
+#include "ops/call.h"
+
+#include "args/index.h"
+#include "core/devices.h"
+#include "core/errors.h"
+#include "core/views.h"
+#include "ops/launch.h"
+#include "ops/transfer.h"
+
+namespace tinsmith {
+namespace {
+
+// The tensor without its repeats, so that a broadcast operand is moved only once.
+Tensor distinct_part(Tensor tensor) {
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.strides[axis] == 0 && tensor.shape[axis] > 1) tensor.shape[axis] = 1;
+  }
+  return tensor;
+}
+
+}  // namespace
+
+Call::Call(Op op, const Tensor* out, std::span<const Tensor* const> operands) : op_(op), out_(out) {
+  const auto join = [&](const Tensor* tensor) {
+    if (tensor == nullptr || tensor->source != Source::tensor) return;
+    if (device_ != nullptr && device_ != &tensor->device()) {
+      fail(ErrorKind::value, op, ": the operands are on two devices, ", *device_, " and ",
+           tensor->device(), "; move one with .to()");
+    }
+    device_ = &tensor->device();
+  };
+  for (const Tensor* operand : operands) join(operand);
+  join(out);
+  if (device_ == nullptr) device_ = &default_device();
+}
+
+void Call::check_writable(const char* argument) const {
+  if (out_->read_only) fail(ErrorKind::value, op_, ": ", argument, " is read-only");
+  for (int axis = 0; axis < out_->rank(); ++axis) {
+    if (out_->strides[axis] == 0 && out_->shape[axis] > 1 && out_->size() > 0) {
+      fail(ErrorKind::value, op_, ": ", argument, " repeats its elements: axis ", axis,
+           " has stride 0");
+    }
+  }
+}
+
+const Tensor& Call::output(const Dims& shape, DType dtype) {
+  if (out_ != nullptr) {
+    if (out_->dtype != dtype) {
+      fail(ErrorKind::type, op_, ": out is ", out_->dtype, ", but the result is ", dtype);
+    }
+    if (out_->shape != shape) {
+      fail(ErrorKind::value, op_, ": out has shape ", out_->shape, ", but the result has ", shape);
+    }
+    check_writable("out");
+    if (&out_->device() == device_) return *(target_ = out_);
+  }
+  return *(target_ = &fresh_.emplace(empty(shape, dtype, *device_)));
+}
+
+const Tensor& Call::output_to_update() {
+  check_writable("dst");
+  target_ = &out_->device() == device_ ? out_ : &fresh_.emplace(to_device(*out_, *device_));
+  return *target_;
+}
+
+const Tensor& Call::input(const Tensor& operand, DType dtype, InPlace in_place) {
+  const bool needs_move = &operand.device() != device_;
+  if (!needs_move && operand.dtype == dtype) {
+    if (target_ != out_ || !may_overlap(operand, *out_)) return operand;
+    if (in_place == InPlace::yes && same_elements(operand, *out_)) return operand;
+  }
+  if (operand.source == Source::literal) check_literal_fits(traits(op_).name, operand, dtype);
+  const Tensor part = distinct_part(operand);
+  const Tensor made = needs_move ? to_device(cast(part, dtype), *device_) : clone(part, dtype);
+  return hold(broadcast_to(made, operand.shape));
+}
+
+const Tensor& Call::indices(const Tensor& operand, int64_t lowest, int64_t highest) {
+  // NumPy makes floats of an empty list.
+  if (operand.source == Source::literal && operand.size() == 0) return input(operand, DType::int64);
+  if (kind_of(operand.dtype) != Kind::integer) {
+    fail(ErrorKind::type, op_, ": ", index_argument(op_), " is ", operand.dtype,
+         ", but must be of an integer dtype");
+  }
+  if (operand.device().is_cpu() && operand.size() > 0) {
+    IndexCheckArgs args{{}, lowest, highest, static_cast<int64_t>(op_)};
+    for (int axis = operand.rank() - 1; axis >= 0; --axis) {
+      if (operand.strides[axis] != 0) add_axis(args.walk, operand.shape[axis], {operand.strides[axis]});
+    }
+    finish_walk(args.walk, {operand.origin()});
+    run_on_cpu(Op::check_indices, std::array{read(operand), by_value(args)});
+  }
+  return input(operand, operand.dtype);
+}
+
+const Tensor& Call::hold(Tensor tensor) {
+  held_.push_front(std::move(tensor));
+  return held_.front();
+}
+
+Tensor Call::finish() {
+  if (!fresh_) return *out_;
+  if (out_ == nullptr) return std::move(*fresh_);
+  download(*fresh_, *out_);
+  return *out_;
+}
+
+}  // namespace tinsmith

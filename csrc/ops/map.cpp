@@ -1,0 +1,129 @@
+#include "ops/map.h"
+
+#include "args/map.h"
+#include "ops/launch.h"
+
+namespace tinsmith {
+namespace {
+
+// Below this, a transposing tile would be mostly empty.
+constexpr int64_t min_transposed_side = 16;
+
+using Operands = std::array<int64_t, 1 + map_inputs>;
+
+void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> inputs) {
+  Operands origins = {out.origin()};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].tensor != nullptr) {
+      origins[1 + i] = inputs[i].tensor->origin();
+    } else {
+      args.immediates.bits[i] = inputs[i].bits;
+      args.immediates.mask |= 1U << i;
+    }
+  }
+  for (int axis = out.rank() - 1; axis >= 0; --axis) {
+    Operands strides = {out.strides[axis]};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const Tensor* tensor = inputs[i].tensor;
+      if (tensor != nullptr) strides[1 + i] = broadcast_stride(*tensor, axis, out.rank());
+    }
+    add_axis(args.walk, out.shape[axis], strides);
+  }
+  finish_walk(args.walk, origins);
+}
+
+// The axis along which a copy's input runs fastest, if tiles pay; else zero.
+int64_t transposed_axis(const MapArgs& args) {
+  const auto& axes = args.walk.axes;
+  int64_t best = 0;
+  for (int64_t axis = 1; axis < args.walk.rank; ++axis) {
+    if (spacing(axes[axis].strides[1]) < spacing(axes[best].strides[1])) best = axis;
+  }
+  const bool pays = std::min(axes[0].size.value, axes[best].size.value) >= min_transposed_side;
+  return pays && axes[0].strides[1] != 0 ? best : 0;
+}
+
+void run_transpose(const MapArgs& map, int64_t across, const Tensor& out, const Tensor& in,
+                   Binding out_binding, Binding in_binding) {
+  const auto pair_of = [&](int64_t index) {
+    const auto& axis = map.walk.axes[index];
+    return Axis<2>{axis.size, {axis.strides[0], axis.strides[1]}};
+  };
+  TransposeArgs args{};
+  args.along = pair_of(0);
+  args.across = pair_of(across);
+  for (int64_t axis = 1; axis < map.walk.rank; ++axis) {
+    if (axis != across) args.batch.axes[args.batch.rank++] = pair_of(axis);
+  }
+  finish_walk(args.batch, {map.walk.origins[0], map.walk.origins[1]});
+  const std::array bindings = {out_binding, in_binding, by_value(args)};
+  Device& device = out.device();
+  if (device.is_cpu()) return run_on_cpu(Op::transpose, bindings);
+
+  // The larger tile keeps 16-bit rows a cache line long, and fits in 32 KB up to 32 bits.
+  const bool large = out.itemsize() <= 4 && std::min(args.along.size.value, args.across.size.value) > 32;
+  const int64_t side = large ? 64 : 32;
+  args.tiles_along = make_divisor(ceil_div(args.along.size.value, side));
+  args.tiles_across = make_divisor(ceil_div(args.across.size.value, side));
+  const int64_t tiles = args.tiles_along.value * args.tiles_across.value * args.batch.count;
+  const char* index = index_type(device, {&out, &in});
+  launch(device, usual_threads, bindings, [&](int64_t threads) {
+    return Plan{{"transpose.metal", "copy_transposed",
+                 {shader_type(out_binding.dtype), shader_type(in_binding.dtype), side, index, threads}},
+                threads, tiles};
+  });
+}
+
+}  // namespace
+
+void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput> inputs) {
+  Device& device = out.device();
+  if (device.kind() == DeviceKind::meta || out.size() == 0) return;
+  MapArgs args{};
+  plan_walk(args, out, inputs);
+  std::array<Binding, 2 + map_inputs> bindings = {write(out), {}, {}, {}, by_value(args)};
+  std::array<const Tensor*, 1 + map_inputs> tensors = {&out};
+  bindings[0].dtype = out_dtype;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    tensors[1 + i] = inputs[i].tensor;
+    bindings[1 + i] = read_optional(inputs[i].tensor);
+    bindings[1 + i].dtype = inputs[i].dtype;
+  }
+  const int64_t across = op == Op::copy ? transposed_axis(args) : 0;
+  if (across != 0) return run_transpose(args, across, out, *tensors[1], bindings[0], bindings[1]);
+  if (device.is_cpu()) return run_on_cpu(op, bindings);
+
+  const DType first = inputs.front().dtype;
+  const DType rest = inputs.back().dtype;
+  const int64_t width = std::min({pack_width(out_dtype), pack_width(first), pack_width(rest)});
+  bool dense = args.walk.rank == 1;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i] == nullptr) continue;
+    const auto bytes_in = static_cast<int64_t>(bindings[i].address() % pack_bytes);
+    args.phases[i] = static_cast<uint32_t>(bytes_in / tensors[i]->itemsize());
+    const bool one_element = args.walk.count == 1;
+    dense = dense && (one_element || (args.walk.axes[0].strides[i] == 1 && is_aligned(*tensors[i], width)));
+  }
+  const DenseMapArgs dense_args = {args.walk.count, args.immediates};
+  if (dense) bindings.back() = by_value(dense_args);
+  const char* index = index_type(device, {tensors[0], tensors[1], tensors[2], tensors[3]});
+  launch(device, usual_threads, bindings, [&](int64_t threads) {
+    return Plan{{"map.metal", dense ? "map_dense" : "map_strided",
+                 {traits(op).functor, std::ssize(inputs), shader_type(out_dtype), shader_type(first),
+                  shader_type(rest), width, index, threads}},
+                threads, ceil_div(args.walk.count, width * threads)};
+  });
+}
+
+void copy_into(const Tensor& source, const Tensor& target) {
+  const bool casts = source.dtype != target.dtype;
+  const MapInput input = {&source, casts ? source.dtype : bits_dtype(source.dtype)};
+  run_map(Op::copy, target, casts ? target.dtype : input.dtype, {&input, 1});
+}
+
+void fill(const Tensor& target, const Scalar& value) {
+  const MapInput input = {nullptr, bits_dtype(target.dtype), value.bits(target.dtype)};
+  run_map(Op::copy, target, input.dtype, {&input, 1});
+}
+
+}  // namespace tinsmith

@@ -1,0 +1,22 @@
+// The launch plans that element-wise ops and copies share. These check nothing.
+#pragma once
+
+#include "ops/ops.h"
+
+namespace tinsmith {
+
+// A tensor that broadcasts to the output, or else the bits of a scalar of `dtype`'s compute type.
+// `dtype` is what the kernel takes the elements for.
+struct MapInput {
+  const Tensor* tensor = nullptr;
+  DType dtype = DType::uint8;
+  uint64_t bits = 0;
+};
+
+void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput> inputs);
+
+// Broadcasts and casts. Both are on one device, and don't overlap.
+void copy_into(const Tensor& source, const Tensor& target);
+void fill(const Tensor& target, const Scalar& value);
+
+}  // namespace tinsmith

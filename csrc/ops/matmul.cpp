@@ -1,0 +1,88 @@
+#include "core/errors.h"
+#include "core/views.h"
+#include "ops/call.h"
+#include "ops/dtype_rules.h"
+#include "ops/map.h"
+#include "ops/matmul_plan.h"
+
+namespace tinsmith {
+namespace {
+
+Dims product_shape(Op op, const Tensor& a, const Tensor& b) {
+  const auto refuse = [&](const auto&... reason) {
+    fail(ErrorKind::value, op, ": a has shape ", a.shape, " and b has ", b.shape, ", but ", reason...);
+  };
+  if (a.rank() == 0 || b.rank() == 0) refuse("each needs at least one axis");
+  const int64_t b_rows = b.shape.back(b.rank() == 1 ? 1 : 2);
+  if (a.shape.back() != b_rows) refuse("a's ", a.shape.back(), " columns must match b's ", b_rows, " rows");
+  Dims shape = a.shape.first(std::max(a.rank() - 2, 0));
+  if (!broadcast_into(shape, b.shape.first(std::max(b.rank() - 2, 0)))) refuse("their batch axes don't broadcast");
+  if (a.rank() > 1) shape.push_back(a.shape.back(2));
+  if (b.rank() > 1) shape.push_back(b.shape.back());
+  return shape;
+}
+
+Factor make_factor(const char* argument, const Scalar& scalar, DType dtype) {
+  Scalar whole = scalar;
+  if (!is_float(dtype) && scalar.kind == Kind::floating) {
+    whole = Scalar::from_bits(DType::int64, scalar.bits(DType::int64));
+    if (whole.real != scalar.real) {
+      fail(ErrorKind::type, "addmm: ", argument, " is ", scalar, ", but must be whole for ", dtype, " operands");
+    }
+  }
+  return {static_cast<int64_t>(whole.integer), static_cast<float>(scalar.real), scalar.real == 0 ? 1U : 0U};
+}
+
+// Gives a vector operand its missing axis, and the result and c theirs.
+void run_with_vectors(const Product& product) {
+  const bool a_is_vector = product.a.rank() == 1;
+  const bool b_is_vector = product.b.rank() == 1;
+  if (!a_is_vector && !b_is_vector) return run_product(product);
+  const auto as_result = [&](const Tensor& tensor) {
+    Tensor matrix = broadcast_to(tensor, product.out.shape);
+    if (b_is_vector) matrix = unsqueeze(std::move(matrix), -1);
+    return a_is_vector ? unsqueeze(std::move(matrix), -2) : matrix;
+  };
+  const Tensor c = product.c != nullptr ? as_result(*product.c) : Tensor{};
+  run_product({as_result(product.out), a_is_vector ? unsqueeze(product.a, 0) : product.a,
+               b_is_vector ? unsqueeze(product.b, 1) : product.b, product.c != nullptr ? &c : nullptr,
+               product.alpha, product.beta});
+}
+
+constexpr Factor one = {1, 1.0F, 0};
+constexpr Factor zero = {0, 0.0F, 1};
+
+}  // namespace
+
+Tensor matmul(const Tensor& a, const Tensor& b, const Tensor* out) {
+  Call call(Op::matmul, out, {&a, &b});
+  const DType dtype = CommonDType(Op::matmul).add("a", a).add("b", b).result();
+  const Tensor& target = call.output(product_shape(Op::matmul, a, b), sum_dtype(dtype, out));
+  if (!call.has_work()) return call.finish();
+  if (dtype != DType::boolean) {
+    run_with_vectors({target, call.input(a, dtype), call.input(b, dtype), nullptr, one, zero});
+    return call.finish();
+  }
+  const Tensor counts = empty(target.shape, DType::float32, call.device());
+  run_with_vectors({counts, call.input(a, counts.dtype), call.input(b, counts.dtype), nullptr, one, zero});
+  copy_into(counts, target);
+  return call.finish();
+}
+
+Tensor addmm(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& alpha, const Scalar& beta,
+             const Tensor* out) {
+  Call call(Op::addmm, out, {&c, &a, &b});
+  const DType dtype = CommonDType(Op::addmm).add("a", a).add("b", b).add("c", c).result();
+  const Factor alpha_factor = make_factor("alpha", alpha, dtype);
+  const Factor beta_factor = make_factor("beta", beta, dtype);
+  const Dims shape = product_shape(Op::addmm, a, b);
+  broadcast_to(c, shape, "addmm", "c");
+  const Tensor& target = call.output(shape, sum_dtype(dtype, out));
+  if (call.has_work()) {
+    const Tensor* addend = beta_factor.is_zero != 0 ? nullptr : &call.input(c, dtype, InPlace::yes);
+    run_with_vectors({target, call.input(a, dtype), call.input(b, dtype), addend, alpha_factor, beta_factor});
+  }
+  return call.finish();
+}
+
+}  // namespace tinsmith

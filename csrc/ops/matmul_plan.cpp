@@ -1,0 +1,210 @@
+#include "ops/matmul_plan.h"
+
+#include "ops/launch.h"
+#include "ops/map.h"
+
+namespace tinsmith {
+namespace {
+
+// Up to this many rows, a product is bound by reading `b`.
+constexpr int64_t max_skinny_rows = 4;
+constexpr int64_t groups_per_core = 8;
+constexpr int64_t min_loads_per_thread = 16;
+
+class ProductPlan {
+ public:
+  explicit ProductPlan(const Product& product)
+      : device_(product.out.device()), tensors_{&product.out, &product.a, &product.b, product.c} {
+    args_.alpha = product.alpha;
+    args_.beta = product.beta;
+    describe();
+    fold_batch_into_rows();
+    if (args_.n < args_.m && args_.n <= max_skinny_rows) swap_operands();
+  }
+
+  void run() {
+    const bool tiled = is_float(dtype()) && args_.m > max_skinny_rows && args_.k > 0;
+    if (tiled && device_.limits().vendor_gemm && args_.alpha.is_zero == 0 && run_by_vendor()) return;
+    if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings());
+    // A few tiles with a long k would leave most cores idle.
+    const bool deep = args_.batch.count * args_.m * args_.n <= args_.k && args_.k >= 2048;
+    if (tiled && !deep && device_.limits().simdgroup_matrix) return run_tiled();
+    run_skinny();
+  }
+
+ private:
+  [[nodiscard]] DType dtype() const { return tensors_[matrix_a]->dtype; }
+  [[nodiscard]] const char* out_type() const { return shader_type(tensors_[matrix_out]->dtype); }
+  [[nodiscard]] const char* index() const {
+    return index_type(device_, {tensors_[0], tensors_[1], tensors_[2], tensors_[3]});
+  }
+
+  [[nodiscard]] std::array<Binding, 5> bindings() const {
+    return {write(*tensors_[matrix_out]), read(*tensors_[matrix_a]), read(*tensors_[matrix_b]),
+            read_optional(tensors_[matrix_c]), by_value(args_)};
+  }
+
+  void describe() {
+    const Tensor& out = *tensors_[matrix_out];
+    const int rank = out.rank();
+    const auto strides_at = [&](int axis) {
+      std::array<int64_t, matrix_operands> strides{};
+      for (size_t i = 0; i < strides.size(); ++i) {
+        if (tensors_[i] != nullptr) strides[i] = broadcast_stride(*tensors_[i], axis, rank);
+      }
+      return strides;
+    };
+    for (int axis = rank - 3; axis >= 0; --axis) add_axis(args_.batch, out.shape[axis], strides_at(axis));
+    const auto rows = strides_at(rank - 2);
+    const auto columns = strides_at(rank - 1);
+    std::array<int64_t, matrix_operands> origins{};
+    for (size_t i = 0; i < origins.size(); ++i) {
+      args_.strides[i] = {rows[i], columns[i]};
+      if (tensors_[i] != nullptr) origins[i] = tensors_[i]->origin();
+    }
+    finish_walk(args_.batch, origins);
+    args_.m = out.shape.back(2);
+    args_.n = out.shape.back();
+    args_.k = tensors_[matrix_a]->shape.back();
+  }
+
+  // Batches that share `b` are more rows of one product, if the others' strides go along.
+  void fold_batch_into_rows() {
+    Walk<matrix_operands>& batch = args_.batch;
+    const Axis<matrix_operands> inner = batch.axes[0];
+    if (inner.size.value == 1 || inner.strides[matrix_b] != 0) return;
+    constexpr std::array with_rows = {matrix_out, matrix_a, matrix_c};
+    for (const int operand : with_rows) {
+      if (args_.m > 1 && inner.strides[operand] != args_.m * args_.strides[operand].row) return;
+    }
+    for (const int operand : with_rows) {
+      if (args_.m == 1) args_.strides[operand].row = inner.strides[operand];
+    }
+    args_.m *= inner.size.value;
+    batch.count /= inner.size.value;
+    std::copy(batch.axes + 1, batch.axes + batch.rank, batch.axes);
+    if (batch.rank == 1) batch.axes[0] = {make_divisor(1), {}};
+    batch.rank = std::max<int64_t>(batch.rank - 1, 1);
+  }
+
+  // Computes the transposed product, so that the kernels need only handle few rows.
+  void swap_operands() {
+    std::swap(tensors_[matrix_a], tensors_[matrix_b]);
+    std::swap(args_.m, args_.n);
+    std::swap(args_.strides[matrix_a], args_.strides[matrix_b]);
+    for (MatrixStrides& strides : args_.strides) std::swap(strides.row, strides.column);
+    std::swap(args_.batch.origins[matrix_a], args_.batch.origins[matrix_b]);
+    for (int64_t axis = 0; axis < args_.batch.rank; ++axis) {
+      std::swap(args_.batch.axes[axis].strides[matrix_a], args_.batch.axes[axis].strides[matrix_b]);
+    }
+  }
+
+  bool run_by_vendor() {
+    if (const Pipeline* pipeline = device_.vendor_gemm(bindings())) {
+      device_.stream().submit({*pipeline, {}, bindings()});
+      return true;
+    }
+    if (tensors_[matrix_c] == nullptr) return false;
+    // The vendor may still take a product that adds to its own output.
+    MatmulArgs in_place = args_;
+    in_place.strides[matrix_c] = in_place.strides[matrix_out];
+    in_place.batch.origins[matrix_c] = in_place.batch.origins[matrix_out];
+    for (auto& axis : in_place.batch.axes) axis.strides[matrix_c] = axis.strides[matrix_out];
+    std::array<Binding, 5> adding = bindings();
+    adding[matrix_c] = read(*tensors_[matrix_out]);
+    adding.back() = by_value(in_place);
+    const Pipeline* pipeline = device_.vendor_gemm(adding);
+    if (pipeline == nullptr) return false;
+    if (!same_elements(*tensors_[matrix_c], *tensors_[matrix_out])) {
+      copy_into(*tensors_[matrix_c], *tensors_[matrix_out]);
+    }
+    device_.stream().submit({*pipeline, {}, adding});
+    return true;
+  }
+
+  [[nodiscard]] bool runs_down_columns(int operand) const {
+    return spacing(args_.strides[operand].row) < spacing(args_.strides[operand].column);
+  }
+
+  [[nodiscard]] bool takes_packs(int operand, bool down_columns, int64_t width) const {
+    const MatrixStrides& strides = args_.strides[operand];
+    return (down_columns ? strides.row : strides.column) == 1 &&
+           (down_columns ? strides.column : strides.row) % width == 0 &&
+           strides_are_multiples(args_.batch, operand, width) &&
+           is_aligned(*tensors_[static_cast<size_t>(operand)], width);
+  }
+
+  void run_tiled() {
+    const bool a_turned = runs_down_columns(matrix_a);
+    const bool b_turned = runs_down_columns(matrix_b);
+    args_.a_packed = takes_packs(matrix_a, a_turned, pack_width(dtype()));
+    args_.b_packed = takes_packs(matrix_b, b_turned, pack_width(dtype()));
+    launch(device_, 4 * int64_t{simd_width}, bindings(), [&](int64_t threads) {
+      const int64_t across = threads > simd_width ? 2 : 1;
+      const int64_t down = threads / simd_width / across;
+      const int64_t tiles = ceil_div(args_.m, down * gemm_simd_tile) * ceil_div(args_.n, across * gemm_simd_tile);
+      return Plan{{"gemm.metal", "gemm",
+                   {out_type(), shader_type(dtype()), a_turned ? "true" : "false", b_turned ? "true" : "false", down,
+                    across, index()}},
+                  threads, tiles * args_.batch.count};
+    });
+  }
+
+  // `groups` threadgroups would each go through k, `step` at a time.
+  void cut_into_parts(int64_t groups, int64_t step) {
+    const int64_t wanted = ceil_div(device_.limits().cores * groups_per_core, groups);
+    const int64_t k = std::max<int64_t>(args_.k, 1);
+    args_.part_length = round_up(ceil_div(k, wanted), step * min_loads_per_thread);
+    args_.parts = ceil_div(k, args_.part_length);
+  }
+
+  void run_skinny() {
+    const bool by_dots = runs_down_columns(matrix_b);
+    const int64_t width = std::min<int64_t>(pack_width(dtype()), 8);
+    const int64_t rows = args_.m == 1 ? 1 : max_skinny_rows;
+    const int64_t row_blocks = ceil_div(args_.m, rows) * args_.batch.count;
+    const int64_t chunks_across = ceil_div(args_.n, width);
+    const int64_t across = std::min<int64_t>(ceil_power_of_two(chunks_across), simd_width / 2);
+    args_.a_packed = takes_packs(matrix_a, false, width);
+    args_.b_packed = takes_packs(matrix_b, by_dots, width);
+    if (by_dots) {
+      cut_into_parts(row_blocks * args_.n, usual_threads * width);
+    } else {
+      cut_into_parts(row_blocks * ceil_div(chunks_across, across), usual_threads / across);
+    }
+
+    const int64_t outputs = args_.batch.count * args_.m * args_.n;
+    const int64_t sum_bytes = std::max<int64_t>(size_of(dtype()), 4);
+    const Scratch partials(device_, args_.parts > 1 ? outputs * args_.parts * sum_bytes : 0);
+    const auto [out, a, b, c, args] = bindings();
+    const int64_t depth = std::min(args_.k, args_.part_length);
+    launch(device_, usual_threads, std::array{out, a, b, c, partials.write(), args}, [&](int64_t threads) {
+      // Each thread gets four loads or more, to have them in flight together.
+      const int64_t lanes = by_dots ? std::min(floor_power_of_two(depth / width / 4), threads)
+                                    : std::min(floor_power_of_two(depth / 4), threads / across);
+      args_.lanes = static_cast<uint32_t>(lanes);
+      const int64_t groups = by_dots ? ceil_div(row_blocks * args_.parts * args_.n, threads / lanes)
+                                     : row_blocks * args_.parts * ceil_div(chunks_across, threads / lanes);
+      return Plan{{"matvec.metal", by_dots ? "matvec_dot" : "matvec_axpy",
+                   {out_type(), shader_type(dtype()), width, rows, index(), threads}},
+                  threads, groups};
+    });
+    if (args_.parts == 1) return;
+    const int64_t lanes = std::min<int64_t>(floor_power_of_two(args_.parts / 2), simd_width);
+    args_.lanes = static_cast<uint32_t>(lanes);
+    launch(device_, usual_threads, std::array{out, c, partials.read(), args}, [&](int64_t threads) {
+      return Plan{{"matvec.metal", "matvec_partials", {out_type(), shader_type(dtype()), index(), threads}}, threads,
+                  ceil_div(outputs, threads / lanes)};
+    });
+  }
+
+  Device& device_;
+  std::array<const Tensor*, matrix_operands> tensors_;
+  MatmulArgs args_{};
+};
+
+}  // namespace
+
+void run_product(const Product& product) { ProductPlan(product).run(); }
+
+}  // namespace tinsmith

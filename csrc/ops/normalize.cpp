@@ -1,0 +1,194 @@
+// softmax, log_softmax, rms_norm and layer_norm.
+#include "args/normalize.h"
+
+#include "core/errors.h"
+#include "core/views.h"
+#include "ops/call.h"
+#include "ops/dtype_rules.h"
+#include "ops/launch.h"
+
+namespace tinsmith {
+namespace {
+
+// More values than this to a thread would spill from the registers of a full threadgroup.
+constexpr int64_t max_values_per_thread = 32;
+constexpr int64_t min_row_threads = 128;
+constexpr int64_t max_slices = 1024;
+constexpr int64_t slice_step = 8192;
+constexpr int64_t min_columns = 8;
+
+struct Operands {
+  const Tensor& out;
+  const Tensor& x;
+  const Tensor* weight;
+  const Tensor* bias;
+};
+
+class NormalizePlan {
+ public:
+  NormalizePlan(Op op, const Operands& operands, int axis, NormalizeArgs& args)
+      : args_(args),
+        device_(operands.x.device()),
+        bindings_{write(operands.out), read(operands.x), read_optional(operands.weight),
+                  read_optional(operands.bias), by_value(args)},
+        functor_(traits(op).functor),
+        type_(shader_type(operands.x.dtype)),
+        index_(index_type(device_, {&operands.out, &operands.x})) {
+    const Tensor* affine = operands.weight != nullptr ? operands.weight : operands.bias;
+    weight_type_ = affine != nullptr ? shader_type(affine->dtype) : type_;
+    const int64_t full = pack_width(operands.x.dtype);
+    const bool packed = args.length % full == 0 && is_packed(operands.x, axis, full) &&
+                        is_packed(operands.out, axis, full);
+    width_ = packed ? full : 1;
+  }
+
+  void run() {
+    const Axis<2>& neighbours = args_.rows.axes[0];
+    if (neighbours.size.value >= min_columns && spacing(neighbours.strides[1]) < spacing(args_.in_stride) &&
+        fills_device_by_columns()) {
+      run_columns();
+    } else if (!run_in_registers()) {
+      run_in_slices();
+    }
+  }
+
+ private:
+  // Chunks to a thread, where a row is long enough for all of them to be in flight.
+  [[nodiscard]] int64_t usual_items() const { return width_ > 1 ? 4 : 8; }
+
+  [[nodiscard]] bool fills_device_by_columns() const {
+    return args_.length <= slice_step || args_.rows.count >= device_.limits().cores * min_columns;
+  }
+
+  // The plan follows from the row's length alone, so a row's bits don't depend on the batch.
+  bool run_in_registers() {
+    const int64_t chunks = args_.length / width_;
+    return launch(device_, device_.limits().max_threads, bindings_, [&](int64_t limit) -> std::optional<Plan> {
+      int64_t items = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
+      while (chunks > items * std::min(limit, usual_threads) && items * width_ < max_values_per_thread) items *= 2;
+      const int64_t lanes = ceil_power_of_two(ceil_div(chunks, items));
+      if (lanes > limit) return std::nullopt;
+      const int64_t threads = std::clamp(min_row_threads, lanes, limit);
+      return Plan{{"normalize.metal", "normalize_rows",
+                   {functor_, type_, weight_type_, width_, items, lanes, index_, threads}},
+                  threads, ceil_div(args_.rows.count, threads / lanes)};
+    });
+  }
+
+  void run_in_slices() {
+    args_.slice_length = round_up(ceil_div(args_.length, max_slices), slice_step);
+    args_.slices = ceil_div(args_.length, args_.slice_length);
+    const int64_t groups = args_.rows.count * args_.slices;
+    const Scratch stats(device_, groups * int64_t{sizeof(RowStats)});
+    launch(device_, usual_threads, std::array{stats.write(), bindings_[1], bindings_[4]}, [&](int64_t threads) {
+      return Plan{{"normalize.metal", "measure_slices", {functor_, type_, width_, usual_items(), index_, threads}},
+                  threads, groups};
+    });
+    const std::array bindings = {bindings_[0], bindings_[1], bindings_[2], bindings_[3], stats.read(), bindings_[4]};
+    launch(device_, usual_threads, bindings, [&](int64_t threads) {
+      return Plan{{"normalize.metal", "normalize_slices",
+                   {functor_, type_, weight_type_, width_, usual_items(), index_, threads}},
+                  threads, groups};
+    });
+  }
+
+  void run_columns() {
+    constexpr int64_t items = 8;
+    // Fewer rows to a threadgroup waste part of each cache line, but keep more cores busy.
+    const int64_t across = std::clamp<int64_t>(floor_power_of_two(args_.rows.count / device_.limits().cores),
+                                               min_columns, simd_width);
+    launch(device_, usual_threads, bindings_, [&](int64_t threads) {
+      const int64_t lanes = std::min(threads / across, ceil_power_of_two(ceil_div(args_.length, items)));
+      args_.lanes = static_cast<uint32_t>(lanes);
+      return Plan{{"normalize.metal", "normalize_columns", {functor_, type_, weight_type_, items, index_, threads}},
+                  threads, ceil_div(args_.rows.count, threads / lanes)};
+    });
+  }
+
+  NormalizeArgs& args_;
+  Device& device_;
+  std::array<Binding, 5> bindings_;
+  const char* functor_;
+  const char* type_;
+  const char* index_;
+  const char* weight_type_ = nullptr;
+  int64_t width_ = 1;
+};
+
+void run_normalize(Op op, const Operands& operands, int axis, double eps) {
+  const auto& [out, x, weight, bias] = operands;
+  NormalizeArgs args{};
+  for (int other = x.rank() - 1; other >= 0; --other) {
+    if (other != axis) add_axis(args.rows, x.shape[other], {out.strides[other], x.strides[other]});
+  }
+  finish_walk(args.rows, {out.origin(), x.origin()});
+  args.length = x.shape[axis];
+  args.out_stride = out.strides[axis];
+  args.in_stride = x.strides[axis];
+  args.eps = static_cast<float>(eps);
+  args.has_weight = weight != nullptr;
+  args.has_bias = bias != nullptr;
+  if (x.device().is_cpu()) {
+    run_on_cpu(op, std::array{write(out), read(x), read_optional(weight), read_optional(bias), by_value(args)});
+  } else {
+    NormalizePlan(op, operands, axis, args).run();
+  }
+}
+
+void check_affine(Op op, const char* argument, const Tensor* tensor, const Tensor& x) {
+  if (tensor == nullptr || tensor->shape == Dims{x.shape.back()}) return;
+  fail(ErrorKind::value, op, ": ", argument, " has shape ", tensor->shape, ", but x of shape ", x.shape,
+       " needs ", Dims{x.shape.back()});
+}
+
+// The kernels take a weight or bias only contiguous and aligned. It is one row, so a copy is cheap.
+const Tensor* packed_affine(Call& call, const Tensor* operand, DType dtype) {
+  if (operand == nullptr) return nullptr;
+  const Tensor& tensor = call.input(*operand, dtype);
+  return is_packed(tensor, 0, pack_width(dtype)) ? &tensor : &call.hold(clone(tensor, dtype));
+}
+
+}  // namespace
+
+Tensor softmax(Op op, const Tensor& x, int64_t axis, const Tensor* out) {
+  Call call(op, out, {&x});
+  const DType dtype = CommonDType(op).add("x", x).result();
+  const int along = checked_axis(traits(op).name, axis, std::max(x.rank(), 1));
+  const Tensor& target = call.output(x.shape, dtype);
+  if (!call.has_work()) return call.finish();
+  const Tensor& source = call.input(x, dtype, InPlace::yes);
+  if (x.rank() == 0) {
+    run_normalize(op, {unsqueeze(target, 0), unsqueeze(source, 0), nullptr, nullptr}, 0, 0);
+  } else {
+    run_normalize(op, {target, source, nullptr, nullptr}, along, 0);
+  }
+  return call.finish();
+}
+
+Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, double eps, const Tensor* out) {
+  Call call(op, out, {&x, weight, bias});
+  CommonDType common(op);
+  common.add("x", x);
+  // An x of integers, or a list, takes its dtype from the weights.
+  if (x.source == Source::literal || !is_float(x.dtype)) {
+    if (weight != nullptr) common.add("weight", *weight);
+  }
+  const DType dtype = common.result();
+  DType affine_dtype = dtype;
+  for (const auto& [argument, tensor] : {std::pair("weight", weight), std::pair("bias", bias)}) {
+    if (tensor != nullptr && companion_dtype(op, argument, *tensor, dtype) != dtype) affine_dtype = DType::float32;
+  }
+  if (x.rank() == 0) fail(ErrorKind::value, op, ": x has shape (), but needs at least one axis");
+  check_affine(op, "weight", weight, x);
+  check_affine(op, "bias", bias, x);
+  if (!(eps >= 0)) fail(ErrorKind::value, op, ": eps is ", Scalar::of_real(eps), ", but must be 0 or more");
+  const Tensor& target = call.output(x.shape, dtype);
+  if (call.has_work()) {
+    const Operands operands = {target, call.input(x, dtype, InPlace::yes),
+                               packed_affine(call, weight, affine_dtype), packed_affine(call, bias, affine_dtype)};
+    run_normalize(op, operands, x.rank() - 1, eps);
+  }
+  return call.finish();
+}
+
+}  // namespace tinsmith

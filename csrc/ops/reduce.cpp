@@ -1,0 +1,164 @@
+#include "args/reduce.h"
+
+#include <cmath>
+
+#include "core/errors.h"
+#include "core/views.h"
+#include "ops/call.h"
+#include "ops/dtype_rules.h"
+#include "ops/launch.h"
+#include "ops/map.h"
+
+namespace tinsmith {
+namespace {
+
+// No reducer's state is larger.
+constexpr int64_t max_state_bytes = 16;
+// Work is cut until each core has this many threadgroups, which hides an uneven last wave,
+// but not so fine that a thread has fewer than this many loads.
+constexpr int64_t groups_per_core = 16;
+constexpr int64_t min_loads_per_thread = 16;
+
+DType result_dtype(Op op, DType dtype, const Tensor* out) {
+  if (op == Op::argmin || op == Op::argmax) return DType::int64;
+  if (is_float(dtype) || op == Op::min || op == Op::max) return sum_dtype(dtype, out);
+  if (op == Op::mean) return DType::float32;
+  return traits(dtype).is_signed || dtype == DType::boolean ? DType::int64 : DType::uint64;
+}
+
+Scalar result_of_nothing(Op op, const Tensor& x) {
+  if (op == Op::sum || op == Op::prod) return Scalar::of_integer(op == Op::prod ? 1 : 0);
+  if (op == Op::mean) return Scalar::of_real(NAN);
+  fail(ErrorKind::value, op, ": x has shape ", x.shape, ", and there is no ", op, " of an empty axis");
+}
+
+ReduceArgs plan_walks(Op op, const Tensor& x, const Tensor& out, uint32_t mask) {
+  const bool keepdims = out.rank() == x.rank();
+  // Leaving positions out where they aren't needed lets more axes merge.
+  int64_t position_stride = op == Op::argmin || op == Op::argmax ? 1 : 0;
+  ReduceArgs args{};
+  int out_axis = out.rank() - 1;
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    if ((mask >> axis & 1) == 0) {
+      add_axis(args.kept, x.shape[axis], {x.strides[axis], out.strides[out_axis--]});
+      continue;
+    }
+    add_axis(args.reduced, x.shape[axis], {x.strides[axis], position_stride});
+    position_stride *= x.shape[axis];
+    if (keepdims) --out_axis;
+  }
+  finish_walk(args.kept, {x.origin(), out.origin()});
+  finish_walk(args.reduced, {0, 0});
+  return args;
+}
+
+class ReducePlan {
+ public:
+  ReducePlan(Op op, const Tensor& x, const Tensor& out, ReduceArgs& args)
+      : op_(op), x_(x), out_(out), args_(args), device_(x.device()),
+        index_(index_type(device_, {&x, &out})) {}
+
+  void run() {
+    const bool by_columns = spacing(args_.kept.axes[0].strides[0]) < spacing(args_.reduced.axes[0].strides[0]);
+    // A column's thread holds a state for each element of its pack.
+    const int64_t width = std::min<int64_t>(pack_width(x_.dtype), by_columns ? 8 : pack_bytes);
+    cut_into_chunks(by_columns ? args_.kept : args_.reduced, by_columns ? args_.reduced : args_.kept, width);
+    if (by_columns) {
+      const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), simd_width);
+      cut_into_parts(args_.reduced.count, ceil_div(args_.chunks, across), usual_threads / across);
+    } else {
+      cut_into_parts(args_.chunks, args_.kept.count, usual_threads);
+    }
+
+    const Scratch partials(device_, args_.parts > 1 ? args_.kept.count * args_.parts * max_state_bytes : 0);
+    launch(device_, usual_threads, std::array{write(out_), read(x_), partials.write(), by_value(args_)},
+           [&](int64_t threads) {
+             const int64_t groups = by_columns ? plan_columns(threads) : plan_rows(threads);
+             return Plan{{"reduce.metal", by_columns ? "reduce_columns" : "reduce_rows",
+                          {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype), width, index_, threads}},
+                         threads, groups};
+           });
+    if (args_.parts > 1) merge_parts(partials);
+  }
+
+ private:
+  void cut_into_chunks(const Walk<2>& along, const Walk<2>& other, int64_t width) {
+    const int64_t run_length = along.axes[0].size.value;
+    args_.chunks_per_run = make_divisor(ceil_div(run_length, width));
+    args_.chunks = along.count / run_length * args_.chunks_per_run.value;
+    args_.packed = along.axes[0].strides[0] == 1 && is_aligned(x_, width) &&
+                   strides_are_multiples(along, 0, width, 1) && strides_are_multiples(other, 0, width);
+  }
+
+  // `groups` threadgroups would each go through `length` with `lanes` threads.
+  void cut_into_parts(int64_t length, int64_t groups, int64_t lanes) {
+    const int64_t wanted = ceil_div(device_.limits().cores * groups_per_core, groups);
+    args_.part_length = round_up(ceil_div(length, wanted), lanes * min_loads_per_thread);
+    args_.parts = ceil_div(length, args_.part_length);
+  }
+
+  // A thread gets four chunks or more, to have them in flight together; and eight or more before a
+  // team outgrows a SIMD-group and needs a barrier.
+  int64_t plan_rows(int64_t threads) {
+    const int64_t chunks = std::min(args_.chunks, args_.part_length);
+    const int64_t within_simd = std::clamp<int64_t>(chunks / 4, std::min<int64_t>(chunks, 2), simd_width);
+    const int64_t lanes = floor_power_of_two(std::min(std::max(within_simd, chunks / 8), threads));
+    args_.lanes = static_cast<uint32_t>(lanes);
+    return ceil_div(args_.kept.count * args_.parts, threads / lanes);
+  }
+
+  int64_t plan_columns(int64_t threads) {
+    const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), simd_width);
+    const int64_t lanes = std::min(threads / across, floor_power_of_two(args_.reduced.count / 8));
+    args_.lanes = static_cast<uint32_t>(lanes);
+    return ceil_div(args_.chunks, threads / lanes) * args_.parts;
+  }
+
+  void merge_parts(const Scratch& partials) {
+    launch(device_, usual_threads, std::array{write(out_), partials.read(), by_value(args_)},
+           [&](int64_t threads) {
+             const int64_t lanes = std::min(floor_power_of_two(args_.parts / 2), threads);
+             args_.lanes = static_cast<uint32_t>(lanes);
+             return Plan{{"reduce.metal", "reduce_partials",
+                          {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype), index_, threads}},
+                         threads, ceil_div(args_.kept.count, threads / lanes)};
+           });
+  }
+
+  Op op_;
+  const Tensor& x_;
+  const Tensor& out_;
+  ReduceArgs& args_;
+  Device& device_;
+  const char* index_;
+};
+
+}  // namespace
+
+Tensor reduce(Op op, const Tensor& x, const std::optional<Dims>& axes, bool keepdims, const Tensor* out) {
+  Call call(op, out, {&x});
+  const DType dtype = CommonDType(op).add("x", x).result();
+  const uint32_t mask = axes ? axis_mask(traits(op).name, *axes, x.rank()) : ~0U;
+  Dims shape;
+  bool reduces_nothing = false;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const bool reduced = (mask >> axis & 1) != 0;
+    if (!reduced || keepdims) shape.push_back(reduced ? 1 : x.shape[axis]);
+    reduces_nothing = reduces_nothing || (reduced && x.shape[axis] == 0);
+  }
+  const Tensor& target = call.output(shape, result_dtype(op, dtype, out));
+  if (reduces_nothing) {
+    fill(target, result_of_nothing(op, x));
+  } else if (call.has_work()) {
+    const Tensor& source = call.input(x, dtype);
+    ReduceArgs args = plan_walks(op, source, target, mask);
+    if (call.device().is_cpu()) {
+      run_on_cpu(op, std::array{write(target), read(source), by_value(args)});
+    } else {
+      ReducePlan(op, source, target, args).run();
+    }
+  }
+  return call.finish();
+}
+
+}  // namespace tinsmith

@@ -1,0 +1,77 @@
+#include "ops/transfer.h"
+
+#include <cstring>
+
+#include "core/devices.h"
+#include "core/errors.h"
+#include "ops/dtype_rules.h"
+#include "ops/map.h"
+
+namespace tinsmith {
+namespace {
+
+Scalar load_scalar(const std::byte* address, DType dtype) {
+  uint64_t bits = 0;
+  std::memcpy(&bits, address, static_cast<size_t>(size_of(dtype)));
+  return Scalar::from_bits(dtype, bits);
+}
+
+}  // namespace
+
+void download(const Tensor& source, const Tensor& target) {
+  Device& device = source.device();
+  if (device.kind() == DeviceKind::meta) {
+    fail(ErrorKind::value, "a tensor on the meta device has no data to read");
+  }
+  if (source.size() == 0) return device.stream().synchronize();
+  if (!target.is_contiguous()) return copy_into(to_device(source, cpu_device()), target);
+  const Tensor packed = contiguous(source);
+  device.stream().download(target.host_data(), read(packed), packed.bytes());
+}
+
+Tensor to_device(const Tensor& tensor, Device& device) {
+  if (&tensor.device() == &device) return tensor;
+  Tensor moved = empty(tensor.shape, tensor.dtype, device);
+  if (device.kind() == DeviceKind::meta) return moved;
+  if (device.is_cpu()) {
+    download(tensor, moved);
+    return moved;
+  }
+  const Tensor packed = contiguous(to_device(tensor, cpu_device()));
+  if (packed.size() > 0) device.stream().upload(write(moved), packed.host_data(), packed.bytes());
+  return moved;
+}
+
+Tensor share_with(const Tensor& tensor, Device& device) {
+  if (&tensor.device() == &device) return tensor;
+  const BufferRef& owner = tensor.buffer;
+  const std::optional<Memory> memory =
+      tensor.device().is_cpu() ? device.share_host_memory(owner->memory.host, owner->size) : std::nullopt;
+  if (!memory) {
+    fail(ErrorKind::value, "copy=False, but ", device, " can't share this memory on ", tensor.device());
+  }
+  Tensor shared = tensor;
+  shared.buffer = borrow_buffer(device, *memory, owner->size, [owner] {});
+  shared.byte_offset = static_cast<int64_t>(tensor.address() - memory->address);
+  return shared;
+}
+
+Scalar read_scalar(const Tensor& tensor) {
+  if (tensor.size() != 1) {
+    fail(ErrorKind::value, "only a tensor of one element is a scalar; this one has shape ", tensor.shape);
+  }
+  return load_scalar(to_device(tensor, cpu_device()).host_data(), tensor.dtype);
+}
+
+void check_literal_fits(std::string_view op, const Tensor& literal, DType dtype) {
+  if (literal.dtype == dtype || kind_of(literal.dtype) != Kind::integer ||
+      kind_of(dtype) != Kind::integer) {
+    return;
+  }
+  const Tensor packed = contiguous(literal);
+  for (int64_t offset = 0; offset < packed.bytes(); offset += packed.itemsize()) {
+    check_fits(op, load_scalar(packed.host_data() + offset, packed.dtype), dtype);
+  }
+}
+
+}  // namespace tinsmith

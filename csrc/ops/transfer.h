@@ -1,0 +1,20 @@
+// Moving values between the host and a device.
+#pragma once
+
+#include "ops/ops.h"
+
+namespace tinsmith {
+
+// Into a tensor on `cpu` of the same shape and dtype, with any strides. Waits.
+void download(const Tensor& source, const Tensor& target);
+
+// The memory of a tensor on `cpu` as `device` sees it, or a ValueError if it can't.
+Tensor share_with(const Tensor& tensor, Device& device);
+
+// The value of a tensor of one element. Waits.
+Scalar read_scalar(const Tensor& tensor);
+
+// Raises OverflowError if a list holds an integer that the dtype can't.
+void check_literal_fits(std::string_view op, const Tensor& literal, DType dtype);
+
+}  // namespace tinsmith

@@ -1,0 +1,74 @@
+"""What both examples need of a Hugging Face model: its files, its weights, and the options."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import tinsmith as ts
+
+FLOAT_TYPES = {"F32": ts.float32, "F16": ts.float16, "BF16": ts.bfloat16}
+
+
+def make_parser(description: str | None, model: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--model", default=model, help="a Hugging Face name, or a local folder")
+    parser.add_argument("--device", help="by default, the best one")
+    parser.add_argument("--dtype", default="float32", choices=["float32", "float16", "bfloat16"])
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def run(main: Callable[[], None]) -> None:
+    """Turns the errors that a user can mend into one line."""
+    try:
+        main()
+    except (OSError, ValueError, ts.DeviceError) as error:
+        sys.exit(f"error: {error}")
+
+
+class Checkpoint:
+    def __init__(self, name: str, model_type: str) -> None:
+        self.folder = Path(name)
+        if not self.folder.is_dir():
+            from huggingface_hub import snapshot_download
+
+            wanted = ["*.json", "*.jinja", "model*.safetensors"]
+            self.folder = Path(snapshot_download(name, allow_patterns=wanted))
+        self.config = json.loads(self.file("config.json").read_bytes())
+        self.require("model_type", model_type)
+
+    def file(self, name: str) -> Path:
+        if not (self.folder / name).is_file():
+            raise FileNotFoundError(f"{self.folder} has no {name}")
+        return self.folder / name
+
+    def settings(self, name: str) -> Any:
+        """A JSON file that not every model has."""
+        path = self.folder / name
+        return json.loads(path.read_bytes()) if path.is_file() else {}
+
+    def require(self, key: str, value: object) -> None:
+        """Refuses a model that the example would run wrongly."""
+        if self.config.get(key, value) != value:
+            raise ValueError(f"{key} is {self.config[key]!r}, but this example runs only {value!r}")
+
+    def weights(self, dtype: str) -> dict[str, ts.Tensor]:
+        """The float tensors, on the default device."""
+        weights = {}
+        for path in sorted(self.folder.glob("model*.safetensors")) or [self.file("model.safetensors")]:
+            # The header's length, the header in JSON, and then the data.
+            content = np.memmap(path, np.uint8, "r")
+            start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+            for name, entry in json.loads(content[8:start].tobytes()).items():
+                if stored := FLOAT_TYPES.get(entry.get("dtype")):
+                    begin, end = entry["data_offsets"]
+                    bits = ts.asarray(content[start + begin : start + end], copy=True)
+                    weights[name] = bits.view(stored).reshape(entry["shape"]).astype(dtype, copy=False)
+        return weights

@@ -1,0 +1,84 @@
+"""Sentence embeddings from a BERT model, and their similarities. All tensor work is tinsmith's."""
+
+from __future__ import annotations
+
+import json
+import sys
+
+from checkpoint import Checkpoint, make_parser, run
+
+import tinsmith as ts
+
+BATCH_SIZE = 64
+
+
+class Bert:
+    def __init__(self, checkpoint: Checkpoint, dtype: str) -> None:
+        checkpoint.require("hidden_act", "gelu")
+        checkpoint.require("position_embedding_type", "absolute")
+        self.config = checkpoint.config
+        self.weights = {name.removeprefix("bert."): t for name, t in checkpoint.weights(dtype).items()}
+
+    def linear(self, x: ts.Tensor, name: str) -> ts.Tensor:
+        return ts.addmm(self.weights[f"{name}.bias"], x, self.weights[f"{name}.weight"].T)
+
+    def norm(self, x: ts.Tensor, name: str) -> ts.Tensor:
+        weight, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
+        return ts.layer_norm(x, weight, bias, eps=self.config["layer_norm_eps"])
+
+    def layer(self, x: ts.Tensor, lengths: ts.Tensor, name: str) -> ts.Tensor:
+        def by_head(t: ts.Tensor) -> ts.Tensor:
+            return t.reshape(*t.shape[:2], self.config["num_attention_heads"], -1).permute(0, 2, 1, 3)
+
+        q, k, v = (by_head(self.linear(x, f"{name}.attention.self.{part}")) for part in ("query", "key", "value"))
+        attended = ts.empty(x.shape, x.dtype)
+        ts.attention(q, k, v, kv_length=lengths, out=by_head(attended))
+        x = self.norm(x + self.linear(attended, f"{name}.attention.output.dense"), f"{name}.attention.output")
+        hidden = ts.gelu(self.linear(x, f"{name}.intermediate.dense"))
+        return self.norm(x + self.linear(hidden, f"{name}.output.dense"), f"{name}.output")
+
+    def embed(self, texts: list[list[int]]) -> ts.Tensor:
+        """For each text's tokens, the mean of their last states, as a float32 of length 1."""
+        longest = max(map(len, texts))
+        lengths = ts.asarray([len(tokens) for tokens in texts])
+        padded = [tokens + [0] * (longest - len(tokens)) for tokens in texts]
+        words, places, types = (self.weights[f"embeddings.{part}_embeddings.weight"] for part in ("word", "position", "token_type"))
+        x = self.norm(words[padded] + types[0] + places[:longest], "embeddings")
+        for index in range(self.config["num_hidden_layers"]):
+            x = self.layer(x, lengths, f"encoder.layer.{index}")
+        is_token = ts.arange(longest) < lengths[:, None]
+        total = ts.where(is_token[..., None], x.astype(ts.float32), 0.0).sum(1)
+        return total * ts.rsqrt((total * total).sum(1, keepdims=True))
+
+
+def main() -> None:
+    from tokenizers import Tokenizer
+
+    parser = make_parser(__doc__, "sentence-transformers/all-MiniLM-L6-v2")
+    parser.add_argument("texts", nargs="+", metavar="TEXT")
+    options = parser.parse_args()
+    ts.set_default_device(options.device or ts.default_device())
+
+    checkpoint = Checkpoint(options.model, "bert")
+    limit = checkpoint.settings("sentence_bert_config.json").get("max_seq_length") or checkpoint.config["max_position_embeddings"]
+    tokenizer = Tokenizer.from_file(str(checkpoint.file("tokenizer.json")))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(limit)
+    encodings = tokenizer.encode_batch(options.texts)
+    for number, encoding in enumerate(encodings, 1):
+        if encoding.overflowing:
+            print(f"text {number} is cut to the model's {limit} tokens", file=sys.stderr)
+
+    model = Bert(checkpoint, options.dtype)
+    texts = [encoding.ids for encoding in encodings]
+    embeddings = ts.concat([model.embed(texts[i : i + BATCH_SIZE]) for i in range(0, len(texts), BATCH_SIZE)])
+    similarities = (embeddings @ embeddings.T).tolist()
+    if options.json:
+        print(json.dumps({"embeddings": embeddings.tolist(), "similarities": similarities}))
+        return
+    for text, row in zip(options.texts, similarities, strict=True):
+        print(*(f"{similarity:6.3f}" for similarity in row), "", text)
+
+
+if __name__ == "__main__":
+    run(main)

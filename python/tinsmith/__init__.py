@@ -1,0 +1,56 @@
+"""Tensor kernels, written once in Metal Shading Language, for GPUs and CPUs.
+
+>>> import tinsmith as ts
+>>> ts.softmax(ts.asarray([0.0, 0.0])).tolist()
+[0.5, 0.5]
+
+Rules for all ops:
+
+- An operand is a tensor, or anything that `asarray` takes, with any strides.
+- An op runs on its tensors' device, or, if it has none, on the default device. On a GPU it is
+  queued, and returns at once.
+- The result is a new contiguous tensor, or `out`: a tensor or NumPy array of the result's shape
+  and dtype, which may overlap the inputs.
+- Float operands share a dtype, and so do integer ones. Scalars and lists adapt.
+- 16-bit floats are computed in float32 and rounded once. float64 is for storage only.
+"""
+
+import sys as _sys
+
+from . import _core, _dtypes, _errors, _methods
+from ._core import Device, Tensor
+from ._core import __version__ as __version__
+from ._creation import arange, as_strided, asarray, broadcast_to, empty, full, ones, zeros
+from ._devices import MemoryStats, clear_cache, default_device, devices, get_num_threads, memory_stats, set_default_device, set_num_threads, synchronize
+from ._dlpack import from_dlpack
+from ._dtypes import DType
+from ._errors import CompileError, DeviceError, KernelFault
+from ._ops.elementwise import abs, add, clip, cos, divide, equal, exp, gelu, greater, greater_equal, less, less_equal, log, logical_and, logical_not, logical_or, logical_xor, maximum, minimum, multiply, negative, not_equal, relu, rsqrt, sigmoid, silu, sin, sqrt, subtract, swiglu, tanh
+from ._ops.layers import addmm, attention, layer_norm, log_softmax, matmul, rms_norm, rope, softmax
+from ._ops.movement import concat, copy, copy_nd, put, put_along_axis, take, take_along_axis, where
+from ._ops.reductions import argmax, argmin, max, mean, min, prod, sum
+
+_core.configure(
+    tuple(_dtypes.BY_NAME.values()),
+    _dtypes.as_dtype,
+    _errors.BY_KIND,
+    # Native libraries are never loaded from the working directory.
+    [str(path) for path in _sys.path if str(path).startswith("/") and str(path).isprintable()],
+)
+_methods.install()
+
+bool = _dtypes.BY_NAME["bool"]
+int8 = _dtypes.BY_NAME["int8"]
+int16 = _dtypes.BY_NAME["int16"]
+int32 = _dtypes.BY_NAME["int32"]
+int64 = _dtypes.BY_NAME["int64"]
+uint8 = _dtypes.BY_NAME["uint8"]
+uint16 = _dtypes.BY_NAME["uint16"]
+uint32 = _dtypes.BY_NAME["uint32"]
+uint64 = _dtypes.BY_NAME["uint64"]
+float16 = _dtypes.BY_NAME["float16"]
+bfloat16 = _dtypes.BY_NAME["bfloat16"]
+float32 = _dtypes.BY_NAME["float32"]
+float64 = _dtypes.BY_NAME["float64"]
+
+__all__ = ['CompileError', 'DType', 'Device', 'DeviceError', 'KernelFault', 'MemoryStats', 'Tensor', 'abs', 'add', 'addmm', 'arange', 'argmax', 'argmin', 'as_strided', 'asarray', 'attention', 'bfloat16', 'bool', 'broadcast_to', 'clear_cache', 'clip', 'concat', 'copy', 'copy_nd', 'cos', 'default_device', 'devices', 'divide', 'empty', 'equal', 'exp', 'float16', 'float32', 'float64', 'from_dlpack', 'full', 'gelu', 'get_num_threads', 'greater', 'greater_equal', 'int16', 'int32', 'int64', 'int8', 'layer_norm', 'less', 'less_equal', 'log', 'log_softmax', 'logical_and', 'logical_not', 'logical_or', 'logical_xor', 'matmul', 'max', 'maximum', 'mean', 'memory_stats', 'min', 'minimum', 'multiply', 'negative', 'not_equal', 'ones', 'prod', 'put', 'put_along_axis', 'relu', 'rms_norm', 'rope', 'rsqrt', 'set_default_device', 'set_num_threads', 'sigmoid', 'silu', 'sin', 'softmax', 'sqrt', 'subtract', 'sum', 'swiglu', 'synchronize', 'take', 'take_along_axis', 'tanh', 'uint16', 'uint32', 'uint64', 'uint8', 'where', 'zeros']

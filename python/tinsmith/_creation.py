@@ -1,0 +1,140 @@
+"""Making tensors, and views of them."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._core import Device, Tensor
+from ._devices import DeviceLike
+from ._dlpack import from_dlpack
+from ._dtypes import BY_NAME, DType, DTypeLike, as_dtype
+from ._numpy import HostArray, host_array
+from ._operands import Operand, speaks_dlpack
+
+Shape: TypeAlias = int | Sequence[int]
+
+_FLOAT32 = BY_NAME["float32"]
+
+
+def asarray(
+    obj: Operand,
+    *,
+    dtype: DTypeLike | None = None,
+    device: DeviceLike | None = None,
+    copy: bool | None = None,
+) -> Tensor:
+    """A tensor from a tensor, a NumPy array, a buffer, a DLPack array, a list or a scalar.
+
+    A tensor, or an array on a GPU, stays on its device unless `device` is given; all else goes to
+    the default device. Python floats become float32, and Python integers int64.
+
+    With copy=None, memory that is on the device already is shared, and host memory is copied to a
+    GPU. copy=True always copies. copy=False always shares, or raises ValueError.
+    """
+    wanted = None if dtype is None else as_dtype(dtype)
+    if isinstance(obj, Tensor):
+        return _convert(obj, wanted, _core.get_device(device or obj.device), copy)
+    if speaks_dlpack(obj):
+        shared = from_dlpack(obj)
+        home = None if shared.device.kind == "cpu" else shared.device
+        return _convert(shared, wanted, _core.get_device(device or home), copy)
+    host = host_array(obj, "asarray: obj")
+    if copy is False and host.is_copy:
+        raise ValueError(
+            "asarray: copy=False, but obj is a list or a scalar, is not aligned, "
+            "or has the other byte order"
+        )
+    source = _core.wrap_host(host.array, host.dtype)
+    if host.is_literal and not isinstance(obj, np.generic):
+        source = _adapt_literal(host, wanted)
+    return _convert(source, wanted, _core.get_device(device), None if host.is_copy else copy)
+
+
+def _adapt_literal(host: HostArray, dtype: DType | None) -> Tensor:
+    """Unlike a cast, this refuses an integer that does not fit."""
+    dtype = dtype or (_FLOAT32 if host.dtype.name == "float64" else host.dtype)
+    adapted = _core.empty(host.array.shape, dtype, "cpu")
+    _core.ops.copy(_core.wrap_operand(host.array, host.dtype, True), out=adapted)
+    return adapted
+
+
+def _convert(source: Tensor, dtype: DType | None, device: Device, copy: bool | None) -> Tensor:
+    dtype = dtype or source.dtype
+    if copy is False:
+        if dtype is not source.dtype:
+            raise ValueError(f"asarray: copy=False, but {source.dtype} must be cast to {dtype}")
+        return source if source.device is device else _core.share_with(source, device)
+    result = source.astype(dtype, copy=False).to(device)
+    return source.astype(dtype) if copy and result is source else result
+
+
+def empty(shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None) -> Tensor:
+    """A tensor whose values are not set. float32 by default."""
+    return _core.empty(shape, _FLOAT32 if dtype is None else dtype, device)
+
+
+def zeros(shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None) -> Tensor:
+    """A tensor of zeros. float32 by default."""
+    return _core.full("zeros", shape, 0.0, dtype, device)
+
+
+def ones(shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None) -> Tensor:
+    """A tensor of ones. float32 by default."""
+    return _core.full("ones", shape, 1.0, dtype, device)
+
+
+def full(
+    shape: Shape, value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Tensor:
+    """A tensor filled with a value, or with an array that broadcasts. By default, of its dtype."""
+    if isinstance(value, (int, float)) and not isinstance(value, np.generic):
+        return _core.full("full", shape, value, dtype, device)
+    return _core.ops.copy(broadcast_to(asarray(value, dtype=dtype, device=device), shape))
+
+
+def arange(
+    start: float,
+    stop: float | None = None,
+    step: float = 1,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """Values `step` apart from `start` up to `stop`; with one argument, from 0 up to it.
+
+    They are worked out in 64 bits and cast to `dtype`: by default int64, or float32 if an
+    argument is a float.
+    """
+    if stop is None:
+        start, stop = 0, start
+    if step == 0 or not all(math.isfinite(bound) for bound in (start, stop, step)):
+        raise ValueError(f"arange: got {start}, {stop}, {step}, but needs finite ones and a step")
+    try:
+        first, last, stride = (operator.index(bound) for bound in (start, stop, step))  # type: ignore[arg-type]
+        count, exact = -((first - last) // stride), BY_NAME["int64"]
+    except TypeError:
+        count, exact = math.ceil((stop - start) / step), _FLOAT32
+    result = empty(max(count, 0), exact if dtype is None else dtype, device=device)
+    if result.device.kind != "meta":
+        values = np.arange(start, stop, step, dtype=np.float64 if exact is _FLOAT32 else np.int64)
+        _core.ops.copy(_core.wrap_operand(values, values.dtype, True), out=result)
+    return result
+
+
+def broadcast_to(t: Operand, shape: Shape) -> Tensor:
+    """A view of `t` in a shape that it broadcasts to. It is read-only if it repeats elements."""
+    return _core.broadcast_to(asarray(t), shape)
+
+
+def as_strided(t: Operand, shape: Shape, strides: Shape, offset: int = 0) -> Tensor:
+    """Any view of the buffer under `t`, which it must not leave.
+
+    `strides` and `offset` count elements, and `offset` starts at `t`'s first element.
+    """
+    return _core.as_strided(asarray(t), shape, strides, offset)

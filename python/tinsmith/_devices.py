@@ -1,0 +1,63 @@
+"""Choosing devices, waiting for them, and their memory."""
+
+from __future__ import annotations
+
+from typing import NamedTuple, TypeAlias
+
+from . import _core
+from ._core import Device
+
+DeviceLike: TypeAlias = Device | str
+
+
+class MemoryStats(NamedTuple):
+    """A device's memory, in bytes. Memory shared from other libraries is not counted."""
+
+    active: int
+    """Held by tensors."""
+    cached: int
+    """Freed, and kept for reuse."""
+    peak: int
+    """The most that `active` has been."""
+    cache_limit: int
+    """The most that `cached` may be."""
+
+
+def devices() -> list[Device]:
+    """The devices that can compute here, best first. "meta", which does not, is left out."""
+    return _core.usable_devices()
+
+
+def default_device() -> Device:
+    """Where ops without tensors run: TINSMITH_DEVICE if it is set, else the best device."""
+    return _core.get_device(None)
+
+
+def set_default_device(d: DeviceLike) -> None:
+    """Sets the default device, for all threads."""
+    _core.set_default_device(d)
+
+
+def synchronize(device: DeviceLike | None = None) -> None:
+    """Waits for the work queued on a device, and raises any error that it met."""
+    _core.synchronize(device)
+
+
+def memory_stats(device: DeviceLike | None = None) -> MemoryStats:
+    """How much of a device's memory tinsmith holds."""
+    return MemoryStats(*_core.memory_stats(device))
+
+
+def clear_cache(device: DeviceLike | None = None) -> None:
+    """Gives a device's cached memory back to the system."""
+    _core.clear_cache(device)
+
+
+def set_num_threads(n: int) -> None:
+    """Sets how many threads a `cpu` op may use, from 1 to 1024."""
+    _core.set_num_threads(n)
+
+
+def get_num_threads() -> int:
+    """How many threads a `cpu` op may use. It starts as TINSMITH_NUM_THREADS, or the CPUs."""
+    return _core.get_num_threads()

@@ -1,0 +1,143 @@
+"""The methods and operators that Python adds to the native Tensor. `_core.pyi` declares them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from . import _core, _dlpack, _indexing, _pickling
+from ._core import Tensor
+from ._numpy import Array, readable_values, to_numpy
+from ._operands import shortcut
+from ._ops import elementwise, layers, reductions
+
+_Op = Callable[..., Tensor]
+
+_ARITHMETIC: dict[str, _Op] = {
+    "add": elementwise.add,
+    "sub": elementwise.subtract,
+    "mul": elementwise.multiply,
+    "truediv": elementwise.divide,
+    "matmul": layers.matmul,
+    "and": elementwise.logical_and,
+    "or": elementwise.logical_or,
+    "xor": elementwise.logical_xor,
+}
+
+_COMPARISONS: dict[str, _Op] = {
+    "eq": elementwise.equal,
+    "ne": elementwise.not_equal,
+    "lt": elementwise.less,
+    "le": elementwise.less_equal,
+    "gt": elementwise.greater,
+    "ge": elementwise.greater_equal,
+}
+
+
+def _is_operand(obj: object) -> bool:
+    if isinstance(obj, (Tensor, int, float, list, tuple, range)):
+        return True
+    return hasattr(obj, "__array__") or hasattr(obj, "__dlpack__")
+
+
+def _forward(op: _Op) -> Callable[[Tensor, Any], Any]:
+    @shortcut(getattr(_core.ops, op.__name__))
+    def operator(self: Tensor, other: Any) -> Any:
+        return op(self, other) if _is_operand(other) else NotImplemented
+
+    return operator
+
+
+def _reflected(op: _Op) -> Callable[[Tensor, Any], Any]:
+    return lambda self, other: op(other, self) if _is_operand(other) else NotImplemented
+
+
+def _in_place(op: _Op) -> Callable[[Tensor, Any], Any]:
+    return lambda self, other: op(self, other, out=self) if _is_operand(other) else NotImplemented
+
+
+def _tolist(self: Tensor) -> Any:
+    """The values as nested Python lists. Waits for the device."""
+    return readable_values(self).tolist()
+
+
+def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
+    if dtype is None or self.dtype == dtype:
+        return to_numpy(self, copy)
+    if copy is False:
+        raise ValueError(f"copy=False, but {self.dtype} must be cast to {dtype}")
+    return readable_values(self).astype(dtype)
+
+
+def _length(self: Tensor) -> int:
+    if self.ndim == 0:
+        raise TypeError("a tensor of shape () has no length")
+    return self.shape[0]
+
+
+def _iterate(self: Tensor) -> Iterator[Tensor]:
+    return (self[index] for index in range(len(self)))
+
+
+def _index(self: Tensor) -> int:
+    if self.ndim != 0 or "int" not in self.dtype.name:
+        raise TypeError("only an integer tensor of shape () is an index")
+    return int(self.item())
+
+
+def _format(self: Tensor, spec: str) -> str:
+    return format(self.item(), spec) if spec else str(self)
+
+
+def _represent(self: Tensor) -> str:
+    facts = f"dtype={self.dtype}, device='{self.device}')"
+    if self.device.kind == "meta" or self.size == 0:
+        return f"Tensor(shape={self.shape}, {facts}"
+    options = np.get_printoptions()
+    if self.size <= options["threshold"]:
+        return f"Tensor({np.array2string(readable_values(self), separator=', ', prefix='Tensor(')}, {facts}"
+    # Only the edges are shown, so only they are fetched, with one more to stand for the rest.
+    edge, corners = options["edgeitems"], self
+    for axis, size in enumerate(self.shape):
+        if size > 2 * edge + 1:
+            corners = corners[(slice(None),) * axis + ([*range(edge + 1), *range(-edge, 0)],)]
+    values = np.array2string(readable_values(corners), separator=", ", prefix="Tensor(", threshold=0)
+    return f"Tensor({values}, shape={self.shape}, {facts}"
+
+
+def install() -> None:
+    members: dict[str, Any] = {
+        "numpy": to_numpy,
+        "tolist": _tolist,
+        "__array__": _array,
+        # So that `array + tensor` is our op, on the tensor's device.
+        "__array_priority__": 100,
+        "__dlpack__": _dlpack.export,
+        "__dlpack_device__": _dlpack.place,
+        "__getitem__": _indexing.get_item,
+        "__setitem__": _indexing.set_item,
+        "__reduce__": _pickling.reduce,
+        "__len__": _length,
+        "__iter__": _iterate,
+        "__bool__": lambda self: bool(self.item()),
+        "__int__": lambda self: int(self.item()),
+        "__float__": lambda self: float(self.item()),
+        "__index__": _index,
+        "__format__": _format,
+        "__repr__": _represent,
+        "__hash__": None,
+        "__neg__": elementwise.negative,
+        "__abs__": elementwise.abs,
+        "__invert__": elementwise.logical_not,
+    }
+    for name in ("sum", "prod", "mean", "min", "max", "argmin", "argmax"):
+        members[name] = getattr(reductions, name)
+    for name, op in (_ARITHMETIC | _COMPARISONS).items():
+        members[f"__{name}__"] = _forward(op)
+    for name, op in _ARITHMETIC.items():
+        members[f"__r{name}__"] = _reflected(op)
+        members[f"__i{name}__"] = _in_place(op)
+    for name, member in members.items():
+        setattr(Tensor, name, member)

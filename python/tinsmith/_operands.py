@@ -1,0 +1,103 @@
+"""The way of a call whose operands are not all tensors and Python numbers."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+import numpy.typing as npt
+
+from . import _core
+from ._core import Device, Tensor
+from ._dlpack import from_dlpack
+from ._numpy import host_array
+
+Operand: TypeAlias = "Tensor | npt.ArrayLike"
+Out: TypeAlias = "Tensor | npt.NDArray[Any]"
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def shortcut(native: Callable[..., Any]) -> Callable[[_Function], _Function]:
+    """Makes a function try `native` first, which takes calls that need no Python."""
+
+    def decorate(function: _Function) -> _Function:
+        return cast(_Function, functools.update_wrapper(_core.Shortcut(native, function), function))
+
+    return decorate
+
+
+def op(function: _Function) -> _Function:
+    """A shortcut to the native op of the same name."""
+    return shortcut(getattr(_core.ops, function.__name__))(function)
+
+
+def speaks_dlpack(obj: object) -> bool:
+    """Whether it is an array that NumPy's own protocols may not read: PyTorch's or CuPy's, say."""
+    return not isinstance(obj, np.ndarray) and hasattr(obj, "__dlpack__")
+
+
+class Call:
+    """Wraps the foreign operands of one call of a native op, without copying them."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._foreign_gpu: Device | None = None
+
+    def read(self, argument: str, obj: Any) -> Any:
+        if isinstance(obj, (Tensor, int, float)):
+            return obj
+        if speaks_dlpack(obj):
+            return self._shared(obj)
+        host = host_array(obj, f"{self._name}: {argument}")
+        if isinstance(obj, np.generic):
+            return obj.item()
+        return _core.wrap_operand(host.array, host.dtype, host.is_literal)
+
+    def written(self, argument: str, obj: Any) -> Tensor:
+        if isinstance(obj, Tensor):
+            return obj
+        if speaks_dlpack(obj):
+            return self._shared(obj)
+        what = f"{self._name}: {argument}"
+        if not isinstance(obj, np.ndarray):
+            raise TypeError(f"{what} is of type {type(obj).__name__}, but must be a tensor or array")
+        host = host_array(obj, what)
+        if host.is_copy:
+            raise ValueError(f"{what} must be aligned, and in this machine's byte order")
+        return _core.wrap_operand(host.array, host.dtype, False)
+
+    def finish(self) -> None:
+        """Waits if another library's GPU memory is in use, since the caller may now change it."""
+        if self._foreign_gpu is not None:
+            _core.synchronize(self._foreign_gpu)
+
+    def _shared(self, obj: Any) -> Tensor:
+        tensor = from_dlpack(obj)
+        if tensor.device.kind != "cpu":
+            self._foreign_gpu = tensor.device
+        return _core.as_operand(tensor)
+
+
+def run(
+    name: str,
+    operands: dict[str, Any],
+    out: Out | None = None,
+    optional: dict[str, Any] | None = None,
+    **options: Any,
+) -> Tensor:
+    """Calls a native op. An `out` is returned as it was given, be it a tensor or not."""
+    call = Call(name)
+    given = operands | {key: obj for key, obj in (optional or {}).items() if obj is not None}
+    for argument, obj in given.items():
+        if argument == "tensors":
+            options[argument] = [call.read(argument, item) for item in obj]
+        else:
+            options[argument] = (call.written if argument == "dst" else call.read)(argument, obj)
+    if out is not None:
+        options["out"] = call.written("out", out)
+    result = getattr(_core.ops, name)(**options)
+    call.finish()
+    return cast(Tensor, result if out is None else out)

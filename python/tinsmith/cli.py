@@ -1,0 +1,70 @@
+"""The `tinsmith` command."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+import tinsmith as ts
+
+from . import _core, bench
+
+
+def print_info() -> None:
+    print(f"tinsmith {ts.__version__}")
+    print(f"cache folder: {_core.cache_directory() or 'none; set TINSMITH_CACHE_DIR'}")
+    for device in ts.devices():
+        print(f"\n{device}: {device.name}")
+        facts = _core.device_facts(device)
+        if device.kind != "cpu":
+            limits = _core.get_limits(device)
+            facts += [
+                ("cores", str(limits.cores)),
+                ("threads per threadgroup", str(limits.max_threads)),
+                ("threadgroup memory", f"{limits.threadgroup_memory >> 10} KiB"),
+            ]
+        facts.append(("buffer cache limit", f"{ts.memory_stats(device).cache_limit >> 20} MiB"))
+        for name, value in facts:
+            print(f"  {name}: {value}")
+    for kind, reason in _core.unusable_devices():
+        print(f"\n{kind}: unusable, because {reason}")
+    print(f"\ndefault device: {ts.default_device()}")
+
+
+def parse_shape(text: str) -> tuple[int, int]:
+    rows, _, columns = text.partition("x")
+    if not (rows.isdecimal() and columns.isdecimal() and int(rows) and int(columns)):
+        raise argparse.ArgumentTypeError(f"'{text}' is no shape like 4096x1024")
+    return int(rows), int(columns)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="tinsmith", description="Tensor kernels for GPUs and CPUs.")
+    parser.add_argument("--version", action="version", version=f"tinsmith {ts.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="list the devices, their limits, and why any is unusable")
+    timing = commands.add_parser("bench", help="check each op family against NumPy, and time both")
+    timing.add_argument("ops", nargs="*", help="run only the cases whose names hold one of these")
+    timing.add_argument("--device", help="by default, the best one")
+    timing.add_argument(
+        "--dtype",
+        action="append",
+        choices=["float32", "float16", "bfloat16"],
+        help="may be repeated; float32 by default",
+    )
+    timing.add_argument("--shape", type=parse_shape, metavar="ROWSxCOLUMNS", help="by default, one that suits the device")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    try:
+        if options.command == "info":
+            print_info()
+            return 0
+        device = _core.get_device(options.device)
+        return 0 if bench.run(device, options.dtype or ["float32"], options.shape, options.ops) else 1
+    except (ts.DeviceError, ts.CompileError, ValueError, MemoryError) as error:
+        print(f"tinsmith: {error}", file=sys.stderr)
+        return 2

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "args/walk.h"
+
+namespace tinsmith {
+
+// What softmax and the norms know of a row, or of a piece of one.
+struct RowStats {
+  float center;  // softmax: the maximum; layer_norm: the mean, roughly
+  float offset;  // layer_norm: what the true mean adds to `center`
+  float spread;  // the sum of exponentials, or of squares
+  float count;
+};
+
+struct NormalizeArgs {
+  Walk<2> rows;  // output, input
+  int64_t length;
+  int64_t out_stride;
+  int64_t in_stride;
+  int64_t slices;  // long rows are cut into slices, one to a threadgroup
+  int64_t slice_length;
+  float eps;
+  uint32_t has_weight;
+  uint32_t has_bias;
+  uint32_t lanes;  // normalize_columns: threads that share a row
+};
+
+}  // namespace tinsmith

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "args/walk.h"
+
+namespace tinsmith {
+
+struct ReduceArgs {
+  Walk<2> kept;     // input, output
+  Walk<2> reduced;  // input, the position that an arg-reduction reports
+  // The innermost axis that threads read along, in chunks of one vector load.
+  Divisor chunks_per_run;
+  int64_t chunks;
+  // Each output's work is cut into parts, which a second launch merges.
+  int64_t parts;
+  int64_t part_length;
+  uint32_t lanes;   // threads that share a part
+  uint32_t packed;  // whole chunks are contiguous and aligned
+};
+
+}  // namespace tinsmith

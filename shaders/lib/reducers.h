@@ -1,0 +1,144 @@
+// The reductions. Each has a State with an identity, `lift` to make one from an element and its
+// position, an associative and commutative `merge`, and `result`.
+#pragma once
+
+#include "lib/map_ops.h"
+#include "lib/team.h"
+
+struct Sum;
+struct Prod;
+struct Mean;
+struct Max;
+struct Min;
+template <typename Op>
+struct PositionOf;
+using ArgMax = PositionOf<Max>;
+using ArgMin = PositionOf<Min>;
+
+template <typename Op, typename T, typename I, typename Family = Compute<T>>
+struct Reduction;
+
+template <typename Op, typename T, typename I>
+using StateOf = typename Reduction<Op, T, I>::State;
+
+// T's values in a type that SIMD shuffles take.
+template <typename T>
+using Comparable =
+    conditional_t<is_same<Compute<T>, float>::value || sizeof(T) == 8, Compute<T>,
+                  conditional_t<is_signed<Compute<T>>::value, int32_t, uint32_t>>;
+
+template <typename T>
+using Total = conditional_t<is_same<Compute<T>, float>::value, float, uint64_t>;
+
+template <typename T>
+struct Bounds {
+  static T lowest() { return numeric_limits<T>::min(); }
+  static T highest() { return numeric_limits<T>::max(); }
+};
+template <>
+struct Bounds<float> {
+  static float lowest() { return -INFINITY; }
+  static float highest() { return INFINITY; }
+};
+
+template <typename T, typename I, typename Family>
+struct Reduction<Sum, T, I, Family> {
+  using State = Total<T>;
+  static State identity() { return State(0); }
+  static State lift(T value, I) { return State(widen(value)); }
+  static State merge(State a, State b) { return a + b; }
+  static State result(State state, int64_t) { return state; }
+};
+
+template <typename T, typename I, typename Family>
+struct Reduction<Prod, T, I, Family> {
+  using State = Total<T>;
+  static State identity() { return State(1); }
+  static State lift(T value, I) { return State(widen(value)); }
+  static State merge(State a, State b) { return a * b; }
+  static State result(State state, int64_t) { return state; }
+};
+
+// A 128-bit sum, which no integers overflow.
+struct ExactTotal {
+  uint64_t low;
+  uint64_t high;
+};
+
+inline ExactTotal exchange(ExactTotal total, ushort mask) {
+  return {exchange(total.low, mask), exchange(total.high, mask)};
+}
+
+template <typename T, typename I, typename Family>
+struct Reduction<Mean, T, I, Family> {
+  using State = ExactTotal;
+  static State identity() { return {0, 0}; }
+  static State lift(T value, I) {
+    const bool negative = is_signed<Family>::value && int64_t(widen(value)) < 0;
+    return {uint64_t(widen(value)), negative ? ~uint64_t(0) : uint64_t(0)};
+  }
+  static State merge(State a, State b) {
+    const uint64_t low = a.low + b.low;
+    return {low, a.high + b.high + uint64_t(low < a.low)};
+  }
+  static float result(State state, int64_t count) {
+    const bool negative = int64_t(state.high) < 0;
+    if (negative) state = merge({~state.low, ~state.high}, {1, 0});
+    const float magnitude = float(state.high) * 18446744073709551616.0f + float(state.low);
+    return (negative ? -magnitude : magnitude) / float(count);
+  }
+};
+
+template <typename T, typename I>
+struct Reduction<Mean, T, I, float> {
+  using State = float;
+  static State identity() { return 0.0f; }
+  static State lift(T value, I) { return widen(value); }
+  static State merge(State a, State b) { return a + b; }
+  static float result(State state, int64_t count) { return state / float(count); }
+};
+
+template <typename T, typename I, typename Family>
+struct Reduction<Max, T, I, Family> {
+  using State = Comparable<T>;
+  static State identity() { return Bounds<State>::lowest(); }
+  static State lift(T value, I) { return State(widen(value)); }
+  static State merge(State a, State b) { return Maximum::apply(a, b); }
+  static State result(State state, int64_t) { return state; }
+  static bool beats(State a, State b) { return a > b || (is_nan(a) && !is_nan(b)); }
+};
+
+template <typename T, typename I, typename Family>
+struct Reduction<Min, T, I, Family> {
+  using State = Comparable<T>;
+  static State identity() { return Bounds<State>::highest(); }
+  static State lift(T value, I) { return State(widen(value)); }
+  static State merge(State a, State b) { return Minimum::apply(a, b); }
+  static State result(State state, int64_t) { return state; }
+  static bool beats(State a, State b) { return a < b || (is_nan(a) && !is_nan(b)); }
+};
+
+template <typename Value, typename I>
+struct Candidate {
+  Value value;
+  I position;
+};
+
+template <typename Value, typename I>
+inline Candidate<Value, I> exchange(Candidate<Value, I> candidate, ushort mask) {
+  return {exchange(candidate.value, mask), exchange(candidate.position, mask)};
+}
+
+template <typename Op, typename T, typename I, typename Family>
+struct Reduction<PositionOf<Op>, T, I, Family> {
+  using Extreme = Reduction<Op, T, I>;
+  using State = Candidate<Comparable<T>, I>;
+  static State identity() { return {Extreme::identity(), numeric_limits<I>::max()}; }
+  static State lift(T value, I position) { return {Extreme::lift(value, position), position}; }
+  static State merge(State a, State b) {
+    const bool take_b = b.position < a.position ? !Extreme::beats(a.value, b.value)
+                                                : Extreme::beats(b.value, a.value);
+    return {take_b ? b.value : a.value, take_b ? b.position : a.position};
+  }
+  static I result(State state, int64_t) { return state.position; }
+};

@@ -1,0 +1,74 @@
+// Reductions across the threads that share a piece of work. Each merges in a fixed order, so the
+// bits never vary, and every thread of the threadgroup must make the call.
+#pragma once
+
+#include "lib/types.h"
+
+inline float exchange(float value, ushort mask) { return simd_shuffle_xor(value, mask); }
+inline int32_t exchange(int32_t value, ushort mask) { return simd_shuffle_xor(value, mask); }
+inline uint32_t exchange(uint32_t value, ushort mask) { return simd_shuffle_xor(value, mask); }
+
+// Metal shuffles no 64-bit type.
+inline uint64_t exchange(uint64_t value, ushort mask) {
+  const uint2 words = as_type<uint2>(value);
+  return as_type<uint64_t>(simd_shuffle_xor(words, mask));
+}
+inline int64_t exchange(int64_t value, ushort mask) {
+  return int64_t(exchange(uint64_t(value), mask));
+}
+
+struct Plus {
+  template <typename T>
+  static T merge(T a, T b) {
+    return a + b;
+  }
+};
+
+// Passes over NaN.
+struct Larger {
+  static float merge(float a, float b) { return fmax(a, b); }
+};
+
+// Merges across each aligned run of `lanes` lanes, a power of two up to the SIMD width.
+template <typename Merger, typename State>
+inline State merge_lanes(State state, uint lanes) {
+#pragma unroll
+  for (uint mask = simd_width / 2; mask > 0; mask /= 2) {
+    if (mask < lanes) state = Merger::merge(state, exchange(state, ushort(mask)));
+  }
+  return state;
+}
+
+// Merges across each aligned run of `lanes` threads, any power of two. `scratch` has an entry for
+// each SIMD-group, and must not be written again before another barrier.
+template <typename Merger, typename State>
+inline State merge_team(State state, uint lanes, threadgroup State* scratch, uint member) {
+  state = merge_lanes<Merger>(state, lanes);
+  if (lanes <= simd_width) return state;
+  const uint simds = lanes / simd_width;
+  if (member % simd_width == 0) scratch[member / simd_width] = state;
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+  state = scratch[(member / simd_width & ~(simds - 1)) + (member & (simds - 1))];
+  return merge_lanes<Merger>(state, simds);
+}
+
+// Takes the threads as `lanes` rows of `width`, both powers of two, and merges down each column.
+// `scratch` has an entry for each thread, and is free again on return.
+template <typename Merger, typename State>
+inline State merge_columns(State state, uint width, uint lanes, threadgroup State* scratch,
+                           uint member) {
+  if (lanes == 1) return state;
+  scratch[member] = state;
+  for (uint reach = width * lanes / 2; reach >= width; reach /= 2) {
+    threadgroup_barrier(mem_flags::mem_threadgroup);
+    if (member < reach) {
+      const State other = scratch[member + reach];
+      state = Merger::merge(state, other);
+      scratch[member] = state;
+    }
+  }
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+  state = scratch[member & (width - 1)];
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+  return state;
+}

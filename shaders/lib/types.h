@@ -1,0 +1,71 @@
+// Storage types, and the types that arithmetic on them uses.
+#pragma once
+
+#include <metal_stdlib>
+
+#include "args/walk.h"
+
+using namespace metal;
+using namespace tinsmith;
+
+// A stored bool. Any byte but zero is true, as in NumPy.
+struct Flag {
+  uint8_t byte;
+};
+
+// Apple GPUs have no double.
+struct Float64 {
+  uint64_t bits;
+};
+
+template <typename T>
+struct ComputeOf {
+  using type = T;
+};
+template <>
+struct ComputeOf<Flag> {
+  using type = bool;
+};
+template <>
+struct ComputeOf<half> {
+  using type = float;
+};
+#if __METAL_VERSION__ >= 310
+template <>
+struct ComputeOf<bfloat> {
+  using type = float;
+};
+#endif
+
+template <typename T>
+using Compute = typename ComputeOf<T>::type;
+
+template <typename T>
+inline Compute<T> widen(T value) {
+  return Compute<T>(value);
+}
+inline bool widen(Flag value) { return value.byte != 0; }
+
+// The type in which sums and products wrap round, where a signed overflow would be undefined.
+template <typename T>
+using Wrapping = conditional_t<is_same<Compute<T>, float>::value, float,
+                               conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
+
+template <typename T>
+inline bool is_nan(T) {
+  return false;
+}
+inline bool is_nan(float value) { return isnan(value); }
+
+template <typename T>
+inline T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <typename T>
+inline T ceil_div(T a, T b) {
+  return (a + b - 1) / b;
+}
+
+// e^x for x <= 0, where the rounding of the product can't be seen in a sum with 1.
+inline float exp_nonpositive(float x) { return exp2(x * M_LOG2E_F); }

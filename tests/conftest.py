@@ -1,0 +1,67 @@
+"""Runs the op suite on each device, and on each under other limits and instruction sets."""
+
+import pytest
+from variants import VARIANTS, applied
+
+import tinsmith as ts
+from tinsmith import _core
+
+NVRTC_ARCHITECTURE = 90
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", action="append", help="run the op suite on these variants only")
+    parser.addoption("--nvrtc", action="store_true", help="compile each simulated shader for CUDA")
+    parser.addoption("--huge", action="store_true", help="run the tests marked huge too")
+
+
+def pytest_report_header():
+    return f"tinsmith variants: {', '.join(VARIANTS)}"
+
+
+def pytest_configure(config):
+    for name in config.getoption("device") or []:
+        if name not in VARIANTS:
+            raise pytest.UsageError(f"--device {name} is not among {', '.join(VARIANTS)}")
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("devices")
+        chosen = metafunc.config.getoption("device") or VARIANTS
+        names = [name for name in chosen if marker is None or name in marker.args]
+        metafunc.parametrize("device", names, indirect=True)
+
+
+def is_wanted(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    if "device" in parameters and not isinstance(parameters["device"], str):
+        return False  # None of the test's devices is here.
+    if item.get_closest_marker("huge") and not item.config.getoption("huge"):
+        return False
+    # Each dtype is another set of pipelines, and the tight limits bear on none in particular.
+    is_tight = parameters.get("device", "").endswith("-tight")
+    return not is_tight or parameters.get("dtype", "float32") == "float32"
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session")
+def compiled_for_cuda():
+    return set()
+
+
+@pytest.fixture
+def device(request, compiled_for_cuda):
+    """The device of one variant, which is the default device during the test."""
+    with applied(VARIANTS[request.param]) as chosen:
+        yield chosen
+        ts.synchronize()
+    if request.param == "sim" and request.config.getoption("nvrtc"):
+        for file, entry in set(_core.compiled_pipelines(chosen)) - compiled_for_cuda:
+            compiled_for_cuda.add((file, entry))
+            code = _core.compile_for_cuda(_core.shader_source(file), entry, NVRTC_ARCHITECTURE)
+            assert code.startswith(b"\x7fELF")

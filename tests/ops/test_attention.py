@@ -1,0 +1,133 @@
+import numpy as np
+import pytest
+from support import FLOATS, LAYOUTS, assert_close, each, exact, numpy_dtype, place, random, run_op
+
+import tinsmith as ts
+
+# (heads, key/value heads, queries, keys, key size, value size)
+DECODE = [
+    (2, 2, 1, 1, 64, 64),
+    (6, 2, 1, 70, 64, 64),  # grouped heads share a pass over the keys
+    (3, 1, 3, 37, 20, 9),  # no vector loads, and a part-filled block of rows
+    (1, 1, 1, 700, 128, 128),  # keys in parts
+    (1, 1, 1, 9, 300, 1024),  # several chunks to a thread
+]
+PREFILL = [
+    (2, 1, 8, 8, 32, 32),
+    (4, 2, 45, 110, 64, 64),  # part-filled blocks of queries and of keys
+    (1, 1, 40, 19, 20, 9),  # more queries than keys
+    (1, 1, 17, 40, 128, 96),
+    (1, 1, 9, 20, 256, 256),  # only just fits in 32 KB, or does not
+]
+
+
+def reference(q, k, v, mask=None, causal=False, scale=None, kv_length=None):
+    """The result, and the size at which its rounding errors arise."""
+    q, k, v = exact(q), *(np.repeat(exact(t), q.shape[1] // k.shape[1], 1) for t in (k, v))
+    key = np.arange(k.shape[2])
+    length = np.reshape(len(key) if kv_length is None else kv_length, (-1, 1, 1, 1))
+    k, v = (np.where(key[:, None] < length, t, 0) for t in (k, v))
+    scale = q.shape[-1] ** -0.5 if scale is None else scale
+    scores = q @ k.swapaxes(2, 3) * scale
+    if mask is not None:
+        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + exact(mask)
+    seen = length - np.arange(q.shape[2])[::-1, None] if causal else length
+    scores = np.where(key < seen, scores, -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
+    weights /= np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+    # An error in a score is a relative error in its weight.
+    score_size = abs(q) @ abs(k).swapaxes(2, 3) * abs(scale)
+    return weights @ v, (weights * (1 + score_size)) @ abs(v)
+
+
+def inputs(size, dtype="float32", batches=2):
+    heads, kv_heads, queries, keys, key_size, value_size = size
+    shapes = [(heads, queries, key_size), (kv_heads, keys, key_size), (kv_heads, keys, value_size)]
+    return [random((batches, *shape), dtype, seed) for seed, shape in enumerate(shapes)]
+
+
+def check(q, k, v, layout="contiguous", **options):
+    names = [name for name in ("mask", "kv_length") if name in options]
+
+    def attention(q, k, v, *more, **out):
+        return ts.attention(q, k, v, **(options | dict(zip(names, more, strict=True))), **out)
+
+    got = run_op(attention, [q, k, v, *(options[name] for name in names)], layout)
+    expected, scale = reference(q, k, v, **options)
+    # On a GPU, bfloat16 prefill holds each weight in two bfloat16s: 16 bits, or 32 steps.
+    assert_close(got, expected, steps=32 if q.dtype.name == "bfloat16" else 4, scale=scale)
+
+
+@each("dtype", FLOATS)
+@each("size", DECODE + PREFILL)
+def test_sizes(device, dtype, size):
+    check(*inputs(size, dtype))
+    check(*inputs(size, dtype, batches=1), causal=True, scale=0.3)
+
+
+@each("layout", LAYOUTS)
+@each("size", [DECODE[1], DECODE[2], PREFILL[2]])
+def test_layouts(device, layout, size):
+    mask = random((2, 1, size[2], size[3]), "bool")
+    check(*inputs(size), layout, mask=mask, kv_length=np.array([size[3] - 2, 5], np.int32))
+
+
+@each("dtype", ["float32", "bfloat16"])
+@each("size", [DECODE[2], DECODE[3], PREFILL[2]])
+def test_masks(device, dtype, size):
+    heads, _, queries, keys, _, _ = size
+    for shape in [(keys,), (queries, keys), (2, heads, queries, keys), (2, 1, queries, 1)]:
+        allowed = random(shape, "bool")
+        check(*inputs(size, dtype), mask=allowed, causal=True)
+        for mask_dtype in {dtype, "float32"}:
+            added = np.where(allowed, random(shape), -np.inf).astype(numpy_dtype(mask_dtype))
+            check(*inputs(size, dtype), mask=added)
+
+
+@each("dtype", ["float32", "float16"])
+@each("size", [DECODE[1], DECODE[3], PREFILL[1]])
+def test_keys_past_the_length_are_never_read(device, dtype, size):
+    for lengths in [np.array(size[3] // 2), np.array([0, size[3]]), np.array([33, 1], np.uint8)]:
+        q, k, v = inputs(size, dtype)
+        for batch, length in enumerate(np.broadcast_to(lengths, 2)):
+            k[batch, :, length:] = v[batch, :, length:] = np.nan
+        check(q, k, v, kv_length=lengths, causal=lengths.ndim == 0)
+
+
+@each("size", [DECODE[3], PREFILL[1]])
+def test_large_scores(device, size):
+    q, k, v = inputs(size, batches=1)
+    check(q * 30, k, v)
+    lowest = np.finfo(np.float32).min
+    check(q, k, v, mask=np.where(np.arange(size[3]) < size[3] - 3, lowest, 0).astype(np.float32))
+
+
+def test_nan_stays_in_its_own_row(device):
+    q, k, v = inputs(PREFILL[0], batches=1)
+    q[0, 0, 3, 0] = np.nan
+    is_nan = np.isnan(ts.attention(place(q), place(k), place(v)).numpy()).all(-1)
+    assert np.argwhere(is_nan).tolist() == [[0, 0, 3]]
+
+
+@each("queries", [1, 8])
+def test_no_keys(device, queries):
+    out = ts.attention(ts.ones((1, 2, queries, 32)), ts.ones((1, 1, 0, 32)), ts.ones((1, 1, 0, 3)))
+    assert out.tolist() == [[[[0, 0, 0]] * queries] * 2]
+
+
+def test_out_may_be_an_input(device):
+    arrays = inputs(PREFILL[0][1:2] + PREFILL[0][1:])
+    expected, scale = reference(*arrays)
+    for index in range(3):
+        tensors = [ts.asarray(array, copy=True) for array in arrays]
+        assert_close(ts.attention(*tensors, out=tensors[index]), expected, scale=scale)
+
+
+@pytest.mark.devices("cpu", "cuda")
+def test_memory_does_not_grow_with_the_scores(device):
+    x = ts.ones((1, 1, 4096, 32))
+    ts.clear_cache()
+    before = ts.memory_stats().active
+    out = ts.attention(x, x, x, causal=True)
+    stats = ts.memory_stats()
+    assert stats.active + stats.cached - before <= 1.25 * out.nbytes

@@ -1,0 +1,168 @@
+import itertools
+import math
+
+import numpy as np
+import pytest
+from support import (ALL_DTYPES, LAYOUTS, ONE_OF_EACH_WIDTH, Placed, assert_same, each, exact, is_float, numpy_dtype, place, random, run_op)
+
+import tinsmith as ts
+
+# Scalars, tails of a pack, short runs, runs past a CPU block, and part-filled transposing tiles.
+SHAPES = [(), (0, 3), (1,), (37,), (50, 3), (3, 1100), (17, 20), (70, 131), (3, 4, 5, 6), (2, 65, 3, 33)]
+
+
+@each("dtype", ONE_OF_EACH_WIDTH)
+@each("layout", LAYOUTS)
+def test_copy_between_layouts(device, dtype, layout):
+    for shape, out_layout in itertools.product(SHAPES, ["contiguous", "padded", layout]):
+        x = random(shape, dtype)
+        assert_same(run_op(ts.copy, [x], layout, out_layout), x)
+
+
+@each("dtype", ONE_OF_EACH_WIDTH)
+def test_copy_keeps_every_bit(device, dtype):
+    bits = random((40, 50), f"uint{8 * numpy_dtype(dtype).itemsize}")
+    moved = ts.copy(ts.asarray(bits).view(dtype).T)
+    assert_same(moved.view(bits.dtype), bits.T)
+
+
+def test_every_permutation(device):
+    x = random((3, 18, 2, 21))
+    for axes in itertools.permutations(range(4)):
+        assert_same(ts.asarray(x).permute(*axes).contiguous(), x.transpose(axes))
+
+
+def test_rank_16(device):
+    x = random((2,) * 16)
+    axes = np.random.default_rng(0).permutation(16)
+    assert_same(ts.copy(ts.asarray(x).permute(axes)), x.transpose(axes))
+
+
+def test_enough_for_every_thread(device):
+    x = random((301, 517))
+    assert_same(ts.copy(place(x)), x)
+    assert_same(ts.copy(place(x).T), x.T)
+    assert_same(ts.copy(place(x)[:, 1:]), x[:, 1:])
+    assert_same(ts.copy(place(x).reshape(-1, 11)[:, :5]), x.reshape(-1, 11)[:, :5])
+
+
+@each("shape", [(), (5,), (4, 1), (3, 1, 5), (1, 1, 1, 4, 5)])
+def test_copy_broadcasts(device, shape):
+    x, out = random(shape), Placed(random((3, 4, 5)), "padded")
+    ts.copy(place(x), out=out.tensor)
+    assert_same(out.read(), np.broadcast_to(x.reshape(shape[-3:]), (3, 4, 5)))
+
+
+def cast_by_hand(values, dtype):
+    """Each value through Python's exact integers and fractions."""
+    if dtype == "bool":
+        return np.array([value != 0 for value in values])
+    if is_float(dtype):
+        with np.errstate(over="ignore"):
+            return np.array([round_to(value, dtype) for value in values]).astype(numpy_dtype(dtype))
+    limits = np.iinfo(dtype)
+    if isinstance(values[0], float):
+        whole = [0 if math.isnan(v) else int(max(min(v, 2.0**70), -(2.0**70))) for v in values]
+        return np.array([max(min(value, limits.max), limits.min) for value in whole], dtype)
+    return np.array([value % 2**64 for value in values], np.uint64).astype(dtype)
+
+
+def round_to(value, dtype):
+    if dtype == "float64" or value == 0 or not math.isfinite(value):
+        return float(value)
+    digits, lowest = {"float32": (24, -149), "float16": (11, -24), "bfloat16": (8, -133)}[dtype]
+    if isinstance(value, int):
+        # An integer goes to a 16-bit float by way of float32, as in NumPy and PyTorch.
+        return round_to(float(np.array(value).astype(np.float32)), dtype)
+    step = max(math.frexp(value)[1] - digits, lowest)
+    return math.copysign(round(math.ldexp(value, -step)) * 2.0**step, value)
+
+
+def awkward_values(dtype):
+    if not is_float(dtype):
+        extremes = [0, 1] if dtype == "bool" else [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max]
+        return np.concatenate([np.array(extremes, dtype), random((60,), dtype)])
+    edges = [2.0**bits + nudge for bits in (7, 8, 15, 16, 31, 32, 63, 64) for nudge in (-1, -0.5, 0)]
+    # Just past a 16-bit tie, by less than float32 can see.
+    ties = [1 + 2.0**-bits + nudge for bits in (8, 11, 24) for nudge in (0, 2.0**-40)]
+    others = [0, 0.5, 1.9, 65519.9, 65520, 3.4e38, 1e300, 1e-7, 3e-8, 1e-40, 1e-46, 1e-320, np.inf, np.nan]
+    values = np.array([*edges, *ties, *others, *random((30,), "float64", scale=100)])
+    with np.errstate(over="ignore"):
+        return np.concatenate([values, -values]).astype(numpy_dtype(dtype))
+
+
+@each("dtype", ALL_DTYPES)
+def test_every_cast(device, dtype):
+    x = awkward_values(dtype)
+    for target in ALL_DTYPES:
+        assert_same(ts.asarray(x).astype(target), cast_by_hand(exact(x).tolist(), target))
+
+
+@pytest.mark.devices("cpu")
+@each("dtype", ALL_DTYPES)
+def test_a_scalar_is_cast_like_an_element(device, dtype):
+    values = awkward_values("float64").tolist()
+    expected = cast_by_hand(values, dtype)
+    assert_same(ts.concat([ts.full(1, value, dtype) for value in values]), expected)
+    np.testing.assert_array_equal([t.item() for t in ts.asarray(expected)], exact(expected))
+
+
+@each("dtype", ["float16", "bfloat16"])
+def test_every_16_bit_float_survives_float32(device, dtype):
+    x = np.arange(2**16, dtype=np.uint16).view(numpy_dtype(dtype))
+    wide = ts.asarray(x).astype(ts.float32)
+    with np.errstate(invalid="ignore"):
+        assert_same(wide, x.astype(np.float32))
+        assert_same(wide.astype(dtype), x)
+
+
+@each("layout", ["transposed", "stepped", "reversed"])
+def test_casts_of_strided_tensors(device, layout):
+    x = random((40, 70), scale=50)
+    for target in ["float16", "float64", "int16"]:
+        assert_same(place(x, layout).astype(target), x.astype(target))
+
+
+def test_any_byte_but_zero_is_true(device):
+    flags = ts.asarray(np.array([0, 1, 2, 128], np.uint8)).view(ts.bool)
+    assert flags.astype(ts.int32).tolist() == [0, 1, 1, 1]
+    assert ts.equal(flags, True).tolist() == [False, True, True, True]
+    assert flags.sum().item() == 3
+
+
+@each("dtype", ONE_OF_EACH_WIDTH)
+@each("axis", [0, 1, -1])
+def test_concat(device, dtype, axis):
+    parts = [np.moveaxis(random((size, 6, 19), dtype), 0, axis) for size in (3, 0, 1, 32)]
+    for layout in LAYOUTS:
+        joined = run_op(lambda *xs, **kw: ts.concat(xs, axis, **kw), parts, layout)
+        assert_same(joined, np.concatenate(parts, axis))
+
+
+def test_concat_into_one_of_its_inputs(device):
+    x = ts.arange(6)
+    ts.concat([x[3:], x[:3]], out=x)
+    assert x.tolist() == [3, 4, 5, 0, 1, 2]
+
+
+def test_copy_nd(device):
+    src, dst = np.arange(100, dtype=np.float32), ts.full(40, -1.0)
+    ts.copy_nd(place(src), dst, (3, 4), src_strides=(-20, 2), dst_strides=(1, 10), src_offset=45, dst_offset=2)
+    expected = np.full((4, 10), -1, np.float32)
+    expected[:, 2:5] = src.reshape(5, 20)[2::-1, 5:13:2].T
+    assert_same(dst, expected.ravel())
+
+
+@each("shift", [1, -1, 17])
+def test_overlapping_copy_reads_first(device, shift):
+    x = random((5000,))
+    t = ts.asarray(x, copy=True)
+    t[100 + shift : 4900 + shift] = t[100:4900]
+    x[100 + shift : 4900 + shift] = x[100:4900].copy()
+    assert_same(t, x)
+
+
+def test_transpose_in_place(device):
+    x = random((70, 70))
+    t = ts.asarray(x, copy=True)
+    assert_same(ts.copy(t.T, out=t), x.T)

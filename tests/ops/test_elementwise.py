@@ -1,0 +1,176 @@
+import math
+
+import numpy as np
+import pytest
+from support import (ARITHMETIC, FLOATS, INTEGERS, LAYOUTS, ONE_OF_EACH_WIDTH, assert_close, assert_same, each, exact, is_float, numpy_dtype, place, random, run_op)
+
+import tinsmith as ts
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 1e-5, 0.49, 0.51, 20, -20, 88.5, -87, 100, -110, 6e4, np.inf, -np.inf, np.nan]
+
+
+def sigmoid(x):
+    return 1 / (1 + np.exp(-x))
+
+
+def gelu_logit(x):
+    return 2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
+
+
+FUNCTIONS = {
+    "exp": np.exp,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "sin": np.sin,
+    "cos": np.cos,
+    "tanh": np.tanh,
+    "sigmoid": sigmoid,
+}
+
+EXACT_UNARY = {"negative": np.negative, "abs": np.abs, "relu": lambda x: np.maximum(x, 0)}
+EXACT_BINARY = ["add", "subtract", "multiply", "maximum", "minimum"]
+COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+
+
+def samples(dtype, seed=0):
+    """Ordinary and special values. Two seeds give every pairing of the special ones."""
+    if is_float(dtype):
+        special = np.array(SPECIAL).astype(numpy_dtype(dtype))
+    else:
+        special = np.array([0, 1] if dtype == "bool" else [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
+    paired = np.tile(special, len(special)) if seed else np.repeat(special, len(special))
+    return np.concatenate([paired, random((1003,), dtype, seed, scale=4)])
+
+
+@each("dtype", FLOATS)
+@each("name", FUNCTIONS)
+def test_functions(device, dtype, name):
+    x = samples(dtype)
+    assert_close(run_op(getattr(ts, name), [x]), FUNCTIONS[name](exact(x)))
+
+
+@each("name", FUNCTIONS)
+def test_functions_over_all_exponents(device, name):
+    x = random((20000,), "uint32").view(np.float32)
+    x = x[np.abs(x) >= 2.0**-126]
+    assert_close(getattr(ts, name)(place(x)), FUNCTIONS[name](exact(x)))
+
+
+@each("dtype", FLOATS)
+def test_gates(device, dtype):
+    x, up = samples(dtype), samples(dtype, 1)
+    wide = exact(x)
+    # Far below zero, each is x * e^y, which magnifies the rounding of y by y itself. Past
+    # float32's range, e^y is zero.
+    tiny = 2.0**-100
+    assert_close(ts.silu(place(x)), wide * sigmoid(wide), scale=abs(wide * sigmoid(wide)) + tiny)
+    gated = wide * sigmoid(wide) * exact(up)
+    plain = np.isfinite(exact(up))
+    assert_close(ts.swiglu(place(x), place(up)).numpy()[plain], gated[plain], scale=abs(gated[plain]) + tiny)
+    gelu = wide * np.vectorize(math.erfc)(-wide / math.sqrt(2)) / 2
+    assert_close(ts.gelu(place(x)), gelu, scale=abs(gelu) * (2 + np.minimum(wide, 0) ** 2 / 8) + tiny)
+    logit = gelu_logit(wide)
+    rough = wide * sigmoid(logit)
+    assert_close(ts.gelu(place(x), approximate="tanh"), rough, scale=abs(rough) * (1 - np.minimum(logit, 0)) + tiny)
+
+
+@each("dtype", INTEGERS + FLOATS)
+def test_exact_unary(device, dtype):
+    x = samples(dtype)
+    for name, function in EXACT_UNARY.items():
+        assert_same(run_op(getattr(ts, name), [x]), function(exact(x)).astype(x.dtype))
+
+
+@each("dtype", ARITHMETIC)
+def test_exact_binary(device, dtype):
+    x, y = samples(dtype), samples(dtype, 1)
+    for name in EXACT_BINARY:
+        if (name, dtype) != ("subtract", "bool"):
+            expected = getattr(np, name)(exact(x), exact(y)).astype(x.dtype)
+            assert_same(run_op(getattr(ts, name), [x, y]), expected)
+    for name in COMPARISONS:
+        assert_same(run_op(getattr(ts, name), [x, y]), getattr(np, name)(exact(x), exact(y)))
+
+
+@each("dtype", [*FLOATS, "int32"])
+def test_divide(device, dtype):
+    x, y = samples(dtype), samples(dtype, 1)
+    quotient = run_op(ts.divide, [x, y])
+    assert quotient.dtype.name == (dtype if is_float(dtype) else "float32")
+    assert_close(quotient, exact(x) / exact(y))
+
+
+@each("dtype", ARITHMETIC)
+def test_clip(device, dtype):
+    x, low, high = samples(dtype), samples(dtype, 1), np.roll(samples(dtype, 1), 7)
+    expected = np.minimum(np.maximum(exact(x), exact(low)), exact(high)).astype(x.dtype)
+    assert_same(run_op(ts.clip, [x, low, high]), expected)
+
+
+def test_clip_with_missing_bounds(device):
+    x = ts.asarray([-3, 0, 100], dtype=ts.int8)
+    assert ts.clip(x, -1, None).tolist() == [-1, 0, 100]
+    assert ts.clip(x, None, 5).tolist() == [-3, 0, 5]
+    assert ts.clip(x, None, None).tolist() == [-3, 0, 100]
+    assert ts.clip(x, -1000, 1000).tolist() == [-3, 0, 100]
+
+
+def test_logic(device):
+    x, y = random((77,), "bool"), random((77,), "bool", 1)
+    a, b = place(x), place(y)
+    for got, expected in [(a & b, x & y), (a | b, x | y), (a ^ b, x ^ y), (~a, ~x), (abs(a), x)]:
+        assert_same(got, expected)
+
+
+BROADCASTS = [((), (5,)), ((7, 1), (1, 9)), ((40, 64), (64,)), ((40, 64), (40, 1)), ((300, 3), (3,)), ((2, 1, 3, 33), (5, 1, 1)), ((0, 4), (1, 4))]
+
+
+@each("dtype", ["float32", "bfloat16", "int8"])
+@each("layout", LAYOUTS)
+def test_broadcasting(device, dtype, layout):
+    for x_shape, y_shape in BROADCASTS:
+        x, y = random(x_shape, dtype), random(y_shape, dtype, 1)
+        expected = np.asarray(exact(x) - exact(y)).astype(x.dtype)
+        assert_same(run_op(ts.subtract, [x, y], layout), expected)
+        assert_same(run_op(ts.less, [y, x], layout, "contiguous"), exact(y) < exact(x))
+
+
+@each("dtype", ONE_OF_EACH_WIDTH)
+@each("layout", LAYOUTS)
+def test_where(device, dtype, layout):
+    for shapes in [[(6, 35)] * 3, [(4, 1, 1), (5, 1), (33,)], [(9, 16), (), (16,)], [(), (3,), ()]]:
+        cond, x, y = random(shapes[0], "bool"), random(shapes[1], dtype), random(shapes[2], dtype, 1)
+        assert_same(run_op(ts.where, [cond, x, y], layout), np.where(cond, x, y))
+
+
+def test_where_with_scalars(device):
+    cond, x = random((50,), "bool"), random((50,), "float16")
+    assert_same(ts.where(place(cond), place(x), -np.inf), np.where(cond, x, np.float16(-np.inf)))
+    assert_same(ts.where(place(cond), 1, 2.5), np.where(cond, 1, 2.5).astype(np.float32))
+    assert_same(ts.where(False, 0, place(x)), x)
+    assert ts.where([2, 0], [1, 2], [3, 4]).tolist() == [1, 4]
+
+
+def test_scalars_are_not_rounded_before_arithmetic(device):
+    x = ts.asarray([1e-3, 0.1], dtype=ts.float16)
+    assert_close(x * 1e5, exact(x) * 1e5)
+    assert_close(1 / x, 1 / exact(x))
+    assert (x == 0.1).tolist() == [False, True]
+
+
+def test_comparisons_with_integers_out_of_range(device):
+    x = np.array([0, 200], np.uint8)
+    for name in COMPARISONS:
+        for bound in (-1, 256):
+            assert_same(getattr(ts, name)(place(x), bound), getattr(np, name)(x.astype(int), bound))
+            assert_same(getattr(ts, name)(bound, place(x)), getattr(np, name)(bound, x.astype(int)))
+
+
+def test_out_may_overlap_the_inputs(device):
+    x = random((60, 60))
+    for pick in [lambda t: t, lambda t: t.T, lambda t: t[::-1], lambda t: t[3], lambda t: t[:, 5:6]]:
+        t = ts.asarray(x, copy=True)
+        assert_same(ts.add(t, pick(t), out=t), x + pick(x))

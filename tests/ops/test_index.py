@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from support import INTEGERS, LAYOUTS, ONE_OF_EACH_WIDTH, Placed, assert_same, each, place, random, run_op
+
+import tinsmith as ts
+
+
+def indices_into(size, shape):
+    return np.asarray(np.random.default_rng(size).integers(-size, size, shape))
+
+
+@each("dtype", ONE_OF_EACH_WIDTH)
+@each("layout", LAYOUTS)
+def test_take(device, dtype, layout):
+    # Rows of 32, 6 and 7 elements join into packs of different widths.
+    for shape in [(9, 5, 32), (9, 5, 6), (4, 3, 7)]:
+        x = random(shape, dtype)
+        for axis in (0, 1, -1):
+            for index_shape in [(), (0,), (11,), (2, 3)]:
+                indices = indices_into(shape[axis], index_shape)
+                assert_same(run_op(ts.take, [x, indices], layout, axis=axis), np.take(x, indices, axis))
+
+
+@each("index_dtype", INTEGERS)
+def test_index_dtypes(device, index_dtype):
+    x = random((300, 4))
+    indices = np.array([0, 100, 200 if index_dtype.startswith("u") else -100], index_dtype)
+    assert_same(ts.take(place(x), place(indices)), x[indices.astype(int)])
+
+
+@each("dtype", ONE_OF_EACH_WIDTH)
+@each("layout", LAYOUTS)
+def test_put(device, dtype, layout):
+    for shape, axis in [((9, 5, 32), 0), ((9, 7, 6), 1), ((3, 4, 7), -1), ((20,), 0)]:
+        for indices in [np.array(2), np.array([[4, -1], [0, 1]]), np.zeros(0, int)]:
+            dst = random(shape, dtype)
+            src = random(np.take(dst, indices, axis).shape, dtype, 1)
+            target = Placed(dst, layout)
+            ts.put(target.tensor, place(indices, layout), place(src, layout), axis)
+            dst[(slice(None),) * (axis % dst.ndim) + (indices,)] = src
+            assert_same(target.read(), dst)
+
+
+def test_put_broadcasts(device):
+    dst = ts.zeros((3, 2))
+    ts.put(dst, [0, 2], [5, 6])
+    ts.put(dst, 1, 7)
+    assert dst.tolist() == [[5, 6], [7, 7], [5, 6]]
+
+
+def test_one_duplicate_wins_whole(device):
+    indices = np.arange(90) % 3
+    dst = ts.zeros((3, 1500))
+    ts.put(dst, place(indices), ts.copy(ts.broadcast_to(ts.arange(90.0)[:, None], (90, 1500))))
+    for place_, row in enumerate(dst.numpy()):
+        assert len(set(row)) == 1
+        assert indices[int(row[0])] == place_
+
+
+@each("dtype", ONE_OF_EACH_WIDTH)
+@each("layout", LAYOUTS)
+def test_along_axis(device, dtype, layout):
+    x = random((5, 6, 8), dtype)
+    for axis, shape in [(0, (3, 6, 8)), (1, (5, 2, 1)), (-1, (1, 6, 4))]:
+        distinct = np.argsort(random(shape), axis) - 1
+        taken = run_op(ts.take_along_axis, [x, distinct], layout, axis=axis)
+        assert_same(taken, np.take_along_axis(x, distinct, axis))
+
+        src, target, expected = random(taken.shape, dtype, 1), Placed(x, layout), x.copy()
+        ts.put_along_axis(target.tensor, place(distinct, layout), place(src, layout), axis)
+        np.put_along_axis(expected, distinct, src, axis)
+        assert_same(target.read(), expected)
+
+
+def test_overlap(device):
+    x = ts.asarray([2, 0, 3, 1])
+    assert ts.take(x, x, out=x).tolist() == [3, 2, 1, 0]
+    ts.put(x, x, x)
+    assert x.tolist() == [0, 1, 2, 3]
+
+
+def index_users(guarded):
+    x, table, heads = guarded.tensor, ts.ones((4, 2)), ts.ones((1, 1, 4, 4))
+    return {
+        "take": lambda index: ts.take(x, index),
+        "put": lambda index: ts.put(x, index, 1.0),
+        "take_along_axis": lambda index: ts.take_along_axis(x[0], index, 0),
+        "put_along_axis": lambda index: ts.put_along_axis(x[0], index, 1.0, 0),
+        "rope": lambda index: ts.rope(heads[:, :, :1], table, table, positions=index),
+        "attention": lambda index: ts.attention(heads, heads, heads, kv_length=index),
+    }
+
+
+@each("bad", [np.int64(5), np.int64(-5), np.int64(2**32), np.int64(-(2**63)), np.uint64(2**64 - 1)])
+def test_an_index_out_of_range(device, bad):
+    values = random((4, 4))
+    guarded = Placed(values, "contiguous")
+    for name, use in index_users(guarded).items():
+        with pytest.raises(IndexError, match=f"{name}: .* holds {bad}"):
+            use(np.array([bad]))
+        if device.kind == "cpu":
+            continue
+        use(ts.asarray([bad]))
+        with pytest.raises(IndexError, match=f"^{name}:"):
+            ts.synchronize()
+        ts.synchronize()
+    assert_same(guarded.read(), values)
+
+
+def test_positions_and_lengths_do_not_count_from_the_end(device):
+    users = index_users(Placed(random((4, 4)), "contiguous"))
+    for name in ("rope", "attention"):
+        with pytest.raises(IndexError, match=name):
+            users[name](ts.asarray([-1])).numpy()
+
+
+def test_numpy_does_not_swallow_a_deferred_error(device):
+    with pytest.raises(IndexError):
+        np.asarray(ts.take(ts.ones(3), ts.asarray([3])))
+    ts.synchronize()
+
+
+def test_take_from_an_empty_axis(device):
+    assert ts.take(ts.ones((0, 2)), []).shape == (0, 2)
+    with pytest.raises(IndexError):
+        ts.take(ts.ones((0, 2)), ts.asarray([0])).numpy()

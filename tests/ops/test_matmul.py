@@ -1,0 +1,126 @@
+import itertools
+
+import numpy as np
+import pytest
+from support import (FLOATS, INTEGERS, LAYOUTS, Placed, assert_close, assert_same, each, exact, place, random, run_op)
+from variants import limited
+
+import tinsmith as ts
+
+# (m, k, n)
+SIZES = [
+    (1, 1, 1),
+    (1, 576, 70),  # matrix-vector
+    (3, 131, 40),  # a few rows, with tails
+    (70, 64, 2),  # a few columns, by the transposed product
+    (1, 40000, 3),  # k in parts
+    (5, 7, 9),  # less than a tile
+    (64, 64, 64),  # whole tiles
+    (67, 45, 130),
+    (9, 2100, 10),  # too few tiles for its depth
+]
+
+
+def assert_product(got, a, b, c=0.0, alpha=1.0, beta=1.0):
+    a, b, c = exact(a), exact(b), exact(c)
+    scale = abs(alpha) * (abs(a) @ abs(b)) + abs(beta * c)
+    assert_close(got, beta * c + alpha * (a @ b), scale=scale)
+
+
+@each("dtype", FLOATS)
+@each("size", SIZES)
+def test_sizes_and_transposes(device, dtype, size):
+    m, k, n = size
+    a, b = random((m, k), dtype), random((k, n), dtype, 1)
+    for a_layout, b_layout in itertools.product(["contiguous", "transposed"], repeat=2):
+        assert_product(place(a, a_layout) @ place(b, b_layout), a, b)
+
+
+@each("dtype", ["float32", "bfloat16"])
+@each("layout", LAYOUTS)
+def test_layouts(device, dtype, layout):
+    for m, k, n in [(1, 200, 33), (4, 37, 48), (40, 37, 35), (35, 50, 1)]:
+        c, a, b = random((2, m, n), dtype, 2), random((2, m, k), dtype), random((2, k, n), dtype, 1)
+        assert_product(run_op(ts.addmm, [c, a, b], layout, alpha=0.5, beta=-2), a, b, c, 0.5, -2)
+
+
+# Past a CPU block in each direction, and large enough for the platform's library.
+@pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cuda", "cuda-apple")
+@each("dtype", FLOATS)
+def test_large(device, dtype):
+    a, b = random((2, 300, 520), dtype), random((2, 520, 264), dtype, 1)
+    for layouts in itertools.product(["contiguous", "transposed", "offset"], repeat=3):
+        for c in (random((264,), dtype), random((300, 264), dtype)):
+            out = Placed(random((300, 264), dtype), layouts[2])
+            ts.addmm(place(c), place(a[0], layouts[0]), place(b[0], layouts[1]), beta=0.5, out=out.tensor)
+            assert_product(out.read(), a[0], b[0], c, beta=0.5)
+    assert_product(place(a) @ place(b), a, b)
+    assert_product(place(a[0]) @ place(b), a[0], b)
+    assert_product(ts.matmul(place(a), place(b), out=ts.empty((2, 300, 264))), a, b)
+
+
+BATCHES = [
+    ((7,), (7,)),
+    ((7,), (7, 5)),
+    ((6, 7), (7,)),
+    ((7,), (3, 7, 5)),
+    ((3, 6, 7), (7,)),
+    ((3, 6, 7), (7, 5)),
+    ((9, 1, 7), (7, 5)),
+    ((6, 7), (3, 7, 5)),
+    ((2, 1, 6, 7), (3, 7, 5)),
+    ((2, 3, 2, 7), (2, 1, 7, 5)),
+    ((0, 6, 7), (7, 5)),
+    ((6, 0), (0, 5)),
+]
+
+
+@each("layout", ["contiguous", "padded", "transposed", "reversed"])
+def test_batches_and_vectors(device, layout):
+    for a_shape, b_shape in BATCHES:
+        a, b = random(a_shape), random(b_shape, seed=1)
+        assert_product(run_op(ts.matmul, [a, b], layout), a, b)
+        shape = (a @ b).shape
+        for c_shape in {shape, shape[-1:], (*shape[:-1], 1)[: len(shape)], ()}:
+            c = random(c_shape, seed=2)
+            assert_product(run_op(ts.addmm, [c, a, b], layout), a, b, c)
+
+
+@each("dtype", ["float16", "bfloat16"])
+def test_float32_out(device, dtype):
+    for m in (1, 40):
+        c, a, b = random((33,), dtype), random((m, 96), dtype), random((96, 33), dtype, 1)
+        assert_product(ts.addmm(place(c), place(a), place(b), out=ts.empty((m, 33))), a, b, c)
+
+
+@each("dtype", INTEGERS)
+def test_integers_wrap_round(device, dtype):
+    c, a, b = random((21,), dtype), random((6, 70), dtype), random((70, 21), dtype, 1)
+    for layout in ("contiguous", "transposed"):
+        assert_same(run_op(ts.addmm, [c, a, b], layout, alpha=3, beta=2), 2 * c + 3 * (a @ b))
+
+
+def test_booleans(device):
+    a, b = random((9, 3), "bool"), random((3, 8), "bool")
+    assert_same(place(a) @ place(b), a @ b)
+
+
+@each("size", [2, 40, 130])
+def test_beta_zero_does_not_read_c(device, size):
+    a, c = random((size, size)), ts.full((size, size), np.nan)
+    assert_product(ts.addmm(c, place(a), place(a), beta=0, out=c), a, a)
+
+
+@each("size", [3, 40, 130])
+def test_out_may_be_any_operand(device, size):
+    arrays = [random((size, size), seed=seed) for seed in range(3)]
+    for index in range(3):
+        tensors = [ts.asarray(array, copy=True) for array in arrays]
+        assert_product(ts.addmm(*tensors, out=tensors[index]), arrays[1], arrays[2], arrays[0])
+
+
+@pytest.mark.devices("sim", "cuda-apple")
+def test_a_gpu_without_simdgroup_matrices(device):
+    a, b = random((40, 37)), random((37, 35))
+    with limited(device, simdgroup_matrix=False):
+        assert_product(place(a) @ place(b), a, b)

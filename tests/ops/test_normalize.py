@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+from support import FLOATS, LAYOUTS, assert_close, assert_same, each, exact, numpy_dtype, place, random, run_op
+
+import tinsmith as ts
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+NAMES = ["softmax", "log_softmax", "rms_norm", "layer_norm"]
+
+# One thread to a row; a part-filled team; one SIMD-group; several; a full threadgroup's registers;
+# and slices. Odd lengths take the kernels without vector loads.
+LENGTHS = [1, 8, 33, 384, 4096, 32768, 32776, 50257]
+# Each further pipeline that a length can pick, for one op and dtype.
+MORE_LENGTHS = [2, 3, 7, 16, 32, 64, 65, 128, 132, 256, 260, 1023, 1024, 2048, 2049, 4100, 8192, 16384, 16385]
+
+
+def reference(name, x, axis=-1, weight=1.0, bias=0.0, eps=1e-5):
+    """The result, and the size at which its rounding errors arise."""
+    x = exact(x)
+    if name.endswith("norm"):
+        centered = x - x.mean(-1, keepdims=True) if name == "layer_norm" else x
+        unit = centered / np.sqrt((centered**2).mean(-1, keepdims=True) + eps)
+        return unit * weight + bias, (abs(unit) + (name == "layer_norm")) * abs(weight) + abs(bias)
+    shifted = x - x.max(axis, keepdims=True)
+    logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    if name == "log_softmax":
+        return logs, 1 + abs(logs)
+    # e^y magnifies the rounding of y by y itself.
+    return np.exp(logs), np.exp(logs) * (2 + np.minimum(-shifted, 1e3) / 2)
+
+
+def check(name, x, layout="contiguous", **options):
+    expected, scale = reference(name, x, **options)
+    assert_close(run_op(getattr(ts, name), [x], layout, **options), expected, scale=scale)
+
+
+@each("dtype", FLOATS)
+@each("name", NAMES)
+def test_row_lengths(device, dtype, name):
+    for length in LENGTHS:
+        check(name, random((3 if length > 1000 else 37, length), dtype, scale=3))
+
+
+@each("length", MORE_LENGTHS)
+def test_every_team_size(device, length):
+    check("softmax", random((5, length), scale=3))
+
+
+@each("layout", LAYOUTS)
+@each("name", NAMES)
+def test_layouts(device, layout, name):
+    for shape in [(3, 11, 33), (2, 384), (2, 32776)]:
+        check(name, random(shape), layout)
+
+
+@each("dtype", ["float32", "bfloat16"])
+@each("name", ["softmax", "log_softmax"])
+def test_outer_axes(device, dtype, name):
+    for shape, axis in [((3, 100), 0), ((4, 70, 19), 1), ((2500, 9), 0), ((33, 3), 0)]:
+        check(name, random(shape, dtype, scale=3), axis=axis)
+
+
+@each("dtype", FLOATS)
+@each("weight_dtype", ["same", "float32"])
+def test_weight_and_bias(device, dtype, weight_dtype):
+    for shape, layout in [((9, 384), "contiguous"), ((20, 33), "transposed"), ((2, 32776), "padded")]:
+        x = random(shape, dtype)
+        weight, bias = (random(shape[-1:], dtype if weight_dtype == "same" else "float32", seed) for seed in (1, 2))
+        expected, scale = reference("layer_norm", x, -1, exact(weight), exact(bias), 0.1)
+        assert_close(run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1), expected, scale=scale)
+        expected, scale = reference("layer_norm", x, bias=exact(bias))
+        assert_close(ts.layer_norm(place(x, layout), bias=place(bias, "stepped")), expected, scale=scale)
+        expected, scale = reference("rms_norm", x, weight=exact(weight))
+        assert_close(ts.rms_norm(place(x, layout), place(weight, "offset")), expected, scale=scale)
+
+
+@each("name", ["softmax", "log_softmax"])
+@each("length", [8, 33, 4096, 50257])
+def test_infinities_and_nan(device, name, length):
+    x = random((9, length))
+    x[0] = -np.inf
+    x[1, :-1] = -np.inf
+    x[2, 1:] = -np.inf
+    x[3, -1], x[4, 0] = np.nan, np.inf
+    x[5] = np.finfo(np.float32).min
+    x[6] += 1e4
+    check(name, x)
+    check(name, x.T[:4096], axis=0)
+
+
+@each("length", [33, 4096, 50257])
+def test_layer_norm_far_from_zero(device, length):
+    x = random((3, length)) + np.float32(1e5)
+    x[1] = 12345.678
+    check("layer_norm", x)
+
+
+@each("name", ["rms_norm", "layer_norm"])
+def test_norms_pass_nan_on(device, name):
+    x = random((3, 384))
+    x[1, 5] = np.nan
+    check(name, x)
+
+
+@each("name", NAMES)
+def test_in_place(device, name):
+    for length in (384, 32776):
+        x = random((3, length))
+        expected, scale = reference(name, x)
+        t = ts.asarray(x, copy=True)
+        assert_close(getattr(ts, name)(t, out=t), expected, scale=scale)
+        t = ts.asarray(x, copy=True)
+        assert_close(getattr(ts, name)(t, out=t[::-1]), expected, scale=scale)
+
+
+@each("dtype", FLOATS)
+def test_a_row_does_not_depend_on_its_batch(device, dtype):
+    x = place(random((70, 384), dtype))
+    assert_same(ts.softmax(x[17]), ts.softmax(x).numpy()[17])
+
+
+def test_empty_and_scalar(device):
+    for name in NAMES:
+        assert getattr(ts, name)(ts.zeros((0, 4))).shape == (0, 4)
+        assert getattr(ts, name)(ts.zeros((4, 0))).shape == (4, 0)
+    assert_same(ts.softmax(ts.asarray(3.0)), np.array(1, numpy_dtype("float32")))

@@ -1,0 +1,155 @@
+import itertools
+
+import numpy as np
+import pytest
+from support import (ARITHMETIC, FLOATS, LAYOUTS, assert_close, assert_same, each, exact, is_float, numpy_dtype, place, random, run_op)
+
+import tinsmith as ts
+
+NAMES = ["sum", "prod", "mean", "min", "max", "argmin", "argmax"]
+
+REGIMES = [
+    ((700, 3), 1),  # a thread or two to a row
+    ((33, 129), 1),  # part of a SIMD-group to a row, with a tail
+    ((5, 4096), 1),  # several SIMD-groups to a row
+    ((2, 40004), 1),  # rows cut into parts
+    ((70001,), None),
+    ((3, 1500), 0),  # a thread to a column
+    ((300, 136), 0),  # a team to a column, in parts
+    ((20000, 3), 0),  # too few columns to fill a pack
+    ((6, 50, 20), 1),
+    ((6, 50, 20), (0, 2)),
+]
+
+
+def reference(name, x, axis, keepdims=False):
+    if not name.startswith("arg") or not isinstance(axis, tuple):
+        return np.asarray(getattr(np, name)(exact(x), axis=axis, keepdims=keepdims))
+    last = np.moveaxis(exact(x), axis, range(-len(axis), 0))
+    found = getattr(np, name)(last.reshape(*last.shape[: x.ndim - len(axis)], -1), axis=-1)
+    return np.expand_dims(found, axis) if keepdims else np.asarray(found)
+
+
+def values_for(name, shape, dtype):
+    x = random(shape, dtype)
+    if name != "prod" or dtype == "bool":
+        return x
+    # Factors that leave the product neither zero nor infinite.
+    return (np.sign(exact(x)) + exact(x) / 200).astype(x.dtype) if is_float(dtype) else x | 1
+
+
+def check(name, x, axis, layout="contiguous", keepdims=False):
+    got = run_op(getattr(ts, name), [x], layout, axis=axis, keepdims=keepdims)
+    expected = reference(name, x, axis, keepdims)
+    if name in ("min", "max"):
+        assert_same(got, expected.astype(x.dtype))
+    elif not is_float(expected.dtype):
+        assert_same(got, expected)
+    elif name == "prod":
+        # Each factor adds a rounding, and they add up like a random walk.
+        assert_close(got, expected, steps=2 * (x.size / got.size) ** 0.5)
+    else:
+        assert got.dtype == (x.dtype if is_float(x.dtype) else np.float32)
+        assert_close(got, expected, scale=reference(name, np.abs(x.astype(np.float64)), axis, keepdims))
+
+
+@each("dtype", ["float32", "bfloat16"])
+@each("name", NAMES)
+def test_regimes(device, dtype, name):
+    for shape, axis in REGIMES:
+        check(name, values_for(name, shape, dtype), axis)
+
+
+@each("dtype", ARITHMETIC)
+@each("name", NAMES)
+def test_dtypes(device, dtype, name):
+    x = values_for(name, (24, 208), dtype)
+    check(name, x, 1)
+    check(name, x, 0)
+
+
+@each("dtype", ["bool", "int8", "uint64"])
+def test_integer_states_in_parts(device, dtype):
+    for name in ("sum", "mean", "min", "argmax"):
+        check(name, random((70001,), dtype), None)
+
+
+@each("layout", LAYOUTS)
+@each("name", ["sum", "argmax"])
+def test_every_set_of_axes(device, layout, name):
+    # Few distinct values, so that there are ties.
+    x = np.round(random((3, 9, 2, 20)))
+    for count in range(5):
+        for axes in itertools.combinations(range(4), count):
+            check(name, x, axes, layout, keepdims=count % 2 == 1)
+
+
+@each("layout", LAYOUTS)
+def test_ties_go_to_the_first_index(device, layout):
+    for shape, axis in REGIMES:
+        x = np.clip(np.round(random(shape)), -1, 1)
+        check("argmax", x, axis, layout)
+        check("argmin", x, axis, layout)
+
+
+@each("dtype", FLOATS)
+def test_nan_and_infinities(device, dtype):
+    x = random((12, 300), dtype)
+    x[0, 299] = x[1, 0] = x[2, 100] = x[2, 200] = np.nan
+    x[3], x[4], x[5, 7] = -np.inf, np.inf, np.inf
+    with np.errstate(invalid="ignore"):
+        for name, axis in itertools.product(["sum", "min", "max", "argmin", "argmax"], [0, 1]):
+            check(name, x, axis)
+
+
+def test_broadcast_input(device):
+    row = random((1, 50))
+    x, wide = ts.broadcast_to(place(row), (40, 50)), np.broadcast_to(row, (40, 50))
+    for axis in (0, 1, None):
+        assert_close(x.sum(axis), exact(wide).sum(axis), scale=np.abs(wide).sum(axis))
+        assert_same(x.argmax(axis), wide.argmax(axis))
+
+
+@each("dtype", ["float16", "bfloat16"])
+def test_16_bit_sums_are_rounded_once(device, dtype):
+    x = np.full((70000,), 1.5, numpy_dtype(dtype))
+    assert ts.sum(place(x), out=ts.empty(())).item() == 105000
+    assert ts.mean(place(x)).item() == 1.5
+
+
+@pytest.mark.devices("cpu", "cuda")
+def test_long_sums_do_not_stall(device):
+    count = 2**25 + 4
+    assert ts.ones(count).sum().item() == count
+    assert ts.broadcast_to(ts.ones(16), (count, 16)).sum(0).tolist() == [count] * 16
+
+
+def test_the_mean_of_large_integers(device):
+    assert ts.mean([2**24 + 1, -(2**24)]).item() == 0.5
+    assert ts.mean([-(2**63)] * 3).item() == -(2.0**63)
+
+
+def test_empty(device):
+    x = ts.zeros((0, 3))
+    assert (x.sum(0).tolist(), x.prod().item(), x.max(1).shape) == ([0, 0, 0], 1, (0,))
+    assert np.isnan(x.mean().item())
+    for name in ("min", "max", "argmin", "argmax"):
+        with pytest.raises(ValueError, match="empty axis"):
+            getattr(ts, name)(x, 0)
+
+
+def test_a_scalar(device):
+    x = ts.asarray(2.5)
+    assert (x.sum().item(), x.argmax().item()) == (2.5, 0)
+
+
+def test_out_inside_the_input(device):
+    x = random((40, 40))
+    t = ts.asarray(x, copy=True)
+    assert_same(ts.max(t, 1, out=t[0]), x.max(1))
+
+
+def test_the_bits_never_vary(device):
+    x = place(random((300, 700)))
+    for axis in (0, 1, None):
+        assert len({x.sum(axis).numpy().tobytes() for _ in range(4)}) == 1

@@ -1,0 +1,67 @@
+import numpy as np
+from support import FLOATS, LAYOUTS, assert_close, each, exact, place, random, run_op
+
+import tinsmith as ts
+
+
+def reference(x, cos, sin, interleaved=False, layout="bhtd", positions=None):
+    """The result, and the size at which its rounding errors arise."""
+    x = exact(x) if layout == "bhtd" else exact(x).swapaxes(1, 2)
+    batches, _, tokens, _ = x.shape
+    pairs = cos.shape[-1]
+    rows = np.broadcast_to(np.arange(tokens) if positions is None else positions, (batches, tokens))
+    cos, sin = (
+        np.broadcast_to(exact(table), (batches, *table.shape[-2:]))[np.arange(batches)[:, None], rows][:, None]
+        for table in (cos, sin)
+    )
+    first = slice(0, 2 * pairs, 2) if interleaved else slice(0, pairs)
+    second = slice(1, 2 * pairs, 2) if interleaved else slice(pairs, 2 * pairs)
+    a, b, result, scale = x[..., first], x[..., second], x.copy(), np.zeros_like(x)
+    result[..., first], result[..., second] = a * cos - b * sin, a * sin + b * cos
+    scale[..., first] = scale[..., second] = (abs(a) + abs(b)) * (abs(cos) + abs(sin))
+    return [part if layout == "bhtd" else part.swapaxes(1, 2) for part in (result, scale)]
+
+
+def check(x, table_shape, table_dtype="float32", memory="contiguous", positions=None, **options):
+    cos, sin = random(table_shape, table_dtype, 1), random(table_shape, table_dtype, 2)
+
+    def rope(x, cos, sin, positions=None, **out):
+        return ts.rope(x, cos, sin, positions=positions, **options, **out)
+
+    got = run_op(rope, [x, cos, sin] + ([] if positions is None else [positions]), memory)
+    expected, scale = reference(x, cos, sin, positions=positions, **options)
+    assert_close(got, expected, steps=1, scale=scale)
+
+
+@each("dtype", FLOATS)
+@each("interleaved", [False, True])
+@each("layout", ["bhtd", "bthd"])
+def test_forms(device, dtype, interleaved, layout):
+    # With vector loads, without, with features that pass through, and past a CPU block.
+    for features, pairs in [(64, 32), (10, 5), (48, 16), (7, 2), (1200, 600)]:
+        x = random((2, 5, 6, features), dtype)
+        for table_shape, table_dtype in [((6, pairs), dtype), ((2, 9, pairs), "float32")]:
+            check(x, table_shape, table_dtype, interleaved=interleaved, layout=layout)
+
+
+@each("memory", LAYOUTS)
+@each("interleaved", [False, True])
+def test_layouts_and_positions(device, memory, interleaved):
+    x = random((2, 9, 3, 32))
+    for positions in [None, np.array([7, 0, 7]), np.array([[1, 2, 3], [6, 5, 4]], np.int32)]:
+        for table_shape in [(8, 16), (2, 8, 16), (1, 8, 8)]:
+            check(x, table_shape, memory=memory, positions=positions, interleaved=interleaved)
+
+
+@each("interleaved", [False, True])
+def test_in_place(device, interleaved):
+    x, cos, sin = random((2, 5, 70, 48)), random((70, 16), seed=1), random((70, 16), seed=2)
+    t = ts.asarray(x, copy=True)
+    ts.rope(t, place(cos), place(sin), interleaved=interleaved, out=t)
+    expected, scale = reference(x, cos, sin, interleaved)
+    assert_close(t, expected, steps=1, scale=scale)
+
+
+def test_nothing_to_turn(device):
+    assert ts.rope(ts.ones((1, 2, 0, 4)), ts.ones((0, 2)), ts.ones((0, 2))).shape == (1, 2, 0, 4)
+    assert ts.rope(ts.ones((1, 1, 1, 2)), ts.ones((1, 0)), ts.ones((1, 0))).tolist() == [[[[1, 1]]]]

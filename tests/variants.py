@@ -1,0 +1,64 @@
+"""A variant is a device under certain limits, or with a certain instruction set."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+import tinsmith as ts
+from tinsmith import _core
+
+APPLE_LIMITS = {
+    name: getattr(_core.Limits(), name)
+    for name in ("max_threads", "threadgroup_memory", "max_groups", "cores", "vendor_gemm")
+}
+
+# What only huge tensors or register-hungry pipelines would bring out: plans made again with fewer
+# threads, grids folded over two dimensions, and 64-bit indices.
+TIGHT_LIMITS = APPLE_LIMITS | {"max_pipeline_threads": 64, "max_groups": 7, "narrow_index_limit": 0}
+
+
+@dataclass
+class Variant:
+    device: str
+    limits: dict = field(default_factory=dict)
+    instruction_set: str | None = None
+
+
+def find_variants():
+    variants = {"cpu": Variant("cpu")}
+    for name in _core.instruction_sets()[1:]:
+        variants[f"cpu-{name}"] = Variant("cpu", {"vendor_gemm": False}, name)
+    for kind in dict.fromkeys(device.kind for device in ts.devices() if device.kind != "cpu"):
+        variants[kind] = Variant(kind)
+        variants[f"{kind}-tight"] = Variant(kind, TIGHT_LIMITS)
+        if kind == "cuda":
+            variants["cuda-apple"] = Variant(kind, APPLE_LIMITS)
+    return variants
+
+
+VARIANTS = find_variants()
+
+
+@contextlib.contextmanager
+def limited(device, **changes):
+    original, limits = _core.get_limits(device), _core.get_limits(device)
+    for name, value in changes.items():
+        setattr(limits, name, value)
+    _core.set_limits(device, limits)
+    try:
+        yield
+    finally:
+        _core.set_limits(device, original)
+
+
+@contextlib.contextmanager
+def applied(variant):
+    device, previous = ts.Device(variant.device), ts.default_device()
+    best = _core.instruction_sets()[0]
+    _core.use_instruction_set(variant.instruction_set or best)
+    ts.set_default_device(device)
+    try:
+        with limited(device, **variant.limits):
+            yield device
+    finally:
+        ts.set_default_device(previous)
+        _core.use_instruction_set(best)
