@@ -62,7 +62,9 @@ class Checkpoint:
     def weights(self, dtype: str) -> dict[str, ts.Tensor]:
         """The float tensors, on the default device."""
         weights = {}
-        for path in sorted(self.folder.glob("model*.safetensors")) or [self.file("model.safetensors")]:
+        for path in sorted(self.folder.glob("model*.safetensors")) or [
+            self.file("model.safetensors")
+        ]:
             # The header's length, the header in JSON, and then the data.
             content = np.memmap(path, np.uint8, "r")
             start = 8 + int.from_bytes(content[:8].tobytes(), "little")
@@ -70,5 +72,7 @@ class Checkpoint:
                 if stored := FLOAT_TYPES.get(entry.get("dtype")):
                     begin, end = entry["data_offsets"]
                     bits = ts.asarray(content[start + begin : start + end], copy=True)
-                    weights[name] = bits.view(stored).reshape(entry["shape"]).astype(dtype, copy=False)
+                    weights[name] = (
+                        bits.view(stored).reshape(entry["shape"]).astype(dtype, copy=False)
+                    )
         return weights

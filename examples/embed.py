@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import sys
 
-from checkpoint import Checkpoint, make_parser, run
-
 import tinsmith as ts
+from checkpoint import Checkpoint, make_parser, run
 
 BATCH_SIZE = 64
 
@@ -17,7 +16,9 @@ class Bert:
         checkpoint.require("hidden_act", "gelu")
         checkpoint.require("position_embedding_type", "absolute")
         self.config = checkpoint.config
-        self.weights = {name.removeprefix("bert."): t for name, t in checkpoint.weights(dtype).items()}
+        self.weights = {
+            name.removeprefix("bert."): t for name, t in checkpoint.weights(dtype).items()
+        }
 
     def linear(self, x: ts.Tensor, name: str) -> ts.Tensor:
         return ts.addmm(self.weights[f"{name}.bias"], x, self.weights[f"{name}.weight"].T)
@@ -28,12 +29,19 @@ class Bert:
 
     def layer(self, x: ts.Tensor, lengths: ts.Tensor, name: str) -> ts.Tensor:
         def by_head(t: ts.Tensor) -> ts.Tensor:
-            return t.reshape(*t.shape[:2], self.config["num_attention_heads"], -1).permute(0, 2, 1, 3)
+            return t.reshape(*t.shape[:2], self.config["num_attention_heads"], -1).permute(
+                0, 2, 1, 3
+            )
 
-        q, k, v = (by_head(self.linear(x, f"{name}.attention.self.{part}")) for part in ("query", "key", "value"))
+        q, k, v = (
+            by_head(self.linear(x, f"{name}.attention.self.{part}"))
+            for part in ("query", "key", "value")
+        )
         attended = ts.empty(x.shape, x.dtype)
         ts.attention(q, k, v, kv_length=lengths, out=by_head(attended))
-        x = self.norm(x + self.linear(attended, f"{name}.attention.output.dense"), f"{name}.attention.output")
+        x = self.norm(
+            x + self.linear(attended, f"{name}.attention.output.dense"), f"{name}.attention.output"
+        )
         hidden = ts.gelu(self.linear(x, f"{name}.intermediate.dense"))
         return self.norm(x + self.linear(hidden, f"{name}.output.dense"), f"{name}.output")
 
@@ -42,7 +50,10 @@ class Bert:
         longest = max(map(len, texts))
         lengths = ts.asarray([len(tokens) for tokens in texts])
         padded = [tokens + [0] * (longest - len(tokens)) for tokens in texts]
-        words, places, types = (self.weights[f"embeddings.{part}_embeddings.weight"] for part in ("word", "position", "token_type"))
+        words, places, types = (
+            self.weights[f"embeddings.{part}_embeddings.weight"]
+            for part in ("word", "position", "token_type")
+        )
         x = self.norm(words[padded] + types[0] + places[:longest], "embeddings")
         for index in range(self.config["num_hidden_layers"]):
             x = self.layer(x, lengths, f"encoder.layer.{index}")
@@ -60,7 +71,10 @@ def main() -> None:
     ts.set_default_device(options.device or ts.default_device())
 
     checkpoint = Checkpoint(options.model, "bert")
-    limit = checkpoint.settings("sentence_bert_config.json").get("max_seq_length") or checkpoint.config["max_position_embeddings"]
+    limit = (
+        checkpoint.settings("sentence_bert_config.json").get("max_seq_length")
+        or checkpoint.config["max_position_embeddings"]
+    )
     tokenizer = Tokenizer.from_file(str(checkpoint.file("tokenizer.json")))
     tokenizer.no_padding()
     tokenizer.enable_truncation(limit)
@@ -71,7 +85,9 @@ def main() -> None:
 
     model = Bert(checkpoint, options.dtype)
     texts = [encoding.ids for encoding in encodings]
-    embeddings = ts.concat([model.embed(texts[i : i + BATCH_SIZE]) for i in range(0, len(texts), BATCH_SIZE)])
+    embeddings = ts.concat(
+        [model.embed(texts[i : i + BATCH_SIZE]) for i in range(0, len(texts), BATCH_SIZE)]
+    )
     similarities = (embeddings @ embeddings.T).tolist()
     if options.json:
         print(json.dumps({"embeddings": embeddings.tolist(), "similarities": similarities}))

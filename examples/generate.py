@@ -7,9 +7,8 @@ import sys
 import time
 from collections.abc import Iterator
 
-from checkpoint import Checkpoint, make_parser, run
-
 import tinsmith as ts
+from checkpoint import Checkpoint, make_parser, run
 
 
 class Layer:
@@ -32,7 +31,13 @@ class Llama:
         config = checkpoint.config
         rope = config.get("rope_parameters") or config
         config["rope_type"] = rope.get("rope_type", "default")
-        required = {"hidden_act": "silu", "rope_scaling": None, "rope_type": "default", "attention_bias": False, "mlp_bias": False}
+        required = {
+            "hidden_act": "silu",
+            "rope_scaling": None,
+            "rope_type": "default",
+            "attention_bias": False,
+            "mlp_bias": False,
+        }
         for key, value in required.items():
             checkpoint.require(key, value)
         if capacity > (limit := config["max_position_embeddings"]):
@@ -44,7 +49,9 @@ class Llama:
 
         weights = checkpoint.weights(dtype)
         self.embedding = weights["model.embed_tokens.weight"]
-        self.layers = [Layer(weights, f"model.layers.{i}") for i in range(config["num_hidden_layers"])]
+        self.layers = [
+            Layer(weights, f"model.layers.{i}") for i in range(config["num_hidden_layers"])
+        ]
         self.norm = weights["model.norm.weight"]
         self.output = weights.get("lm_head.weight", self.embedding).T
 
@@ -53,7 +60,9 @@ class Llama:
         angles = ts.arange(capacity, dtype=ts.float32)[:, None] * rates
         self.cos, self.sin = ts.cos(angles), ts.sin(angles)
         # For each layer, the keys' heads and then the values'.
-        self.caches = [ts.empty((1, 2 * self.kv_heads, capacity, self.head_size), dtype) for _ in self.layers]
+        self.caches = [
+            ts.empty((1, 2 * self.kv_heads, capacity, self.head_size), dtype) for _ in self.layers
+        ]
         self.length = 0
 
     def logits(self, tokens: ts.Tensor) -> ts.Tensor:
@@ -95,8 +104,12 @@ def as_chat(checkpoint: Checkpoint, prompt: str) -> str:
     from jinja2.sandbox import ImmutableSandboxedEnvironment
 
     settings = checkpoint.settings("tokenizer_config.json")
-    source = settings.get("chat_template") or checkpoint.file("chat_template.jinja").read_text("utf-8")
-    template = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True).from_string(source)
+    source = settings.get("chat_template") or checkpoint.file("chat_template.jinja").read_text(
+        "utf-8"
+    )
+    template = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True).from_string(
+        source
+    )
     messages = [{"role": "user", "content": prompt}]
     return template.render(settings, messages=messages, add_generation_prompt=True)
 
@@ -123,7 +136,9 @@ def main() -> None:
     model = Llama(checkpoint, options.dtype, len(prompt) + options.tokens)
 
     token_ids, times, shown = [], [time.perf_counter()], ""
-    for token in generate(model, prompt, options.tokens, stop if isinstance(stop, list) else [stop]):
+    for token in generate(
+        model, prompt, options.tokens, stop if isinstance(stop, list) else [stop]
+    ):
         token_ids.append(token)
         times.append(time.perf_counter())
         if not options.json:
@@ -132,7 +147,7 @@ def main() -> None:
             print(whole[len(shown) :], end="", flush=True)
             shown = whole
 
-    # The first token's time is the prompt's, and the second's includes compiling the decode kernels.
+    # The first token's time is the prompt's, and the second's includes compiling kernels.
     timed = times[min(2, max(len(times) - 2, 0)) :]
     rate = (len(timed) - 1) / (timed[-1] - timed[0]) if token_ids else 0.0
     text = tokenizer.decode(token_ids)

@@ -86,7 +86,8 @@ template <typename T, int SIZE, int KEYS, typename I, int THREADS>
 
     Block products[KEYS / 8];
 #pragma unroll
-    for (int j = 0; j < KEYS / 8; ++j) products[j] = make_filled_simdgroup_matrix<float, 8, 8>(0.0f);
+    for (int j = 0; j < KEYS / 8; ++j)
+      products[j] = make_filled_simdgroup_matrix<float, 8, 8>(0.0f);
 #pragma unroll
     for (int feature = 0; feature < SIZE; feature += 8) {
       simdgroup_matrix<T, 8, 8> query_block;

@@ -26,7 +26,9 @@ struct OperandTile {
                 K_FASTEST ? outer_left : k_left, K_FASTEST ? k_left : outer_left, packed, member);
   }
 
-  static uint place(uint outer, uint k) { return K_FASTEST ? outer * pitch + k : k * pitch + outer; }
+  static uint place(uint outer, uint k) {
+    return K_FASTEST ? outer * pitch + k : k * pitch + outer;
+  }
 };
 
 template <typename Out, typename T, bool A_TURNED, bool B_TURNED, int DOWN, int ACROSS, typename I>

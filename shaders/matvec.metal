@@ -111,7 +111,8 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
 
   const uint width = THREADS / args.lanes;
   I batch = flat_group<I>(group, groups);
-  const I column = (peel(batch, ceil_div(I(args.n), I(width * W))) * I(width) + I(member % width)) * W;
+  const I column =
+      (peel(batch, ceil_div(I(args.n), I(width * W))) * I(width) + I(member % width)) * W;
   const I first_row = peel(batch, ceil_div(I(args.m), I(ROWS))) * ROWS;
   const I part = peel(batch, I(args.parts));
   if (batch >= I(args.batch.count)) return;

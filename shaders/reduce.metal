@@ -32,8 +32,7 @@ inline typename Reducer::State fold_chunk(Pack<T, W> chunk, I valid, I position,
 }
 
 // For inputs that run fastest along a reduced axis: a team's threads read neighbouring chunks.
-template <typename Op, typename Out, typename T, int W, typename I,
-          int THREADS>
+template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_rows(
     device Out* out [[buffer(0)]], device const T* in [[buffer(1)]],
     device StateOf<Op, T, I>* partials [[buffer(2)]], constant ReduceArgs& args [[buffer(3)]],
@@ -89,8 +88,7 @@ template <typename Op, typename Out, typename T, int W, typename I,
 
 // For inputs that run fastest along a kept axis: a thread holds W neighbouring outputs, and the
 // threads of a team are THREADS / lanes apart.
-template <typename Op, typename Out, typename T, int W, typename I,
-          int THREADS>
+template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_columns(
     device Out* out [[buffer(0)]], device const T* in [[buffer(1)]],
     device StateOf<Op, T, I>* partials [[buffer(2)]], constant ReduceArgs& args [[buffer(3)]],

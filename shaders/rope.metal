@@ -61,7 +61,8 @@ template <typename T, typename Table, int PAIRS, bool ADJACENT, typename I, int 
   Pairs<T, PAIRS, ADJACENT> pairs[rope_heads_per_thread] = {};
 #pragma unroll
   for (int head = 0; head < rope_heads_per_thread; ++head) {
-    if (head < heads) pairs[head].load(x + head * I(args.head_strides.x), I(args.partner_strides.x));
+    if (head < heads)
+      pairs[head].load(x + head * I(args.head_strides.x), I(args.partner_strides.x));
   }
 
   // Without positions, the walk itself leads to the token's row.

@@ -1,10 +1,10 @@
 """Runs the op suite on each device, and on each under other limits and instruction sets."""
 
 import pytest
-from variants import VARIANTS, applied
 
 import tinsmith as ts
 from tinsmith import _core
+from variants import VARIANTS, applied
 
 NVRTC_ARCHITECTURE = 90
 

@@ -13,7 +13,8 @@ namespace {
 Discovery discover_metal() { return {{}, "this build has no Metal back end"}; }
 
 // In the order of DeviceKind, which is best first.
-constexpr std::array discoverers = {discover_metal, discover_cuda, discover_cpu, discover_sim, discover_meta};
+constexpr std::array discoverers = {discover_metal, discover_cuda, discover_cpu, discover_sim,
+                                    discover_meta};
 
 std::array<std::atomic<const Discovery*>, discoverers.size()> discoveries;
 std::atomic<Device*> chosen_default;
@@ -55,12 +56,16 @@ Device& open_device(std::string_view name) {
     well_formed = well_formed && stop == end && error == std::errc();
   }
   if (!well_formed) {
-    fail(ErrorKind::value, "'", name, "' is no device; use 'metal', 'cuda', 'cuda:1', 'cpu', 'sim' or 'meta'");
+    fail(ErrorKind::value, "'", name,
+         "' is no device; use 'metal', 'cuda', 'cuda:1', 'cpu', 'sim' or 'meta'");
   }
-  const Discovery& discovery = discovered(static_cast<DeviceKind>(kind - device_kind_names.begin()));
-  if (discovery.devices.empty()) fail(ErrorKind::device, name, " can't be used: ", discovery.problem);
+  const Discovery& discovery =
+      discovered(static_cast<DeviceKind>(kind - device_kind_names.begin()));
+  if (discovery.devices.empty())
+    fail(ErrorKind::device, name, " can't be used: ", discovery.problem);
   if (index >= discovery.devices.size()) {
-    fail(ErrorKind::device, name, " does not exist: the highest is ", kind_name, ":", discovery.devices.size() - 1);
+    fail(ErrorKind::device, name, " does not exist: the highest is ", kind_name, ":",
+         discovery.devices.size() - 1);
   }
   return *discovery.devices[index];
 }
@@ -76,13 +81,14 @@ Facts unusable_devices() {
   Facts problems;
   for (size_t kind = 0; kind < discoverers.size(); ++kind) {
     const Discovery& discovery = discovered(static_cast<DeviceKind>(kind));
-    if (discovery.devices.empty()) problems.emplace_back(device_kind_names[kind], discovery.problem);
+    if (discovery.devices.empty())
+      problems.emplace_back(device_kind_names[kind], discovery.problem);
   }
   return problems;
 }
 
 Device& default_device() {
-  if (Device* device = chosen_default.load(std::memory_order_acquire)) return *device;
+  if (Device* device = chosen_default.load(std::memory_order_acquire)) return * device;
   Device* best = nullptr;
   if (const auto name = environment("TINSMITH_DEVICE")) {
     try {
@@ -98,6 +104,6 @@ Device& default_device() {
   return chosen_default.compare_exchange_strong(chosen, best) ? *best : *chosen;
 }
 
-void set_default_device(Device& device) { chosen_default = &device; }
+void set_default_device(Device& device) { chosen_default = & device; }
 
 }  // namespace tinsmith

@@ -8,9 +8,11 @@
 namespace tinsmith::bindings {
 namespace {
 
-[[noreturn]] void refuse(const char* op, const char* argument, nb::handle object, const char* wanted) {
+[[noreturn]] void refuse(const char* op, const char* argument, nb::handle object,
+                         const char* wanted) {
   PyErr_Clear();
-  fail(ErrorKind::type, op, ": ", argument, " is of type ", Py_TYPE(object.ptr())->tp_name, ", but must be ", wanted);
+  fail(ErrorKind::type, op, ": ", argument, " is of type ", Py_TYPE(object.ptr())->tp_name,
+       ", but must be ", wanted);
 }
 
 Scalar scalar_of_integer(PyObject* object) {
@@ -58,14 +60,16 @@ nb::object to_python(Tensor&& tensor) {
 nb::object to_python(const Dims& dims) {
   nb::object tuple = nb::steal(PyTuple_New(dims.rank()));
   if (!tuple.is_valid()) throw nb::python_error();
-  for (int axis = 0; axis < dims.rank(); ++axis) PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
+  for (int axis = 0; axis < dims.rank(); ++axis)
+    PyTuple_SET_ITEM(tuple.ptr(), axis, nb::int_(dims[axis]).release().ptr());
   return tuple;
 }
 
 nb::object to_python(const Scalar& scalar) {
   if (scalar.kind == Kind::boolean) return nb::bool_(scalar.integer != 0);
   if (scalar.kind == Kind::floating) return nb::float_(scalar.real);
-  return scalar.integer < 0 ? nb::int_(static_cast<int64_t>(scalar.integer)) : nb::int_(static_cast<uint64_t>(scalar.integer));
+  return scalar.integer < 0 ? nb::int_(static_cast<int64_t>(scalar.integer))
+                            : nb::int_(static_cast<uint64_t>(scalar.integer));
 }
 
 nb::object to_python(DType dtype) { return python_side().dtypes[static_cast<size_t>(dtype)]; }
@@ -92,7 +96,8 @@ Dims to_dims(const char* op, const char* argument, nb::handle object) {
   const nb::object iterator = nb::steal(PyObject_GetIter(object.ptr()));
   if (!iterator.is_valid()) {
     PyErr_Clear();
-    if (PyIndex_Check(object.ptr()) == 0) refuse(op, argument, object, "an integer or a sequence of them");
+    if (PyIndex_Check(object.ptr()) == 0)
+      refuse(op, argument, object, "an integer or a sequence of them");
     return {to_integer(op, argument, object)};
   }
   Dims dims;
@@ -113,7 +118,8 @@ Scalar to_scalar(const char* op, const char* argument, nb::handle object) {
 
 DType to_dtype(nb::handle object) {
   for (size_t code = 0; code < dtype_table.size(); ++code) {
-    if (object.is(PyTuple_GET_ITEM(python_side().dtypes.ptr(), code))) return static_cast<DType>(code);
+    if (object.is(PyTuple_GET_ITEM(python_side().dtypes.ptr(), code)))
+      return static_cast<DType>(code);
   }
   return to_dtype(python_side().as_dtype(object));
 }
@@ -121,7 +127,8 @@ DType to_dtype(nb::handle object) {
 Device& to_device(nb::handle object) {
   if (object.is_none()) return default_device();
   if (nb::isinstance<Device>(object)) return nb::cast<Device&>(object);
-  if (!nb::isinstance<nb::str>(object)) refuse("device", "it", object, "a name such as 'cpu', or a Device");
+  if (!nb::isinstance<nb::str>(object))
+    refuse("device", "it", object, "a name such as 'cpu', or a Device");
   return open_device(nb::cast<std::string_view>(object));
 }
 
@@ -129,7 +136,8 @@ const Tensor& Operands::tensor(nb::handle object) {
   if (const Tensor* tensor = as_tensor(object)) return *tensor;
   const std::optional<Scalar> scalar = as_scalar(object);
   foreign_ = foreign_ || !scalar;
-  Tensor& literal = literals_.emplace_front(scalar ? full({}, *scalar, exact_dtype(*scalar), cpu_device()) : Tensor{});
+  Tensor& literal = literals_.emplace_front(
+      scalar ? full({}, *scalar, exact_dtype(*scalar), cpu_device()) : Tensor{});
   literal.source = Source::literal;
   return literal;
 }

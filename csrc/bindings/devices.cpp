@@ -17,7 +17,9 @@ using namespace nb::literals;
 
 constexpr auto by_reference = nb::rv_policy::reference;
 
-const char* kind_name(const Device& device) { return device_kind_names.at(static_cast<size_t>(device.kind())); }
+const char* kind_name(const Device& device) {
+  return device_kind_names.at(static_cast<size_t>(device.kind()));
+}
 
 nb::object is_same_device(const Device& device, nb::handle other) {
   if (nb::isinstance<Device>(other)) return nb::bool_(&device == &nb::cast<Device&>(other));
@@ -27,7 +29,9 @@ nb::object is_same_device(const Device& device, nb::handle other) {
 }
 
 void bind_device_class(nb::module_& module) {
-  nb::class_<Device>(module, "Device", "A place where tensors live and ops run. It equals its name, such as 'cuda:1'.")
+  nb::class_<Device>(
+      module, "Device",
+      "A place where tensors live and ops run. It equals its name, such as 'cuda:1'.")
       .def(nb::new_([](nb::handle name) { return &to_device(name); }), "name"_a, by_reference)
       .def_prop_ro("kind", kind_name, "'metal', 'cuda', 'cpu', 'sim' or 'meta'.")
       .def_prop_ro("index", &Device::index, "Its number among the devices of its kind.")
@@ -36,7 +40,10 @@ void bind_device_class(nb::module_& module) {
       .def("__repr__", [](const Device& device) { return text("Device('", device, "')"); })
       .def("__eq__", is_same_device, nb::arg().none())
       .def("__hash__", [](const Device& device) { return nb::hash(nb::str(text(device).c_str())); })
-      .def("__reduce__", [](const Device& device) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(text(device))); })
+      .def("__reduce__",
+           [](const Device& device) {
+             return nb::make_tuple(nb::type<Device>(), nb::make_tuple(text(device)));
+           })
       .attr("__module__") = "tinsmith";
 }
 
@@ -56,15 +63,23 @@ void bind_devices(nb::module_& module) {
   module.def("usable_devices", usable_devices, by_reference);
   module.def("unusable_devices", unusable_devices);
   module.def("device_facts", [](Device& device) { return device.facts(); });
-  module.def("set_default_device", [](nb::handle name) { set_default_device(to_device(name)); }, device);
-  module.def("synchronize", [](nb::handle name) { to_device(name).stream().synchronize(); }, device);
+  module.def(
+      "set_default_device", [](nb::handle name) { set_default_device(to_device(name)); }, device);
+  module.def(
+      "synchronize", [](nb::handle name) { to_device(name).stream().synchronize(); }, device);
   module.def("clear_cache", [](nb::handle name) { own_device(name).buffers().trim(0); }, device);
-  module.def("memory_stats", [](nb::handle name) {
-    const MemoryStats stats = own_device(name).buffers().stats();
-    return nb::make_tuple(stats.active, stats.cached, stats.peak, stats.cache_limit);
-  }, device);
+  module.def(
+      "memory_stats",
+      [](nb::handle name) {
+        const MemoryStats stats = own_device(name).buffers().stats();
+        return nb::make_tuple(stats.active, stats.cached, stats.peak, stats.cache_limit);
+      },
+      device);
   module.def("stream_number", [](Device& device) { return device.stream_number(); });
-  module.def("set_num_threads", [](nb::handle n) { cpu::set_thread_count(to_integer("set_num_threads", "n", n)); }, "n"_a.none());
+  module.def(
+      "set_num_threads",
+      [](nb::handle n) { cpu::set_thread_count(to_integer("set_num_threads", "n", n)); },
+      "n"_a.none());
   module.def("get_num_threads", cpu::thread_count);
   module.def("cache_directory", [] { return cache_directory().string(); });
 }

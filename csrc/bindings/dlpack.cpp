@@ -12,7 +12,8 @@ constexpr bool is_versioned = std::is_same_v<Managed, dlpack::Versioned>;
 template <typename Managed>
 constexpr const char* fresh_name = is_versioned<Managed> ? "dltensor_versioned" : "dltensor";
 template <typename Managed>
-constexpr const char* used_name = is_versioned<Managed> ? "used_dltensor_versioned" : "used_dltensor";
+constexpr const char* used_name =
+    is_versioned<Managed> ? "used_dltensor_versioned" : "used_dltensor";
 
 template <typename Managed>
 Managed* unused_contents(PyObject* capsule) {
@@ -34,7 +35,8 @@ nb::object encapsulate(Managed* managed) {
 nb::object to_capsule(const Tensor& tensor, intptr_t stream, bool versioned, bool copied) {
   tensor.device().check_process();
   tensor.device().order_before(stream, *tensor.buffer);
-  return versioned ? encapsulate(dlpack::export_versioned(tensor, copied)) : encapsulate(dlpack::export_unversioned(tensor));
+  return versioned ? encapsulate(dlpack::export_versioned(tensor, copied))
+                   : encapsulate(dlpack::export_unversioned(tensor));
 }
 
 template <typename Managed>
@@ -44,8 +46,10 @@ nb::object consume(nb::handle capsule, Managed* managed) {
 }
 
 nb::object from_capsule(nb::handle capsule) {
-  if (auto* managed = unused_contents<dlpack::Versioned>(capsule.ptr())) return consume(capsule, managed);
-  if (auto* managed = unused_contents<dlpack::Unversioned>(capsule.ptr())) return consume(capsule, managed);
+  if (auto* managed = unused_contents<dlpack::Versioned>(capsule.ptr()))
+    return consume(capsule, managed);
+  if (auto* managed = unused_contents<dlpack::Unversioned>(capsule.ptr()))
+    return consume(capsule, managed);
   fail(ErrorKind::type, "from_dlpack: obj is of type ", Py_TYPE(capsule.ptr())->tp_name,
        ", but must have __dlpack__, or be a DLPack capsule that was never used");
 }
@@ -59,8 +63,12 @@ void bind_dlpack(nb::module_& module) {
     const dlpack::Place place = dlpack::place_of(device);
     return nb::make_tuple(int32_t{place.type}, place.index);
   });
-  module.def("dlpack_device", [](int32_t type, int32_t index) { return &dlpack::device_at({dlpack::DeviceType{type}, index}); },
-             nb::rv_policy::reference);
+  module.def(
+      "dlpack_device",
+      [](int32_t type, int32_t index) {
+        return &dlpack::device_at({dlpack::DeviceType{type}, index});
+      },
+      nb::rv_policy::reference);
 }
 
 }  // namespace tinsmith::bindings

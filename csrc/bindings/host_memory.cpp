@@ -33,14 +33,17 @@ nb::object wrap_host(nb::handle array, nb::handle dtype_object, Source source) {
   const DType dtype = to_dtype(dtype_object);
   const std::shared_ptr<Py_buffer> view(new Py_buffer{}, release_view);
   if (PyObject_GetBuffer(array.ptr(), view.get(), PyBUF_STRIDES) != 0) throw nb::python_error();
-  if (view->itemsize != size_of(dtype)) fail(ErrorKind::type, "elements of ", view->itemsize, " bytes can't be ", dtype);
+  if (view->itemsize != size_of(dtype))
+    fail(ErrorKind::type, "elements of ", view->itemsize, " bytes can't be ", dtype);
   Dims shape;
   Dims strides;
   for (int axis = 0; axis < view->ndim; ++axis) {
     shape.push_back(view->shape[axis]);
     strides.push_back(view->strides[axis] / view->itemsize);
   }
-  Tensor tensor = borrow_tensor(cpu_device(), describe_host_memory(static_cast<std::byte*>(view->buf)), shape, strides, dtype, [view] {});
+  Tensor tensor =
+      borrow_tensor(cpu_device(), describe_host_memory(static_cast<std::byte*>(view->buf)), shape,
+                    strides, dtype, [view] {});
   tensor.read_only = view->readonly != 0;
   tensor.source = source;
   return to_python(std::move(tensor));
@@ -59,14 +62,20 @@ void check_layout(const Py_buffer& view, int flags) {
 
 void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
   const char* format = formats.at(static_cast<size_t>(tensor.dtype));
-  const bool visible = tensor.buffer->memory.host != nullptr || (tensor.device().is_cpu() && tensor.size() == 0);
-  if (!visible) fail(ErrorKind::buffer, "the host can't see this tensor's memory on ", tensor.device(), "; copy it with .numpy()");
-  if (format == nullptr) fail(ErrorKind::buffer, "the buffer protocol has no bfloat16; use t.view(ts.uint16)");
-  if (tensor.read_only && (flags & PyBUF_WRITABLE) != 0) fail(ErrorKind::buffer, "the tensor is read-only");
+  const bool visible =
+      tensor.buffer->memory.host != nullptr || (tensor.device().is_cpu() && tensor.size() == 0);
+  if (!visible)
+    fail(ErrorKind::buffer, "the host can't see this tensor's memory on ", tensor.device(),
+         "; copy it with .numpy()");
+  if (format == nullptr)
+    fail(ErrorKind::buffer, "the buffer protocol has no bfloat16; use t.view(ts.uint16)");
+  if (tensor.read_only && (flags & PyBUF_WRITABLE) != 0)
+    fail(ErrorKind::buffer, "the tensor is read-only");
 
   auto layout = std::make_unique<ExportedLayout>();
   std::ranges::copy(tensor.shape, layout->shape.begin());
-  std::ranges::transform(tensor.strides, layout->strides.begin(), [&](int64_t stride) { return stride * tensor.itemsize(); });
+  std::ranges::transform(tensor.strides, layout->strides.begin(),
+                         [&](int64_t stride) { return stride * tensor.itemsize(); });
   view.buf = tensor.size() > 0 ? static_cast<void*>(tensor.host_data()) : layout.get();
   view.len = tensor.bytes();
   view.itemsize = tensor.itemsize();
@@ -104,10 +113,14 @@ int get_tensor_buffer(PyObject* self, Py_buffer* view, int flags) {
   return 0;
 }
 
-void release_tensor_buffer(PyObject*, Py_buffer* view) { delete static_cast<ExportedLayout*>(view->internal); }
+void release_tensor_buffer(PyObject*, Py_buffer* view) {
+  delete static_cast<ExportedLayout*>(view->internal);
+}
 
 void bind_host_memory(nb::module_& module) {
-  module.def("wrap_host", [](nb::handle array, nb::handle dtype) { return wrap_host(array, dtype, Source::tensor); });
+  module.def("wrap_host", [](nb::handle array, nb::handle dtype) {
+    return wrap_host(array, dtype, Source::tensor);
+  });
   module.def("wrap_operand", [](nb::handle array, nb::handle dtype, bool is_literal) {
     return wrap_host(array, dtype, is_literal ? Source::literal : Source::host_array);
   });
@@ -115,7 +128,9 @@ void bind_host_memory(nb::module_& module) {
     if (tensor.device().is_cpu()) tensor.source = Source::host_array;
     return to_python(std::move(tensor));
   });
-  module.def("share_with", [](const Tensor& tensor, Device& device) { return to_python(share_with(tensor, device)); });
+  module.def("share_with", [](const Tensor& tensor, Device& device) {
+    return to_python(share_with(tensor, device));
+  });
 }
 
 }  // namespace tinsmith::bindings

@@ -29,7 +29,8 @@ void warn(const std::string& message) {
 }
 
 // These references are never dropped, like the module itself.
-void configure(nb::tuple dtypes, nb::callable as_dtype, nb::tuple errors, std::vector<std::string> package_roots) {
+void configure(nb::tuple dtypes, nb::callable as_dtype, nb::tuple errors,
+               std::vector<std::string> package_roots) {
   python_side().dtypes = dtypes.release();
   python_side().as_dtype = as_dtype.release();
   python_side().errors = errors.release();
@@ -48,7 +49,8 @@ void translate_error(const std::exception_ptr& exception, void*) {
   try {
     std::rethrow_exception(exception);
   } catch (const Error& error) {
-    PyErr_SetString(PyTuple_GET_ITEM(python_side().errors.ptr(), static_cast<size_t>(error.kind())), error.what());
+    PyErr_SetString(PyTuple_GET_ITEM(python_side().errors.ptr(), static_cast<size_t>(error.kind())),
+                    error.what());
   }
 }
 

@@ -29,7 +29,8 @@ PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject*) {
   PyObject* python = nullptr;
   if (PyArg_ParseTuple(arguments, "OO", &native, &python) == 0) return nullptr;
   PyObject* self = type->tp_alloc(type, 0);
-  if (self != nullptr) shortcut(self) = {*self, call, nullptr, Py_NewRef(native), Py_NewRef(python)};
+  if (self != nullptr)
+    shortcut(self) = {*self, call, nullptr, Py_NewRef(native), Py_NewRef(python)};
   return self;
 }
 
@@ -42,7 +43,8 @@ void destroy(PyObject* self) {
 
 // In a class, it is a method.
 PyObject* bind(PyObject* self, PyObject* instance, PyObject*) {
-  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self)
+                                                    : PyMethod_New(self, instance);
 }
 
 PyObject* represent(PyObject* self) { return PyObject_Repr(shortcut(self).python); }
@@ -54,7 +56,8 @@ PyObject* reduce(PyObject* self, PyObject*) { return PyObject_GetAttrString(self
 
 void bind_shortcut(nb::module_& module) {
   static PyMethodDef methods[] = {{"__reduce__", reduce, METH_NOARGS, nullptr}, {}};
-  static PyGetSetDef properties[] = {{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr}, {}};
+  static PyGetSetDef properties[] = {
+      {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr}, {}};
   static PyTypeObject type = {PyVarObject_HEAD_INIT(nullptr, 0)};
   type.tp_name = "tinsmith._core.Shortcut";
   type.tp_basicsize = sizeof(Shortcut);

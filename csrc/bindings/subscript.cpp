@@ -19,7 +19,8 @@ Tensor select_by(Tensor tensor, int axis, PyObject* item) {
   const Py_ssize_t index = PyNumber_AsSsize_t(item, nullptr);
   const int64_t size = tensor.shape[axis];
   if (index < -size || index >= size) {
-    fail(ErrorKind::index, "index ", nb::str(item).c_str(), " is out of range for an axis of size ", size);
+    fail(ErrorKind::index, "index ", nb::str(item).c_str(), " is out of range for an axis of size ",
+         size);
   }
   return select(std::move(tensor), axis, index < 0 ? index + size : index);
 }
@@ -27,15 +28,19 @@ Tensor select_by(Tensor tensor, int axis, PyObject* item) {
 std::optional<Tensor> subscript(const Tensor& tensor, nb::handle key) {
   PyObject* only = key.ptr();
   const std::span<PyObject*> items =
-      PyTuple_Check(only) ? std::span(PySequence_Fast_ITEMS(only), static_cast<size_t>(PyTuple_GET_SIZE(only))) : std::span(&only, 1);
+      PyTuple_Check(only)
+          ? std::span(PySequence_Fast_ITEMS(only), static_cast<size_t>(PyTuple_GET_SIZE(only)))
+          : std::span(&only, 1);
   int64_t used = 0;
   for (PyObject* item : items) {
     if (item == Py_None || item == Py_Ellipsis) continue;
     if (!PyLong_CheckExact(item) && !PySlice_Check(item)) return std::nullopt;
     ++used;
   }
-  if (std::ranges::count(items, Py_Ellipsis) > 1) fail(ErrorKind::index, "an index can have only one ellipsis");
-  if (used > tensor.rank()) fail(ErrorKind::index, used, " indices are too many for the shape ", tensor.shape);
+  if (std::ranges::count(items, Py_Ellipsis) > 1)
+    fail(ErrorKind::index, "an index can have only one ellipsis");
+  if (used > tensor.rank())
+    fail(ErrorKind::index, used, " indices are too many for the shape ", tensor.shape);
 
   Tensor view = tensor;
   int axis = 0;

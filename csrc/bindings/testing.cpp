@@ -20,7 +20,8 @@ namespace {
 std::vector<std::string> built_in_kernels() {
   std::vector<std::string> names;
   for (const EmbeddedFile& file : shader_files()) {
-    for (const msl::KernelSignature& kernel : msl::find_kernels(msl::tokenize(file.text))) names.push_back(kernel.name);
+    for (const msl::KernelSignature& kernel : msl::find_kernels(msl::tokenize(file.text)))
+      names.push_back(kernel.name);
   }
   return names;
 }
@@ -37,7 +38,8 @@ nb::bytes compile_for_cuda(std::string source, std::string entry, int architectu
 }
 
 // Runs a kernel whose parameters are all writable buffers, and waits.
-void run_shader(const std::string& source, const std::string& entry, const std::vector<Tensor>& tensors, uint32_t groups, uint32_t threads) {
+void run_shader(const std::string& source, const std::string& entry,
+                const std::vector<Tensor>& tensors, uint32_t groups, uint32_t threads) {
   Device& device = tensors.at(0).device();
   std::vector<Binding> bindings;
   bindings.reserve(tensors.size());
@@ -66,7 +68,8 @@ void bind_testing(nb::module_& module) {
   module.def("use_instruction_set", cpu::use_instruction_set);
   module.def("compiled_pipelines", [](Device& device) { return device.pipelines().names(); });
   module.def("built_in_kernels", built_in_kernels);
-  module.def("shader_source", [](const std::string& file) { return flatten(shader_files(), file); });
+  module.def("shader_source",
+             [](const std::string& file) { return flatten(shader_files(), file); });
   module.def("compile_for_cuda", compile_for_cuda);
   module.def("run_shader", run_shader);
 }

@@ -24,7 +24,7 @@ struct Buffer {
   Device* device;
   Memory memory;
   int64_t size;
-  int64_t capacity = 0;  // zero unless the buffer cache owns the memory
+  int64_t capacity = 0;                 // zero unless the buffer cache owns the memory
   std::function<void()> release_owner;  // set where the memory is someone else's
   std::atomic<int> references = 0;
   // The serial number of the last command on the device's stream that used it.

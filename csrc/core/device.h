@@ -21,7 +21,8 @@ inline constexpr std::array<const char*, 5> device_kind_names = {"metal", "cuda"
 // What launch plans may assume. The defaults are those of an Apple GPU.
 struct Limits {
   int64_t max_threads = 1024;
-  // Tests lower this to imitate a pipeline that, once compiled, takes fewer threads than it declares.
+  // Tests lower this to imitate a pipeline that, once compiled, takes fewer threads than it
+  // declares.
   int64_t max_pipeline_threads = 1024;
   int64_t threadgroup_memory = int64_t{32} << 10;
   // Along a grid's first dimension. Metal's grids count threads in 32 bits.

@@ -8,7 +8,13 @@
 namespace tinsmith::dlpack {
 namespace {
 
-enum TypeCode : uint8_t { signed_integer = 0, unsigned_integer = 1, ieee_float = 2, brain_float = 4, boolean = 6 };
+enum TypeCode : uint8_t {
+  signed_integer = 0,
+  unsigned_integer = 1,
+  ieee_float = 2,
+  brain_float = 4,
+  boolean = 6
+};
 
 TypeCode type_code(DType dtype) {
   if (dtype == DType::boolean) return boolean;
@@ -19,7 +25,9 @@ TypeCode type_code(DType dtype) {
 DType dtype_of(const Description& described) {
   for (size_t code = 0; code < dtype_table.size(); ++code) {
     const auto dtype = static_cast<DType>(code);
-    if (described.type_code == type_code(dtype) && described.type_bits == 8 * size_of(dtype) && described.type_lanes == 1) return dtype;
+    if (described.type_code == type_code(dtype) && described.type_bits == 8 * size_of(dtype) &&
+        described.type_lanes == 1)
+      return dtype;
   }
   fail(ErrorKind::type, "DLPack's type ", described.type_code, " of ", described.type_bits,
        " bits has no tinsmith dtype; cast it to a real one first");
@@ -38,8 +46,14 @@ Managed* export_as(const Tensor& tensor) {
   // The offset goes in the pointer, as PyTorch and NumPy have it.
   const uintptr_t address = tensor.size() > 0 ? tensor.address() : 0;
   made->managed.tensor = {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-                          place, tensor.rank(), type_code(tensor.dtype), static_cast<uint8_t>(8 * tensor.itemsize()), 1,
-                          &made->tensor.shape[0], &made->tensor.strides[0], 0};
+                          place,
+                          tensor.rank(),
+                          type_code(tensor.dtype),
+                          static_cast<uint8_t>(8 * tensor.itemsize()),
+                          1,
+                          &made->tensor.shape[0],
+                          &made->tensor.strides[0],
+                          0};
   return &made->managed;
 }
 
@@ -69,18 +83,23 @@ Tensor view_of(const Description& described, const std::shared_ptr<void>& owner)
 }  // namespace
 
 Place place_of(const Device& device) {
-  if (device.kind() == DeviceKind::meta) fail(ErrorKind::buffer, "a tensor on the meta device has no memory to share");
+  if (device.kind() == DeviceKind::meta)
+    fail(ErrorKind::buffer, "a tensor on the meta device has no memory to share");
   return device.kind() == DeviceKind::cuda ? Place{cuda, device.index()} : Place{cpu, 0};
 }
 
 Device& device_at(Place place) {
   if (place.type == cpu || place.type == cuda_host) return cpu_device();
-  if (place.type == cuda || place.type == cuda_managed) return open_device(text("cuda:", place.index));
-  fail(ErrorKind::buffer, "memory on DLPack's device type ", int32_t{place.type}, " can't be shared; move it to the CPU first");
+  if (place.type == cuda || place.type == cuda_managed)
+    return open_device(text("cuda:", place.index));
+  fail(ErrorKind::buffer, "memory on DLPack's device type ", int32_t{place.type},
+       " can't be shared; move it to the CPU first");
 }
 
 Unversioned* export_unversioned(const Tensor& tensor) {
-  if (tensor.read_only) fail(ErrorKind::buffer, "a read-only tensor can be shared only with DLPack 1.0 or later; pass a copy");
+  if (tensor.read_only)
+    fail(ErrorKind::buffer,
+         "a read-only tensor can be shared only with DLPack 1.0 or later; pass a copy");
   return export_as<Unversioned>(tensor);
 }
 
@@ -95,7 +114,8 @@ Tensor import_tensor(Unversioned* managed) { return view_of(managed->tensor, own
 
 Tensor import_tensor(Versioned* managed) {
   const auto owner = own(managed);
-  if (managed->major != 1) fail(ErrorKind::buffer, "DLPack ", managed->major, " is not supported; 1 is");
+  if (managed->major != 1)
+    fail(ErrorKind::buffer, "DLPack ", managed->major, " is not supported; 1 is");
   Tensor tensor = view_of(managed->tensor, owner);
   tensor.read_only = (managed->flags & flag_read_only) != 0;
   return tensor;

@@ -5,7 +5,7 @@
 
 namespace tinsmith::dlpack {
 
-enum DeviceType : int32_t {  // NOLINT(performance-enum-size)
+enum DeviceType : int32_t {
   cpu = 1,
   cuda = 2,
   cuda_host = 3,

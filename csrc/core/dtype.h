@@ -56,7 +56,9 @@ constexpr bool is_float(DType dtype) { return kind_of(dtype) == Kind::floating; 
 constexpr bool is_16_bit_float(DType dtype) { return is_float(dtype) && size_of(dtype) == 2; }
 
 // The dtype in which arithmetic on a dtype is done.
-constexpr DType compute_dtype(DType dtype) { return is_16_bit_float(dtype) ? DType::float32 : dtype; }
+constexpr DType compute_dtype(DType dtype) {
+  return is_16_bit_float(dtype) ? DType::float32 : dtype;
+}
 
 // The unsigned integer of the same width, under which data is only moved.
 constexpr DType bits_dtype(DType dtype) {

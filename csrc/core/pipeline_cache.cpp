@@ -16,7 +16,8 @@ const Pipeline& PipelineCache::get(const ShaderKey& key) {
   return compile(key);
 }
 
-// No lock is held while compiling, so other threads go on. If two compile one shader, the first wins.
+// No lock is held while compiling, so other threads go on. If two compile one shader, the first
+// wins.
 const Pipeline& PipelineCache::compile(const ShaderKey& key) {
   const Blocking blocking;
   const Name name(key.file, key.entry());

@@ -36,8 +36,9 @@ uint64_t round_to(SmallFloat format, double value) {
   const int exponent = std::max(std::ilogb(value), 1 - format.bias);
   const double steps = std::nearbyint(std::ldexp(std::abs(value), format.fraction_bits - exponent));
   // The leading bit of `steps` carries into the exponent field.
-  const uint64_t magnitude = (static_cast<uint64_t>(exponent + format.bias - 1) << format.fraction_bits) +
-                             static_cast<uint64_t>(steps);
+  const uint64_t magnitude =
+      (static_cast<uint64_t>(exponent + format.bias - 1) << format.fraction_bits) +
+      static_cast<uint64_t>(steps);
   return sign | std::min(magnitude, format.infinity());
 }
 
@@ -45,7 +46,8 @@ double value_of(SmallFloat format, uint64_t bits) {
   const uint64_t magnitude = bits & 0x7fff;
   const int biased = std::max(static_cast<int>(magnitude >> format.fraction_bits), 1);
   const uint64_t steps = magnitude - (static_cast<uint64_t>(biased - 1) << format.fraction_bits);
-  double value = std::ldexp(static_cast<double>(steps), biased - format.bias - format.fraction_bits);
+  double value =
+      std::ldexp(static_cast<double>(steps), biased - format.bias - format.fraction_bits);
   if (magnitude >= format.infinity()) value = magnitude == format.infinity() ? INFINITY : NAN;
   return (bits & 0x8000) != 0 ? -value : value;
 }

@@ -16,8 +16,8 @@ struct ShaderSource {
 // A type's name, which must be a string literal, or an integer.
 struct TemplateArgument {
   TemplateArgument() = default;
-  TemplateArgument(const char* name) : name(name) {}  // NOLINT(google-explicit-constructor)
-  TemplateArgument(int64_t value) : value(value) {}   // NOLINT(google-explicit-constructor)
+  TemplateArgument(const char* name) : name(name) {}
+  TemplateArgument(int64_t value) : value(value) {}
   bool operator==(const TemplateArgument&) const = default;
 
   const char* name = nullptr;

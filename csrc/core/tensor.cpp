@@ -52,7 +52,8 @@ Extent checked_extent(const Dims& shape, const Dims& strides, int64_t itemsize) 
 
 Tensor borrow_tensor(Device& device, Memory first, const Dims& shape, const Dims& strides,
                      DType dtype, std::function<void()> release_owner) {
-  Tensor tensor{borrow_buffer(device, first, 0, std::move(release_owner)), 0, shape, strides, dtype};
+  Tensor tensor{borrow_buffer(device, first, 0, std::move(release_owner)), 0, shape, strides,
+                dtype};
   const Extent extent = checked_extent(shape, strides, size_of(dtype));
   if (tensor.size() == 0) return tensor;
   if (first.address % static_cast<uintptr_t>(size_of(dtype)) != 0) {
@@ -76,7 +77,8 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
 }
 
 bool same_elements(const Tensor& a, const Tensor& b) {
-  if (a.address() != b.address() || a.itemsize() != b.itemsize() || a.shape != b.shape) return false;
+  if (a.address() != b.address() || a.itemsize() != b.itemsize() || a.shape != b.shape)
+    return false;
   for (int axis = 0; axis < a.rank(); ++axis) {
     if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
   }

@@ -74,8 +74,11 @@ Tensor borrow_tensor(Device& device, Memory first, const Dims& shape, const Dims
 Extent checked_extent(const Dims& shape, const Dims& strides, int64_t itemsize);
 
 inline Binding read(const Tensor& tensor) {
-  return {tensor.buffer.get(), tensor.byte_offset - tensor.origin() * tensor.itemsize(),
-          tensor.dtype, false, {}};
+  return {tensor.buffer.get(),
+          tensor.byte_offset - tensor.origin() * tensor.itemsize(),
+          tensor.dtype,
+          false,
+          {}};
 }
 
 inline Binding write(const Tensor& tensor) {

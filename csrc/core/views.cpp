@@ -20,7 +20,8 @@ Tensor select(Tensor tensor, int axis, int64_t index) {
 
 Tensor unsqueeze(Tensor tensor, int64_t axis) {
   const int place = checked_axis("unsqueeze", axis, tensor.rank() + 1);
-  tensor.strides.insert(place, place < tensor.rank() ? tensor.strides[place] * tensor.shape[place] : 1);
+  tensor.strides.insert(place,
+                        place < tensor.rank() ? tensor.strides[place] * tensor.shape[place] : 1);
   tensor.shape.insert(place, 1);
   return tensor;
 }
@@ -151,7 +152,8 @@ Dims resolve_shape(const Tensor& tensor, Dims shape) {
   if (unknown != asked.end()) {
     const auto axis = static_cast<int>(unknown - asked.begin());
     shape[axis] = 1;
-    if (std::ranges::count(shape, -1) > 0) fail(ErrorKind::value, "reshape: ", asked, " has more than one -1");
+    if (std::ranges::count(shape, -1) > 0)
+      fail(ErrorKind::value, "reshape: ", asked, " has more than one -1");
     const int64_t known = checked_bytes(shape, 1);
     if (known == 0) fail(ErrorKind::value, "reshape: the -1 in ", asked, " could be any size");
     shape[axis] = tensor.size() / known;

@@ -14,6 +14,8 @@ bool is_name_part(char c) {
   return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 }
 
+int count_lines(std::string_view text) { return static_cast<int>(std::ranges::count(text, '\n')); }
+
 class Lexer {
  public:
   explicit Lexer(std::string_view source) : source_(source) {}
@@ -38,7 +40,7 @@ class Lexer {
 
   std::string_view take(size_t end) {
     const std::string_view taken = source_.substr(at_, end - at_);
-    line_ += static_cast<int>(std::count(taken.begin(), taken.end(), '\n'));
+    line_ += count_lines(taken);
     at_ += taken.size();
     return taken;
   }
@@ -57,7 +59,7 @@ class Lexer {
         index = end_of_line(index);
       } else if (peek(index) == '/' && peek(index + 1) == '*') {
         const size_t close = source_.find("*/", index + 2);
-        if (close == std::string_view::npos) fail_here("a comment is never closed");
+        if (close == std::string_view::npos) fail_at_index(index, "a comment is never closed");
         index = close + 2;
       } else {
         return index;
@@ -71,7 +73,8 @@ class Lexer {
       const char c = peek(index);
       const bool after_exponent =
           std::string_view("eEpP").find(peek(index - 1)) != std::string_view::npos;
-      if (!is_name_part(c) && c != '.' && c != '\'' && !(after_exponent && (c == '+' || c == '-'))) {
+      if (!is_name_part(c) && c != '.' && c != '\'' &&
+          !(after_exponent && (c == '+' || c == '-'))) {
         return index;
       }
       ++index;
@@ -81,7 +84,8 @@ class Lexer {
   [[nodiscard]] size_t end_of_literal() const {
     size_t index = at_ + 1;
     while (peek(index) != peek(at_)) {
-      if (index >= source_.size() || peek(index) == '\n') fail_here("a quote is never closed");
+      if (index >= source_.size() || peek(index) == '\n')
+        fail_at_index(at_, "a quote is never closed");
       index += peek(index) == '\\' ? 2 : 1;
     }
     return index + 1;
@@ -118,8 +122,9 @@ class Lexer {
     if (open != close) file_ = directive.substr(open + 1, close - open - 1);
   }
 
-  [[noreturn]] void fail_here(std::string_view message) const {
-    fail_at({TokenKind::symbol, {}, {}, file_, line_}, message);
+  [[noreturn]] void fail_at_index(size_t index, std::string_view message) const {
+    const int line = line_ + count_lines(source_.substr(at_, index - at_));
+    fail_at({TokenKind::symbol, {}, {}, file_, line}, message);
   }
 
   std::string_view source_;

@@ -89,7 +89,8 @@ bool contains(const Tokens& tokens, Range range, std::string_view wanted) {
 
 Parameter parse_parameter(const Tokens& tokens, Range range) {
   const std::vector<Range> attributes = attributes_in(tokens, range);
-  if (attributes.size() != 1) fail_at(tokens[range.begin], "a kernel parameter needs one attribute");
+  if (attributes.size() != 1)
+    fail_at(tokens[range.begin], "a kernel parameter needs one attribute");
   const Range attribute = attributes.front();
   const Token& name = tokens[attribute.begin];
   Parameter parameter;

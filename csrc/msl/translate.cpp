@@ -59,8 +59,8 @@ void rewrite_threadgroup(Tokens& tokens, size_t index, Target target) {
   for (; end + 1 < tokens.size() && tokens[end].text != ";"; ++end) {
     if (tokens[end].text == ",") fail_at(tokens[end], "declare threadgroup variables one by one");
   }
-  tokens[end].text = text("; msl_detail::runtime->declare_threadgroup_memory(&", name, ", sizeof(",
-                          name, "));");
+  tokens[end].text =
+      text("; msl_detail::runtime->declare_threadgroup_memory(&", name, ", sizeof(", name, "));");
 }
 
 // MSL has no double: a literal without a suffix is a float.
@@ -145,14 +145,16 @@ std::string cuda_parameters(const KernelSignature& kernel) {
 std::string entry_point(const ShaderSource& shader, const KernelSignature& kernel, Target target) {
   const std::string max_threads =
       text("max_threads_of_entry", shader.entry.substr(kernel.name.size()), "()");
-  const std::string start = text("\n#line 1 \"entry point\"\nusing Entry = decltype(&", shader.entry, ");\n");
+  const std::string start =
+      text("\n#line 1 \"entry point\"\nusing Entry = decltype(&", shader.entry, ");\n");
   const std::string call = call_of(shader, kernel, target);
   if (target == Target::cuda) {
     return text(start, "extern \"C\" __global__ void __launch_bounds__(", max_threads, ") ",
                 entry_symbol, "(", cuda_parameters(kernel), ") {\n",
                 "const msl_detail::Place place = msl_detail::current_place();\n", call, "\n}\n");
   }
-  return text(start, "static void run_thread(const void* const* slots, const sim_abi::Thread* t) {\n",
+  return text(start,
+              "static void run_thread(const void* const* slots, const sim_abi::Thread* t) {\n",
               "const msl_detail::Place place = msl_detail::place_of(t);\n", call, "\n}\n",
               "extern \"C\" __attribute__((visibility(\"default\"))) const sim_abi::Module ",
               entry_symbol, " = {run_thread, ", max_threads, ", &msl_detail::runtime};\n");

@@ -23,14 +23,16 @@ constexpr int64_t max_parts = 64;
 
 void check_shapes(const Tensor& q, const Tensor& k, const Tensor& v) {
   const auto refuse = [&](const auto&... reason) {
-    fail(ErrorKind::value, "attention: q has shape ", q.shape, ", k has ", k.shape, " and v has ", v.shape,
-         ", but ", reason...);
+    fail(ErrorKind::value, "attention: q has shape ", q.shape, ", k has ", k.shape, " and v has ",
+         v.shape, ", but ", reason...);
   };
-  if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4) refuse("each must be (batch, heads, tokens, features)");
+  if (q.rank() != 4 || k.rank() != 4 || v.rank() != 4)
+    refuse("each must be (batch, heads, tokens, features)");
   if (k.shape.first(3) != v.shape.first(3)) refuse("k and v must match on their first three axes");
   if (q.shape[0] != k.shape[0]) refuse("their batch sizes must match");
   if (q.shape[3] != k.shape[3]) refuse("q and k must have as many features");
-  if (k.shape[1] == 0 ? q.shape[1] != 0 : q.shape[1] % k.shape[1] != 0) refuse("q's heads must be a multiple of k's");
+  if (k.shape[1] == 0 ? q.shape[1] != 0 : q.shape[1] % k.shape[1] != 0)
+    refuse("q's heads must be a multiple of k's");
   if (q.shape[3] == 0 || std::max(q.shape[3], v.shape[3]) > max_head_size) {
     refuse("a head must have 1 to ", max_head_size, " features");
   }
@@ -64,7 +66,8 @@ AttentionArgs plan_args(const Operands& operands, const AttentionOptions& option
   args.keys = k.shape[2];
   args.key_size = q.shape[3];
   args.value_size = v.shape[3];
-  args.scale = static_cast<float>(options.scale.value_or(1 / std::sqrt(static_cast<double>(args.key_size))));
+  args.scale =
+      static_cast<float>(options.scale.value_or(1 / std::sqrt(static_cast<double>(args.key_size))));
   args.causal = options.causal;
   if (mask != nullptr) {
     args.mask = head_strides(*mask);
@@ -86,7 +89,8 @@ int64_t prefill_memory(int64_t itemsize, int64_t size, int64_t keys, int64_t thr
   const int64_t queries = 8 * threads / simd_width;
   const int64_t terms = itemsize == 2 ? 2 : 1;
   const auto row = [](int64_t bytes) { return bytes + attention_tile_padding; };
-  return (queries + keys) * row(size * itemsize) + queries * (row(keys * 4) + terms * row(keys * itemsize) + 32);
+  return (queries + keys) * row(size * itemsize) +
+         queries * (row(keys * 4) + terms * row(keys * itemsize) + 32);
 }
 
 class AttentionPlan {
@@ -95,10 +99,15 @@ class AttentionPlan {
       : device_(operands.q.device()),
         dtype_(operands.q.dtype),
         args_(plan_args(operands, options)),
-        bindings_{write(operands.out), read(operands.q), read(operands.k), read(operands.v),
-                  read_optional(operands.mask), read_optional(operands.lengths), by_value(args_)},
-        index_(index_type(device_, {&operands.out, &operands.q, &operands.k, &operands.v, operands.mask,
-                                    operands.lengths})) {}
+        bindings_{write(operands.out),
+                  read(operands.q),
+                  read(operands.k),
+                  read(operands.v),
+                  read_optional(operands.mask),
+                  read_optional(operands.lengths),
+                  by_value(args_)},
+        index_(index_type(device_, {&operands.out, &operands.q, &operands.k, &operands.v,
+                                    operands.mask, operands.lengths})) {}
 
   void run() {
     if (device_.is_cpu()) return run_on_cpu(Op::attention, bindings_);
@@ -111,17 +120,22 @@ class AttentionPlan {
 
   bool run_prefill() {
     const auto [out, q, k, v, mask, lengths, args] = bindings_;
-    const std::array bindings = {out, q, k, v, mask, lengths, device_.stream().fault_flag(Op::attention), args};
+    const std::array bindings = {
+        out, q, k, v, mask, lengths, device_.stream().fault_flag(Op::attention), args};
     const int64_t size = round_up(head_size(), 32);
     return size <= max_prefill_head_size &&
            launch(device_, attention_threads, bindings, [&](int64_t limit) -> std::optional<Plan> {
              for (int64_t threads = limit; threads >= simd_width; threads /= 2) {
                for (const int64_t keys : {32, 16}) {
-                 if (prefill_memory(size_of(dtype_), size, keys, threads) > device_.limits().threadgroup_memory) continue;
+                 if (prefill_memory(size_of(dtype_), size, keys, threads) >
+                     device_.limits().threadgroup_memory)
+                   continue;
                  const int64_t blocks = ceil_div(args_.queries, 8 * threads / simd_width);
-                 return Plan{{"attention_prefill.metal", "attention_prefill",
+                 return Plan{{"attention_prefill.metal",
+                              "attention_prefill",
                               {shader_type(dtype_), size, keys, index_, threads}},
-                             threads, blocks * args_.batches * args_.kv_heads * args_.group_size};
+                             threads,
+                             blocks * args_.batches * args_.kv_heads * args_.group_size};
                }
              }
              return std::nullopt;
@@ -143,18 +157,25 @@ class AttentionPlan {
     const int64_t record_bytes = (args_.value_size + 2) * int64_t{sizeof(float)};
     const Scratch partials(device_, args_.parts > 1 ? all_rows * args_.parts * record_bytes : 0);
     const auto [out, q, k, v, mask, lengths, args] = bindings_;
-    const std::array bindings = {out, q, k, v, mask, lengths, partials.write(),
-                                 device_.stream().fault_flag(Op::attention), args};
+    const std::array bindings = {
+        out, q, k, v, mask, lengths, partials.write(), device_.stream().fault_flag(Op::attention),
+        args};
     launch(device_, attention_threads, bindings, [&](int64_t threads) {
-      return Plan{{"attention_decode.metal", "attention_decode",
+      return Plan{{"attention_decode.metal",
+                   "attention_decode",
                    {shader_type(dtype_), width, chunks_per_lane, lanes, rows, index_, threads}},
-                  threads, blocks * args_.parts};
+                  threads,
+                  blocks * args_.parts};
     });
     if (args_.parts == 1) return;
-    launch(device_, attention_threads, std::array{out, partials.read(), args}, [&](int64_t threads) {
-      return Plan{{"attention_decode.metal", "attention_partials", {shader_type(dtype_), index_, threads}}, threads,
-                  ceil_div(all_rows * args_.value_size, threads)};
-    });
+    launch(device_, attention_threads, std::array{out, partials.read(), args},
+           [&](int64_t threads) {
+             return Plan{{"attention_decode.metal",
+                          "attention_partials",
+                          {shader_type(dtype_), index_, threads}},
+                         threads,
+                         ceil_div(all_rows * args_.value_size, threads)};
+           });
   }
 
   Device& device_;
@@ -176,20 +197,25 @@ DType mask_dtype(const Tensor& mask, DType dtype) {
 
 }  // namespace
 
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options, const Tensor* out) {
+Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options,
+                 const Tensor* out) {
   const Tensor* mask = options.mask;
   const Tensor* lengths = options.kv_length;
   Call call(Op::attention, out, {&q, &k, &v, mask, lengths});
   const DType dtype = CommonDType(Op::attention).add("q", q).add("k", k).add("v", v).result();
   const DType masking = mask != nullptr ? mask_dtype(*mask, dtype) : dtype;
   check_shapes(q, k, v);
-  if (mask != nullptr) broadcast_to(*mask, {q.shape[0], q.shape[1], q.shape[2], k.shape[2]}, "attention", "mask");
+  if (mask != nullptr)
+    broadcast_to(*mask, {q.shape[0], q.shape[1], q.shape[2], k.shape[2]}, "attention", "mask");
   if (lengths != nullptr) broadcast_to(*lengths, {q.shape[0]}, "attention", "kv_length");
   const Tensor& target = call.output({q.shape[0], q.shape[1], q.shape[2], v.shape[3]}, dtype);
   if (lengths != nullptr) lengths = &call.indices(*lengths, 0, k.shape[2]);
   if (call.has_work()) {
     if (mask != nullptr) mask = &call.input(*mask, masking);
-    AttentionPlan({target, call.input(q, dtype), call.input(k, dtype), call.input(v, dtype), mask, lengths}, options).run();
+    AttentionPlan(
+        {target, call.input(q, dtype), call.input(k, dtype), call.input(v, dtype), mask, lengths},
+        options)
+        .run();
   }
   return call.finish();
 }

@@ -86,7 +86,8 @@ const Tensor& Call::indices(const Tensor& operand, int64_t lowest, int64_t highe
   if (operand.device().is_cpu() && operand.size() > 0) {
     IndexCheckArgs args{{}, lowest, highest, static_cast<int64_t>(op_)};
     for (int axis = operand.rank() - 1; axis >= 0; --axis) {
-      if (operand.strides[axis] != 0) add_axis(args.walk, operand.shape[axis], {operand.strides[axis]});
+      if (operand.strides[axis] != 0)
+        add_axis(args.walk, operand.shape[axis], {operand.strides[axis]});
     }
     finish_walk(args.walk, {operand.origin()});
     run_on_cpu(Op::check_indices, std::array{read(operand), by_value(args)});

@@ -67,7 +67,8 @@ Tensor copy(const Value& src, const Tensor* out) {
 void copy_nd(const Tensor& src, const Tensor& dst, const Dims& shape, const Dims& src_strides,
              const Dims& dst_strides, int64_t src_offset, int64_t dst_offset) {
   const Tensor target = as_strided(dst, shape, dst_strides, dst_offset, "copy_nd: dst");
-  copy_tensor(Op::copy_nd, as_strided(src, shape, src_strides, src_offset, "copy_nd: src"), &target);
+  copy_tensor(Op::copy_nd, as_strided(src, shape, src_strides, src_offset, "copy_nd: src"),
+              &target);
 }
 
 Tensor concat(std::span<const Tensor* const> tensors, int64_t axis, const Tensor* out) {
@@ -96,7 +97,8 @@ Tensor concat(std::span<const Tensor* const> tensors, int64_t axis, const Tensor
   std::vector<const Tensor*> sources;
   sources.reserve(tensors.size());
   for (const Tensor* tensor : tensors) {
-    sources.push_back(&call.input(*tensor, tensor->source == Source::literal ? dtype : tensor->dtype));
+    sources.push_back(
+        &call.input(*tensor, tensor->source == Source::literal ? dtype : tensor->dtype));
   }
   int64_t start = 0;
   for (const Tensor* source : sources) {

@@ -18,7 +18,8 @@ void CommonDType::adapt(const char* argument, DType dtype) {
 
 CommonDType& CommonDType::add(const char* argument, const Tensor& tensor) {
   if (tensor.source == Source::literal) {
-    adapt(argument, tensor.dtype == DType::uint64 ? tensor.dtype : default_dtype(kind_of(tensor.dtype)));
+    adapt(argument,
+          tensor.dtype == DType::uint64 ? tensor.dtype : default_dtype(kind_of(tensor.dtype)));
     return *this;
   }
   if (tensor.dtype == DType::float64 && traits(op_).domain != Domain::storage) {
@@ -26,8 +27,8 @@ CommonDType& CommonDType::add(const char* argument, const Tensor& tensor) {
   }
   Holder& holder = by_kind_[static_cast<size_t>(kind_of(tensor.dtype))];
   if (holder.argument != nullptr && holder.dtype != tensor.dtype) {
-    fail(ErrorKind::type, op_, ": ", holder.argument, " is ", holder.dtype, " but ", argument, " is ",
-         tensor.dtype, "; cast one to the other's dtype with .astype()");
+    fail(ErrorKind::type, op_, ": ", holder.argument, " is ", holder.dtype, " but ", argument,
+         " is ", tensor.dtype, "; cast one to the other's dtype with .astype()");
   }
   holder = {argument, tensor.dtype};
   return *this;
@@ -49,7 +50,8 @@ DType CommonDType::result() const {
   }
   const Kind kind = kind_of(chosen.dtype);
   const auto refuse = [&](const char* wanted) {
-    fail(ErrorKind::type, op_, ": ", chosen.argument, " is ", chosen.dtype, ", but must be ", wanted);
+    fail(ErrorKind::type, op_, ": ", chosen.argument, " is ", chosen.dtype, ", but must be ",
+         wanted);
   };
   const Domain domain = traits(op_).domain;
   if (domain == Domain::booleans && kind != Kind::boolean) refuse("bool");
@@ -72,7 +74,8 @@ DType companion_dtype(Op op, const char* argument, const Tensor& tensor, DType d
 }
 
 void check_fits(std::string_view op, const Scalar& scalar, DType dtype) {
-  if (!scalar.fits(dtype)) fail(ErrorKind::overflow, op, ": ", scalar, " is out of range for ", dtype);
+  if (!scalar.fits(dtype))
+    fail(ErrorKind::overflow, op, ": ", scalar, " is out of range for ", dtype);
 }
 
 }  // namespace tinsmith

@@ -14,10 +14,12 @@ struct Argument {
 Dims common_shape(Op op, std::initializer_list<Argument> arguments) {
   Dims shape;
   for (const Argument& argument : arguments) {
-    if (argument.value.tensor == nullptr || broadcast_into(shape, argument.value.tensor->shape)) continue;
+    if (argument.value.tensor == nullptr || broadcast_into(shape, argument.value.tensor->shape))
+      continue;
     std::string shapes;
     for (const auto& [name, value] : arguments) {
-      if (value.tensor != nullptr) shapes += text(shapes.empty() ? "" : ", ", name, " is ", value.tensor->shape);
+      if (value.tensor != nullptr)
+        shapes += text(shapes.empty() ? "" : ", ", name, " is ", value.tensor->shape);
     }
     fail(ErrorKind::value, op, ": the shapes don't broadcast: ", shapes);
   }
@@ -46,7 +48,8 @@ MapInput map_input(Call& call, Op op, const Value& value, DType dtype) {
 
 // `where` only moves its values, so one kernel serves all dtypes of a width.
 MapInput moved_input(Call& call, const Value& value, DType dtype) {
-  if (value.tensor != nullptr) return {&call.input(*value.tensor, dtype, InPlace::yes), bits_dtype(dtype)};
+  if (value.tensor != nullptr)
+    return {&call.input(*value.tensor, dtype, InPlace::yes), bits_dtype(dtype)};
   check_fits("where", value.scalar, dtype);
   return {nullptr, bits_dtype(dtype), value.scalar.bits(dtype)};
 }
@@ -79,7 +82,8 @@ bool settled_comparison(Op op, const Value& x, const Value& y) {
 Tensor binary_as(Op op, Op kernel, const Argument& x, const Argument& y, const Tensor* out) {
   Call call(op, out, {x.value.tensor, y.value.tensor});
   const DType dtype = common_dtype(op, {x, y});
-  const Tensor& target = call.output(common_shape(op, {x, y}), is_comparison(op) ? DType::boolean : dtype);
+  const Tensor& target =
+      call.output(common_shape(op, {x, y}), is_comparison(op) ? DType::boolean : dtype);
   if (is_comparison(op) && (is_beyond(x.value, dtype) || is_beyond(y.value, dtype))) {
     fill(target, Scalar::of_bool(settled_comparison(op, x.value, y.value)));
     return call.finish();
@@ -114,7 +118,8 @@ Tensor binary(Op op, const Value& x, const Value& y, const Tensor* out) {
 Tensor where(const Value& cond, const Value& x, const Value& y, const Tensor* out) {
   Call call(Op::where, out, {cond.tensor, x.tensor, y.tensor});
   const DType dtype = common_dtype(Op::where, {{"x", x}, {"y", y}});
-  const Tensor& target = call.output(common_shape(Op::where, {{"cond", cond}, {"x", x}, {"y", y}}), dtype);
+  const Tensor& target =
+      call.output(common_shape(Op::where, {{"cond", cond}, {"x", x}, {"y", y}}), dtype);
   run_map(Op::where, target, bits_dtype(dtype),
           std::array{map_input(call, Op::where, cond, DType::boolean), moved_input(call, x, dtype),
                      moved_input(call, y, dtype)});
@@ -124,7 +129,8 @@ Tensor where(const Value& cond, const Value& x, const Value& y, const Tensor* ou
 Tensor clip(const Value& x, const Value* min, const Value* max, const Tensor* out) {
   min = effective_bound(min, x, true);
   max = effective_bound(max, x, false);
-  if (max == nullptr) return binary_as(Op::clip, Op::maximum, {"x", x}, {"min", min != nullptr ? *min : x}, out);
+  if (max == nullptr)
+    return binary_as(Op::clip, Op::maximum, {"x", x}, {"min", min != nullptr ? *min : x}, out);
   if (min == nullptr) return binary_as(Op::clip, Op::minimum, {"x", x}, {"max", *max}, out);
   Call call(Op::clip, out, {x.tensor, min->tensor, max->tensor});
   const std::initializer_list<Argument> arguments = {{"x", x}, {"min", *min}, {"max", *max}};

@@ -22,8 +22,9 @@ Dims index_space(Op op, const Tensor& indexed, const Tensor& indices, int axis) 
   }
   shape[axis] = 1;
   if (indices.rank() != indexed.rank() || !broadcast_into(shape, indices.shape)) {
-    fail(ErrorKind::value, op, ": indices has shape ", indices.shape, ", but must have the rank of ",
-         indexed.shape, " and broadcast with it on every axis but ", axis);
+    fail(ErrorKind::value, op, ": indices has shape ", indices.shape,
+         ", but must have the rank of ", indexed.shape, " and broadcast with it on every axis but ",
+         axis);
   }
   return shape;
 }
@@ -44,7 +45,8 @@ IndexArgs plan_walk(Op op, const Dims& shape, const Operands& operands) {
   for (int at = shape.rank() - 1; at >= 0; --at) {
     std::array<int64_t, 4> strides = {broadcast_stride(plain, at, shape.rank())};
     if (at < axis || at >= axis + decided) {
-      strides[operand_indexed] = broadcast_stride(indexed, at < axis ? at : at - decided + 1, indexed.rank());
+      strides[operand_indexed] =
+          broadcast_stride(indexed, at < axis ? at : at - decided + 1, indexed.rank());
     }
     if (at >= lead && at < lead + indices.rank()) {
       strides[operand_indices] = broadcast_stride(indices, at - lead, indices.rank());
@@ -63,7 +65,8 @@ const char* widen_elements(IndexArgs& args, const Binding& plain, const Binding&
   int64_t bytes = size_of(plain.dtype);
   const auto can_halve = [&](int operand, const Binding& binding) {
     return run.strides[operand] == 1 && strides_are_multiples(walk, operand, 2, 1) &&
-           walk.origins[operand] % 2 == 0 && binding.address() % static_cast<uintptr_t>(2 * bytes) == 0;
+           walk.origins[operand] % 2 == 0 &&
+           binding.address() % static_cast<uintptr_t>(2 * bytes) == 0;
   };
   while (bytes < pack_bytes && run.size.value % 2 == 0 && args.axis_stride % 2 == 0 &&
          run.strides[operand_indices] == 0 && run.strides[operand_ordinal] == 0 &&
@@ -92,11 +95,14 @@ void run_take(Op op, const Operands& operands) {
   const char* type = widen_elements(args, bindings[0], bindings[1]);
   const char* index = index_type(device, {&out, &operands.indexed, &operands.indices});
   launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"index.metal", "take", {type, index, threads}}, threads, ceil_div(args.walk.count, threads)};
+    return Plan{{"index.metal", "take", {type, index, threads}},
+                threads,
+                ceil_div(args.walk.count, threads)};
   });
 }
 
-void claim_places(Op op, IndexArgs args, const Tensor& indices, const Scratch& claims, const char* index) {
+void claim_places(Op op, IndexArgs args, const Tensor& indices, const Scratch& claims,
+                  const char* index) {
   const Dims ordinals = contiguous_strides(indices.shape);
   args.walk = {};
   for (int axis = indices.rank() - 1; axis >= 0; --axis) {
@@ -104,9 +110,12 @@ void claim_places(Op op, IndexArgs args, const Tensor& indices, const Scratch& c
   }
   finish_walk(args.walk, {0, 0, indices.origin(), 0});
   Device& device = indices.device();
-  const std::array bindings = {claims.write(), read(indices), device.stream().fault_flag(op), by_value(args)};
+  const std::array bindings = {claims.write(), read(indices), device.stream().fault_flag(op),
+                               by_value(args)};
   launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"index.metal", "claim_places", {index, threads}}, threads, ceil_div(args.walk.count, threads)};
+    return Plan{{"index.metal", "claim_places", {index, threads}},
+                threads,
+                ceil_div(args.walk.count, threads)};
   });
 }
 
@@ -114,7 +123,8 @@ void run_put(Op op, const Dims& shape, const Operands& operands) {
   const auto& [source, target, indices, axis] = operands;
   Device& device = target.device();
   IndexArgs args = plan_walk(op, shape, operands);
-  std::array bindings = {write(target), read(source), read(indices), Binding{}, Binding{}, by_value(args)};
+  std::array bindings = {write(target), read(source), read(indices),
+                         Binding{},     Binding{},    by_value(args)};
   if (device.is_cpu()) return run_on_cpu(Op::put, bindings);
   const char* type = widen_elements(args, bindings[1], bindings[0]);
   const char* index = index_type(device, {&target, &source, &indices}, args.walk.count);
@@ -127,7 +137,9 @@ void run_put(Op op, const Dims& shape, const Operands& operands) {
   bindings[3] = claims.read();
   bindings[4] = device.stream().fault_flag(op);
   launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"index.metal", "put", {type, index, threads}}, threads, ceil_div(args.walk.count, threads)};
+    return Plan{{"index.metal", "put", {type, index, threads}},
+                threads,
+                ceil_div(args.walk.count, threads)};
   });
 }
 

@@ -22,7 +22,8 @@ bool is_packed(const Tensor& tensor, int axis, int64_t width) {
   return is_aligned(tensor, width);
 }
 
-const char* index_type(Device& device, std::initializer_list<const Tensor*> tensors, int64_t count) {
+const char* index_type(Device& device, std::initializer_list<const Tensor*> tensors,
+                       int64_t count) {
   for (const Tensor* tensor : tensors) {
     if (tensor == nullptr) continue;
     const Extent extent = tensor->extent();

@@ -30,7 +30,9 @@ inline IndexType index_type_of(const Tensor* indices) {
   return {static_cast<uint32_t>(indices->itemsize()), traits(indices->dtype).is_signed ? 1U : 0U};
 }
 
-inline Binding read_optional(const Tensor* tensor) { return tensor != nullptr ? read(*tensor) : Binding{}; }
+inline Binding read_optional(const Tensor* tensor) {
+  return tensor != nullptr ? read(*tensor) : Binding{};
+}
 
 Divisor make_divisor(int64_t value);
 
@@ -58,7 +60,8 @@ constexpr uint64_t spacing(int64_t stride) {
 // Orders the axes by the first operand's strides, and merges those that every operand goes
 // through as one. The walk ends up with at least one axis.
 template <int N, int CAPACITY>
-void finish_walk(Walk<N, CAPACITY>& walk, const std::array<int64_t, static_cast<size_t>(N)>& origins) {
+void finish_walk(Walk<N, CAPACITY>& walk,
+                 const std::array<int64_t, static_cast<size_t>(N)>& origins) {
   std::ranges::copy(origins, walk.origins);
   if (walk.rank == 0) walk.axes[walk.rank++].size.value = 1;
   for (int64_t next = 1; next < walk.rank; ++next) {

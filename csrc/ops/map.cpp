@@ -61,16 +61,20 @@ void run_transpose(const MapArgs& map, int64_t across, const Tensor& out, const 
   if (device.is_cpu()) return run_on_cpu(Op::transpose, bindings);
 
   // The larger tile keeps 16-bit rows a cache line long, and fits in 32 KB up to 32 bits.
-  const bool large = out.itemsize() <= 4 && std::min(args.along.size.value, args.across.size.value) > 32;
+  const bool large =
+      out.itemsize() <= 4 && std::min(args.along.size.value, args.across.size.value) > 32;
   const int64_t side = large ? 64 : 32;
   args.tiles_along = make_divisor(ceil_div(args.along.size.value, side));
   args.tiles_across = make_divisor(ceil_div(args.across.size.value, side));
   const int64_t tiles = args.tiles_along.value * args.tiles_across.value * args.batch.count;
   const char* index = index_type(device, {&out, &in});
   launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"transpose.metal", "copy_transposed",
-                 {shader_type(out_binding.dtype), shader_type(in_binding.dtype), side, index, threads}},
-                threads, tiles};
+    return Plan{
+        {"transpose.metal",
+         "copy_transposed",
+         {shader_type(out_binding.dtype), shader_type(in_binding.dtype), side, index, threads}},
+        threads,
+        tiles};
   });
 }
 
@@ -102,16 +106,19 @@ void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput
     const auto bytes_in = static_cast<int64_t>(bindings[i].address() % pack_bytes);
     args.phases[i] = static_cast<uint32_t>(bytes_in / tensors[i]->itemsize());
     const bool one_element = args.walk.count == 1;
-    dense = dense && (one_element || (args.walk.axes[0].strides[i] == 1 && is_aligned(*tensors[i], width)));
+    dense = dense &&
+            (one_element || (args.walk.axes[0].strides[i] == 1 && is_aligned(*tensors[i], width)));
   }
   const DenseMapArgs dense_args = {args.walk.count, args.immediates};
   if (dense) bindings.back() = by_value(dense_args);
   const char* index = index_type(device, {tensors[0], tensors[1], tensors[2], tensors[3]});
   launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"map.metal", dense ? "map_dense" : "map_strided",
-                 {traits(op).functor, std::ssize(inputs), shader_type(out_dtype), shader_type(first),
-                  shader_type(rest), width, index, threads}},
-                threads, ceil_div(args.walk.count, width * threads)};
+    return Plan{{"map.metal",
+                 dense ? "map_dense" : "map_strided",
+                 {traits(op).functor, std::ssize(inputs), shader_type(out_dtype),
+                  shader_type(first), shader_type(rest), width, index, threads}},
+                threads,
+                ceil_div(args.walk.count, width * threads)};
   });
 }
 

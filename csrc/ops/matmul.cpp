@@ -10,13 +10,16 @@ namespace {
 
 Dims product_shape(Op op, const Tensor& a, const Tensor& b) {
   const auto refuse = [&](const auto&... reason) {
-    fail(ErrorKind::value, op, ": a has shape ", a.shape, " and b has ", b.shape, ", but ", reason...);
+    fail(ErrorKind::value, op, ": a has shape ", a.shape, " and b has ", b.shape, ", but ",
+         reason...);
   };
   if (a.rank() == 0 || b.rank() == 0) refuse("each needs at least one axis");
   const int64_t b_rows = b.shape.back(b.rank() == 1 ? 1 : 2);
-  if (a.shape.back() != b_rows) refuse("a's ", a.shape.back(), " columns must match b's ", b_rows, " rows");
+  if (a.shape.back() != b_rows)
+    refuse("a's ", a.shape.back(), " columns must match b's ", b_rows, " rows");
   Dims shape = a.shape.first(std::max(a.rank() - 2, 0));
-  if (!broadcast_into(shape, b.shape.first(std::max(b.rank() - 2, 0)))) refuse("their batch axes don't broadcast");
+  if (!broadcast_into(shape, b.shape.first(std::max(b.rank() - 2, 0))))
+    refuse("their batch axes don't broadcast");
   if (a.rank() > 1) shape.push_back(a.shape.back(2));
   if (b.rank() > 1) shape.push_back(b.shape.back());
   return shape;
@@ -27,10 +30,12 @@ Factor make_factor(const char* argument, const Scalar& scalar, DType dtype) {
   if (!is_float(dtype) && scalar.kind == Kind::floating) {
     whole = Scalar::from_bits(DType::int64, scalar.bits(DType::int64));
     if (whole.real != scalar.real) {
-      fail(ErrorKind::type, "addmm: ", argument, " is ", scalar, ", but must be whole for ", dtype, " operands");
+      fail(ErrorKind::type, "addmm: ", argument, " is ", scalar, ", but must be whole for ", dtype,
+           " operands");
     }
   }
-  return {static_cast<int64_t>(whole.integer), static_cast<float>(scalar.real), scalar.real == 0 ? 1U : 0U};
+  return {static_cast<int64_t>(whole.integer), static_cast<float>(scalar.real),
+          scalar.real == 0 ? 1U : 0U};
 }
 
 // Gives a vector operand its missing axis, and the result and c theirs.
@@ -45,8 +50,8 @@ void run_with_vectors(const Product& product) {
   };
   const Tensor c = product.c != nullptr ? as_result(*product.c) : Tensor{};
   run_product({as_result(product.out), a_is_vector ? unsqueeze(product.a, 0) : product.a,
-               b_is_vector ? unsqueeze(product.b, 1) : product.b, product.c != nullptr ? &c : nullptr,
-               product.alpha, product.beta});
+               b_is_vector ? unsqueeze(product.b, 1) : product.b,
+               product.c != nullptr ? &c : nullptr, product.alpha, product.beta});
 }
 
 constexpr Factor one = {1, 1.0F, 0};
@@ -64,13 +69,14 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor* out) {
     return call.finish();
   }
   const Tensor counts = empty(target.shape, DType::float32, call.device());
-  run_with_vectors({counts, call.input(a, counts.dtype), call.input(b, counts.dtype), nullptr, one, zero});
+  run_with_vectors(
+      {counts, call.input(a, counts.dtype), call.input(b, counts.dtype), nullptr, one, zero});
   copy_into(counts, target);
   return call.finish();
 }
 
-Tensor addmm(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& alpha, const Scalar& beta,
-             const Tensor* out) {
+Tensor addmm(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& alpha,
+             const Scalar& beta, const Tensor* out) {
   Call call(Op::addmm, out, {&c, &a, &b});
   const DType dtype = CommonDType(Op::addmm).add("a", a).add("b", b).add("c", c).result();
   const Factor alpha_factor = make_factor("alpha", alpha, dtype);
@@ -80,7 +86,8 @@ Tensor addmm(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& al
   const Tensor& target = call.output(shape, sum_dtype(dtype, out));
   if (call.has_work()) {
     const Tensor* addend = beta_factor.is_zero != 0 ? nullptr : &call.input(c, dtype, InPlace::yes);
-    run_with_vectors({target, call.input(a, dtype), call.input(b, dtype), addend, alpha_factor, beta_factor});
+    run_with_vectors(
+        {target, call.input(a, dtype), call.input(b, dtype), addend, alpha_factor, beta_factor});
   }
   return call.finish();
 }

@@ -24,7 +24,8 @@ class ProductPlan {
 
   void run() {
     const bool tiled = is_float(dtype()) && args_.m > max_skinny_rows && args_.k > 0;
-    if (tiled && device_.limits().vendor_gemm && args_.alpha.is_zero == 0 && run_by_vendor()) return;
+    if (tiled && device_.limits().vendor_gemm && args_.alpha.is_zero == 0 && run_by_vendor())
+      return;
     if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings());
     // A few tiles with a long k would leave most cores idle.
     const bool deep = args_.batch.count * args_.m * args_.n <= args_.k && args_.k >= 2048;
@@ -54,7 +55,8 @@ class ProductPlan {
       }
       return strides;
     };
-    for (int axis = rank - 3; axis >= 0; --axis) add_axis(args_.batch, out.shape[axis], strides_at(axis));
+    for (int axis = rank - 3; axis >= 0; --axis)
+      add_axis(args_.batch, out.shape[axis], strides_at(axis));
     const auto rows = strides_at(rank - 2);
     const auto columns = strides_at(rank - 1);
     std::array<int64_t, matrix_operands> origins{};
@@ -142,11 +144,14 @@ class ProductPlan {
     launch(device_, 4 * int64_t{simd_width}, bindings(), [&](int64_t threads) {
       const int64_t across = threads > simd_width ? 2 : 1;
       const int64_t down = threads / simd_width / across;
-      const int64_t tiles = ceil_div(args_.m, down * gemm_simd_tile) * ceil_div(args_.n, across * gemm_simd_tile);
-      return Plan{{"gemm.metal", "gemm",
-                   {out_type(), shader_type(dtype()), a_turned ? "true" : "false", b_turned ? "true" : "false", down,
-                    across, index()}},
-                  threads, tiles * args_.batch.count};
+      const int64_t tiles =
+          ceil_div(args_.m, down * gemm_simd_tile) * ceil_div(args_.n, across * gemm_simd_tile);
+      return Plan{{"gemm.metal",
+                   "gemm",
+                   {out_type(), shader_type(dtype()), a_turned ? "true" : "false",
+                    b_turned ? "true" : "false", down, across, index()}},
+                  threads,
+                  tiles * args_.batch.count};
     });
   }
 
@@ -178,23 +183,30 @@ class ProductPlan {
     const Scratch partials(device_, args_.parts > 1 ? outputs * args_.parts * sum_bytes : 0);
     const auto [out, a, b, c, args] = bindings();
     const int64_t depth = std::min(args_.k, args_.part_length);
-    launch(device_, usual_threads, std::array{out, a, b, c, partials.write(), args}, [&](int64_t threads) {
-      // Each thread gets four loads or more, to have them in flight together.
-      const int64_t lanes = by_dots ? std::min(floor_power_of_two(depth / width / 4), threads)
-                                    : std::min(floor_power_of_two(depth / 4), threads / across);
-      args_.lanes = static_cast<uint32_t>(lanes);
-      const int64_t groups = by_dots ? ceil_div(row_blocks * args_.parts * args_.n, threads / lanes)
-                                     : row_blocks * args_.parts * ceil_div(chunks_across, threads / lanes);
-      return Plan{{"matvec.metal", by_dots ? "matvec_dot" : "matvec_axpy",
-                   {out_type(), shader_type(dtype()), width, rows, index(), threads}},
-                  threads, groups};
-    });
+    launch(device_, usual_threads, std::array{out, a, b, c, partials.write(), args},
+           [&](int64_t threads) {
+             // Each thread gets four loads or more, to have them in flight together.
+             const int64_t lanes = by_dots
+                                       ? std::min(floor_power_of_two(depth / width / 4), threads)
+                                       : std::min(floor_power_of_two(depth / 4), threads / across);
+             args_.lanes = static_cast<uint32_t>(lanes);
+             const int64_t groups =
+                 by_dots ? ceil_div(row_blocks * args_.parts * args_.n, threads / lanes)
+                         : row_blocks * args_.parts * ceil_div(chunks_across, threads / lanes);
+             return Plan{{"matvec.metal",
+                          by_dots ? "matvec_dot" : "matvec_axpy",
+                          {out_type(), shader_type(dtype()), width, rows, index(), threads}},
+                         threads,
+                         groups};
+           });
     if (args_.parts == 1) return;
     const int64_t lanes = std::min<int64_t>(floor_power_of_two(args_.parts / 2), simd_width);
     args_.lanes = static_cast<uint32_t>(lanes);
     launch(device_, usual_threads, std::array{out, c, partials.read(), args}, [&](int64_t threads) {
-      return Plan{{"matvec.metal", "matvec_partials", {out_type(), shader_type(dtype()), index(), threads}}, threads,
-                  ceil_div(outputs, threads / lanes)};
+      return Plan{
+          {"matvec.metal", "matvec_partials", {out_type(), shader_type(dtype()), index(), threads}},
+          threads,
+          ceil_div(outputs, threads / lanes)};
     });
   }
 

@@ -44,8 +44,8 @@ class NormalizePlan {
 
   void run() {
     const Axis<2>& neighbours = args_.rows.axes[0];
-    if (neighbours.size.value >= min_columns && spacing(neighbours.strides[1]) < spacing(args_.in_stride) &&
-        fills_device_by_columns()) {
+    if (neighbours.size.value >= min_columns &&
+        spacing(neighbours.strides[1]) < spacing(args_.in_stride) && fills_device_by_columns()) {
       run_columns();
     } else if (!run_in_registers()) {
       run_in_slices();
@@ -63,16 +63,22 @@ class NormalizePlan {
   // The plan follows from the row's length alone, so a row's bits don't depend on the batch.
   bool run_in_registers() {
     const int64_t chunks = args_.length / width_;
-    return launch(device_, device_.limits().max_threads, bindings_, [&](int64_t limit) -> std::optional<Plan> {
-      int64_t items = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
-      while (chunks > items * std::min(limit, usual_threads) && items * width_ < max_values_per_thread) items *= 2;
-      const int64_t lanes = ceil_power_of_two(ceil_div(chunks, items));
-      if (lanes > limit) return std::nullopt;
-      const int64_t threads = std::clamp(min_row_threads, lanes, limit);
-      return Plan{{"normalize.metal", "normalize_rows",
-                   {functor_, type_, weight_type_, width_, items, lanes, index_, threads}},
-                  threads, ceil_div(args_.rows.count, threads / lanes)};
-    });
+    return launch(device_, device_.limits().max_threads, bindings_,
+                  [&](int64_t limit) -> std::optional<Plan> {
+                    int64_t items = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
+                    while (chunks > items * std::min(limit, usual_threads) &&
+                           items * width_ < max_values_per_thread)
+                      items *= 2;
+                    const int64_t lanes = ceil_power_of_two(ceil_div(chunks, items));
+                    if (lanes > limit) return std::nullopt;
+                    const int64_t threads = std::clamp(min_row_threads, lanes, limit);
+                    return Plan{
+                        {"normalize.metal",
+                         "normalize_rows",
+                         {functor_, type_, weight_type_, width_, items, lanes, index_, threads}},
+                        threads,
+                        ceil_div(args_.rows.count, threads / lanes)};
+                  });
   }
 
   void run_in_slices() {
@@ -80,28 +86,39 @@ class NormalizePlan {
     args_.slices = ceil_div(args_.length, args_.slice_length);
     const int64_t groups = args_.rows.count * args_.slices;
     const Scratch stats(device_, groups * int64_t{sizeof(RowStats)});
-    launch(device_, usual_threads, std::array{stats.write(), bindings_[1], bindings_[4]}, [&](int64_t threads) {
-      return Plan{{"normalize.metal", "measure_slices", {functor_, type_, width_, usual_items(), index_, threads}},
-                  threads, groups};
-    });
-    const std::array bindings = {bindings_[0], bindings_[1], bindings_[2], bindings_[3], stats.read(), bindings_[4]};
+    launch(device_, usual_threads, std::array{stats.write(), bindings_[1], bindings_[4]},
+           [&](int64_t threads) {
+             return Plan{{"normalize.metal",
+                          "measure_slices",
+                          {functor_, type_, width_, usual_items(), index_, threads}},
+                         threads,
+                         groups};
+           });
+    const std::array bindings = {bindings_[0], bindings_[1], bindings_[2],
+                                 bindings_[3], stats.read(), bindings_[4]};
     launch(device_, usual_threads, bindings, [&](int64_t threads) {
-      return Plan{{"normalize.metal", "normalize_slices",
+      return Plan{{"normalize.metal",
+                   "normalize_slices",
                    {functor_, type_, weight_type_, width_, usual_items(), index_, threads}},
-                  threads, groups};
+                  threads,
+                  groups};
     });
   }
 
   void run_columns() {
     constexpr int64_t items = 8;
     // Fewer rows to a threadgroup waste part of each cache line, but keep more cores busy.
-    const int64_t across = std::clamp<int64_t>(floor_power_of_two(args_.rows.count / device_.limits().cores),
-                                               min_columns, simd_width);
+    const int64_t across = std::clamp<int64_t>(
+        floor_power_of_two(args_.rows.count / device_.limits().cores), min_columns, simd_width);
     launch(device_, usual_threads, bindings_, [&](int64_t threads) {
-      const int64_t lanes = std::min(threads / across, ceil_power_of_two(ceil_div(args_.length, items)));
+      const int64_t lanes =
+          std::min(threads / across, ceil_power_of_two(ceil_div(args_.length, items)));
       args_.lanes = static_cast<uint32_t>(lanes);
-      return Plan{{"normalize.metal", "normalize_columns", {functor_, type_, weight_type_, items, index_, threads}},
-                  threads, ceil_div(args_.rows.count, threads / lanes)};
+      return Plan{{"normalize.metal",
+                   "normalize_columns",
+                   {functor_, type_, weight_type_, items, index_, threads}},
+                  threads,
+                  ceil_div(args_.rows.count, threads / lanes)};
     });
   }
 
@@ -129,7 +146,8 @@ void run_normalize(Op op, const Operands& operands, int axis, double eps) {
   args.has_weight = weight != nullptr;
   args.has_bias = bias != nullptr;
   if (x.device().is_cpu()) {
-    run_on_cpu(op, std::array{write(out), read(x), read_optional(weight), read_optional(bias), by_value(args)});
+    run_on_cpu(op, std::array{write(out), read(x), read_optional(weight), read_optional(bias),
+                              by_value(args)});
   } else {
     NormalizePlan(op, operands, axis, args).run();
   }
@@ -137,8 +155,8 @@ void run_normalize(Op op, const Operands& operands, int axis, double eps) {
 
 void check_affine(Op op, const char* argument, const Tensor* tensor, const Tensor& x) {
   if (tensor == nullptr || tensor->shape == Dims{x.shape.back()}) return;
-  fail(ErrorKind::value, op, ": ", argument, " has shape ", tensor->shape, ", but x of shape ", x.shape,
-       " needs ", Dims{x.shape.back()});
+  fail(ErrorKind::value, op, ": ", argument, " has shape ", tensor->shape, ", but x of shape ",
+       x.shape, " needs ", Dims{x.shape.back()});
 }
 
 // The kernels take a weight or bias only contiguous and aligned. It is one row, so a copy is cheap.
@@ -165,7 +183,8 @@ Tensor softmax(Op op, const Tensor& x, int64_t axis, const Tensor* out) {
   return call.finish();
 }
 
-Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, double eps, const Tensor* out) {
+Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, double eps,
+            const Tensor* out) {
   Call call(op, out, {&x, weight, bias});
   CommonDType common(op);
   common.add("x", x);
@@ -176,16 +195,19 @@ Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, do
   const DType dtype = common.result();
   DType affine_dtype = dtype;
   for (const auto& [argument, tensor] : {std::pair("weight", weight), std::pair("bias", bias)}) {
-    if (tensor != nullptr && companion_dtype(op, argument, *tensor, dtype) != dtype) affine_dtype = DType::float32;
+    if (tensor != nullptr && companion_dtype(op, argument, *tensor, dtype) != dtype)
+      affine_dtype = DType::float32;
   }
   if (x.rank() == 0) fail(ErrorKind::value, op, ": x has shape (), but needs at least one axis");
   check_affine(op, "weight", weight, x);
   check_affine(op, "bias", bias, x);
-  if (!(eps >= 0)) fail(ErrorKind::value, op, ": eps is ", Scalar::of_real(eps), ", but must be 0 or more");
+  if (!(eps >= 0))
+    fail(ErrorKind::value, op, ": eps is ", Scalar::of_real(eps), ", but must be 0 or more");
   const Tensor& target = call.output(x.shape, dtype);
   if (call.has_work()) {
     const Operands operands = {target, call.input(x, dtype, InPlace::yes),
-                               packed_affine(call, weight, affine_dtype), packed_affine(call, bias, affine_dtype)};
+                               packed_affine(call, weight, affine_dtype),
+                               packed_affine(call, bias, affine_dtype)};
     run_normalize(op, operands, x.rank() - 1, eps);
   }
   return call.finish();

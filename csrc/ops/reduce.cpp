@@ -29,7 +29,8 @@ DType result_dtype(Op op, DType dtype, const Tensor* out) {
 Scalar result_of_nothing(Op op, const Tensor& x) {
   if (op == Op::sum || op == Op::prod) return Scalar::of_integer(op == Op::prod ? 1 : 0);
   if (op == Op::mean) return Scalar::of_real(NAN);
-  fail(ErrorKind::value, op, ": x has shape ", x.shape, ", and there is no ", op, " of an empty axis");
+  fail(ErrorKind::value, op, ": x has shape ", x.shape, ", and there is no ", op,
+       " of an empty axis");
 }
 
 ReduceArgs plan_walks(Op op, const Tensor& x, const Tensor& out, uint32_t mask) {
@@ -55,14 +56,20 @@ ReduceArgs plan_walks(Op op, const Tensor& x, const Tensor& out, uint32_t mask) 
 class ReducePlan {
  public:
   ReducePlan(Op op, const Tensor& x, const Tensor& out, ReduceArgs& args)
-      : op_(op), x_(x), out_(out), args_(args), device_(x.device()),
+      : op_(op),
+        x_(x),
+        out_(out),
+        args_(args),
+        device_(x.device()),
         index_(index_type(device_, {&x, &out})) {}
 
   void run() {
-    const bool by_columns = spacing(args_.kept.axes[0].strides[0]) < spacing(args_.reduced.axes[0].strides[0]);
+    const bool by_columns =
+        spacing(args_.kept.axes[0].strides[0]) < spacing(args_.reduced.axes[0].strides[0]);
     // A column's thread holds a state for each element of its pack.
     const int64_t width = std::min<int64_t>(pack_width(x_.dtype), by_columns ? 8 : pack_bytes);
-    cut_into_chunks(by_columns ? args_.kept : args_.reduced, by_columns ? args_.reduced : args_.kept, width);
+    cut_into_chunks(by_columns ? args_.kept : args_.reduced,
+                    by_columns ? args_.reduced : args_.kept, width);
     if (by_columns) {
       const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), simd_width);
       cut_into_parts(args_.reduced.count, ceil_div(args_.chunks, across), usual_threads / across);
@@ -70,13 +77,18 @@ class ReducePlan {
       cut_into_parts(args_.chunks, args_.kept.count, usual_threads);
     }
 
-    const Scratch partials(device_, args_.parts > 1 ? args_.kept.count * args_.parts * max_state_bytes : 0);
-    launch(device_, usual_threads, std::array{write(out_), read(x_), partials.write(), by_value(args_)},
+    const Scratch partials(device_,
+                           args_.parts > 1 ? args_.kept.count * args_.parts * max_state_bytes : 0);
+    launch(device_, usual_threads,
+           std::array{write(out_), read(x_), partials.write(), by_value(args_)},
            [&](int64_t threads) {
              const int64_t groups = by_columns ? plan_columns(threads) : plan_rows(threads);
-             return Plan{{"reduce.metal", by_columns ? "reduce_columns" : "reduce_rows",
-                          {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype), width, index_, threads}},
-                         threads, groups};
+             return Plan{{"reduce.metal",
+                          by_columns ? "reduce_columns" : "reduce_rows",
+                          {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype),
+                           width, index_, threads}},
+                         threads,
+                         groups};
            });
     if (args_.parts > 1) merge_parts(partials);
   }
@@ -87,7 +99,8 @@ class ReducePlan {
     args_.chunks_per_run = make_divisor(ceil_div(run_length, width));
     args_.chunks = along.count / run_length * args_.chunks_per_run.value;
     args_.packed = along.axes[0].strides[0] == 1 && is_aligned(x_, width) &&
-                   strides_are_multiples(along, 0, width, 1) && strides_are_multiples(other, 0, width);
+                   strides_are_multiples(along, 0, width, 1) &&
+                   strides_are_multiples(other, 0, width);
   }
 
   // `groups` threadgroups would each go through `length` with `lanes` threads.
@@ -101,7 +114,8 @@ class ReducePlan {
   // team outgrows a SIMD-group and needs a barrier.
   int64_t plan_rows(int64_t threads) {
     const int64_t chunks = std::min(args_.chunks, args_.part_length);
-    const int64_t within_simd = std::clamp<int64_t>(chunks / 4, std::min<int64_t>(chunks, 2), simd_width);
+    const int64_t within_simd =
+        std::clamp<int64_t>(chunks / 4, std::min<int64_t>(chunks, 2), simd_width);
     const int64_t lanes = floor_power_of_two(std::min(std::max(within_simd, chunks / 8), threads));
     args_.lanes = static_cast<uint32_t>(lanes);
     return ceil_div(args_.kept.count * args_.parts, threads / lanes);
@@ -119,9 +133,12 @@ class ReducePlan {
            [&](int64_t threads) {
              const int64_t lanes = std::min(floor_power_of_two(args_.parts / 2), threads);
              args_.lanes = static_cast<uint32_t>(lanes);
-             return Plan{{"reduce.metal", "reduce_partials",
-                          {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype), index_, threads}},
-                         threads, ceil_div(args_.kept.count, threads / lanes)};
+             return Plan{{"reduce.metal",
+                          "reduce_partials",
+                          {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype),
+                           index_, threads}},
+                         threads,
+                         ceil_div(args_.kept.count, threads / lanes)};
            });
   }
 
@@ -135,7 +152,8 @@ class ReducePlan {
 
 }  // namespace
 
-Tensor reduce(Op op, const Tensor& x, const std::optional<Dims>& axes, bool keepdims, const Tensor* out) {
+Tensor reduce(Op op, const Tensor& x, const std::optional<Dims>& axes, bool keepdims,
+              const Tensor* out) {
   Call call(op, out, {&x});
   const DType dtype = CommonDType(op).add("x", x).result();
   const uint32_t mask = axes ? axis_mask(traits(op).name, *axes, x.rank()) : ~0U;

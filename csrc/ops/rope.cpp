@@ -22,31 +22,35 @@ struct Operands {
 
 int token_axis(const RopeOptions& options) { return options.tokens_before_heads ? 1 : 2; }
 
-void check_shapes(const Tensor& x, const Tensor& cos, const Tensor& sin, const RopeOptions& options) {
+void check_shapes(const Tensor& x, const Tensor& cos, const Tensor& sin,
+                  const RopeOptions& options) {
   if (x.rank() != 4) fail(ErrorKind::value, "rope: x has shape ", x.shape, ", but needs 4 axes");
   const int64_t batches = x.shape[0];
   const int64_t tokens = x.shape[token_axis(options)];
   const auto fits_batches = [&](const Tensor& tensor, int shared_rank) {
-    return tensor.rank() == shared_rank ||
-           (tensor.rank() == shared_rank + 1 && (tensor.shape[0] == batches || tensor.shape[0] == 1));
+    return tensor.rank() == shared_rank || (tensor.rank() == shared_rank + 1 &&
+                                            (tensor.shape[0] == batches || tensor.shape[0] == 1));
   };
   if (!fits_batches(cos, 2)) {
-    fail(ErrorKind::value, "rope: cos has shape ", cos.shape, ", but must be (rows, pairs) or (", batches, ", rows, pairs)");
+    fail(ErrorKind::value, "rope: cos has shape ", cos.shape, ", but must be (rows, pairs) or (",
+         batches, ", rows, pairs)");
   }
   if (sin.shape != cos.shape) {
     fail(ErrorKind::value, "rope: sin has shape ", sin.shape, ", but cos has ", cos.shape);
   }
   if (2 * cos.shape.back() > x.shape.back()) {
-    fail(ErrorKind::value, "rope: cos has ", cos.shape.back(), " columns, one for each pair, but x's ",
-         x.shape.back(), " features make at most ", x.shape.back() / 2, " pairs");
+    fail(ErrorKind::value, "rope: cos has ", cos.shape.back(),
+         " columns, one for each pair, but x's ", x.shape.back(), " features make at most ",
+         x.shape.back() / 2, " pairs");
   }
   const Tensor* positions = options.positions;
   if (positions == nullptr && cos.shape.back(2) < tokens) {
-    fail(ErrorKind::value, "rope: cos has ", cos.shape.back(2), " rows, but x has ", tokens, " tokens");
+    fail(ErrorKind::value, "rope: cos has ", cos.shape.back(2), " rows, but x has ", tokens,
+         " tokens");
   }
   if (positions != nullptr && (!fits_batches(*positions, 1) || positions->shape.back() != tokens)) {
-    fail(ErrorKind::value, "rope: positions has shape ", positions->shape, ", but must be ", Dims{tokens},
-         " or ", Dims{batches, tokens});
+    fail(ErrorKind::value, "rope: positions has shape ", positions->shape, ", but must be ",
+         Dims{tokens}, " or ", Dims{batches, tokens});
   }
 }
 
@@ -75,8 +79,8 @@ RopeArgs plan_args(const Operands& operands, const RopeOptions& options) {
            {out.strides[tokens], x.strides[tokens], args.cos_strides.row * rows_per_token,
             args.sin_strides.row * rows_per_token, position_stride(1), 0});
   add_axis(args.walk, ceil_div(args.heads, rope_heads_per_thread),
-           {args.head_strides.out * rope_heads_per_thread, args.head_strides.x * rope_heads_per_thread, 0, 0, 0,
-            rope_heads_per_thread});
+           {args.head_strides.out * rope_heads_per_thread,
+            args.head_strides.x * rope_heads_per_thread, 0, 0, 0, rope_heads_per_thread});
   add_axis(args.walk, x.shape[0],
            {out.strides[0], x.strides[0], broadcast_stride(cos, 0, 3), broadcast_stride(sin, 0, 3),
             position_stride(0), 0});
@@ -89,14 +93,16 @@ void run_rope(const Operands& operands, const RopeOptions& options) {
   const auto& [out, x, cos, sin, positions] = operands;
   Device& device = x.device();
   RopeArgs args = plan_args(operands, options);
-  std::array bindings = {write(out), read(x), read(cos), read(sin), read_optional(positions), Binding{}, by_value(args)};
+  std::array bindings = {write(out), read(x),       read(cos), read(sin), read_optional(positions),
+                         Binding{},  by_value(args)};
   if (device.is_cpu()) return run_on_cpu(Op::rope, bindings);
   bindings[5] = device.stream().fault_flag(Op::rope);
 
   const int64_t width = pack_width(x.dtype);
   const int64_t packed_pairs = options.interleaved ? width / 2 : width;
   const bool packed = args.pairs % packed_pairs == 0 && is_packed(x, feature_axis, width) &&
-                      is_packed(out, feature_axis, width) && is_packed(cos, cos.rank() - 1, packed_pairs) &&
+                      is_packed(out, feature_axis, width) &&
+                      is_packed(cos, cos.rank() - 1, packed_pairs) &&
                       is_packed(sin, sin.rank() - 1, packed_pairs);
   const int64_t pairs = packed ? packed_pairs : 1;
   args.chunks_per_head = make_divisor(args.pairs / pairs);
@@ -105,35 +111,42 @@ void run_rope(const Operands& operands, const RopeOptions& options) {
   const char* adjacent = packed && options.interleaved ? "true" : "false";
   const char* index = index_type(device, {&out, &x, &cos, &sin, positions});
   launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"rope.metal", "rope", {type, table_type, pairs, adjacent, index, threads}}, threads,
+    return Plan{{"rope.metal", "rope", {type, table_type, pairs, adjacent, index, threads}},
+                threads,
                 ceil_div(args.walk.count * args.chunks_per_head.value, threads)};
   });
 }
 
 }  // namespace
 
-Tensor rope(const Tensor& x, const Tensor& cos, const Tensor& sin, const RopeOptions& options, const Tensor* out) {
+Tensor rope(const Tensor& x, const Tensor& cos, const Tensor& sin, const RopeOptions& options,
+            const Tensor* out) {
   Call call(Op::rope, out, {&x, &cos, &sin, options.positions});
   CommonDType common(Op::rope);
   common.add("x", x);
   if (x.source == Source::literal || !is_float(x.dtype)) common.add("cos", cos);
   const DType dtype = common.result();
   const DType cos_dtype = companion_dtype(Op::rope, "cos", cos, dtype);
-  const DType table_dtype = companion_dtype(Op::rope, "sin", sin, dtype) == cos_dtype ? cos_dtype : DType::float32;
+  const DType table_dtype =
+      companion_dtype(Op::rope, "sin", sin, dtype) == cos_dtype ? cos_dtype : DType::float32;
   check_shapes(x, cos, sin, options);
   const Tensor& target = call.output(x.shape, dtype);
-  const Tensor* positions =
-      options.positions != nullptr ? &call.indices(*options.positions, 0, cos.shape.back(2) - 1) : nullptr;
+  const Tensor* positions = options.positions != nullptr
+                                ? &call.indices(*options.positions, 0, cos.shape.back(2) - 1)
+                                : nullptr;
   if (!call.has_work()) return call.finish();
 
   const Tensor& source = call.input(x, dtype, InPlace::yes);
   const int64_t turned = 2 * cos.shape.back();
   if (turned > 0) {
-    run_rope({target, source, call.input(cos, table_dtype), call.input(sin, table_dtype), positions}, options);
+    run_rope(
+        {target, source, call.input(cos, table_dtype), call.input(sin, table_dtype), positions},
+        options);
   }
   const int64_t passed = x.shape.back() - turned;
   if (passed > 0 && !same_elements(source, target)) {
-    copy_into(slice(source, feature_axis, turned, passed), slice(target, feature_axis, turned, passed));
+    copy_into(slice(source, feature_axis, turned, passed),
+              slice(target, feature_axis, turned, passed));
   }
   return call.finish();
 }

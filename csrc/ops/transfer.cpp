@@ -30,7 +30,7 @@ void download(const Tensor& source, const Tensor& target) {
 }
 
 Tensor to_device(const Tensor& tensor, Device& device) {
-  if (&tensor.device() == &device) return tensor;
+  if (&tensor.device() == & device) return tensor;
   Tensor moved = empty(tensor.shape, tensor.dtype, device);
   if (device.kind() == DeviceKind::meta) return moved;
   if (device.is_cpu()) {
@@ -38,17 +38,20 @@ Tensor to_device(const Tensor& tensor, Device& device) {
     return moved;
   }
   const Tensor packed = contiguous(to_device(tensor, cpu_device()));
-  if (packed.size() > 0) device.stream().upload(write(moved), packed.host_data(), packed.bytes());
+  if (packed.size() > 0) device
+    .stream().upload(write(moved), packed.host_data(), packed.bytes());
   return moved;
 }
 
 Tensor share_with(const Tensor& tensor, Device& device) {
-  if (&tensor.device() == &device) return tensor;
+  if (&tensor.device() == & device) return tensor;
   const BufferRef& owner = tensor.buffer;
   const std::optional<Memory> memory =
-      tensor.device().is_cpu() ? device.share_host_memory(owner->memory.host, owner->size) : std::nullopt;
+      tensor.device().is_cpu() ? device.share_host_memory(owner->memory.host, owner->size)
+                               : std::nullopt;
   if (!memory) {
-    fail(ErrorKind::value, "copy=False, but ", device, " can't share this memory on ", tensor.device());
+    fail(ErrorKind::value, "copy=False, but ", device, " can't share this memory on ",
+         tensor.device());
   }
   Tensor shared = tensor;
   shared.buffer = borrow_buffer(device, *memory, owner->size, [owner] {});
@@ -58,7 +61,8 @@ Tensor share_with(const Tensor& tensor, Device& device) {
 
 Scalar read_scalar(const Tensor& tensor) {
   if (tensor.size() != 1) {
-    fail(ErrorKind::value, "only a tensor of one element is a scalar; this one has shape ", tensor.shape);
+    fail(ErrorKind::value, "only a tensor of one element is a scalar; this one has shape ",
+         tensor.shape);
   }
   return load_scalar(to_device(tensor, cpu_device()).host_data(), tensor.dtype);
 }

@@ -74,17 +74,23 @@ def _convert(source: Tensor, dtype: DType | None, device: Device, copy: bool | N
     return source.astype(dtype) if copy and result is source else result
 
 
-def empty(shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None) -> Tensor:
+def empty(
+    shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Tensor:
     """A tensor whose values are not set. float32 by default."""
     return _core.empty(shape, _FLOAT32 if dtype is None else dtype, device)
 
 
-def zeros(shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None) -> Tensor:
+def zeros(
+    shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Tensor:
     """A tensor of zeros. float32 by default."""
     return _core.full("zeros", shape, 0.0, dtype, device)
 
 
-def ones(shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None) -> Tensor:
+def ones(
+    shape: Shape, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Tensor:
     """A tensor of ones. float32 by default."""
     return _core.full("ones", shape, 1.0, dtype, device)
 

@@ -50,7 +50,9 @@ def export(
         raise ValueError(f"__dlpack__: stream is {stream}, but must be -1 or a stream's number")
     versioned = max_version is not None and max_version[0] >= 1
     # PyTorch has passed 0 for the legacy default stream.
-    return _core.to_capsule(shared, stream or _LEGACY_DEFAULT_STREAM, versioned, shared is not tensor)
+    return _core.to_capsule(
+        shared, stream or _LEGACY_DEFAULT_STREAM, versioned, shared is not tensor
+    )
 
 
 def place(tensor: Tensor) -> tuple[int, int]:

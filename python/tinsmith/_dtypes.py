@@ -33,7 +33,8 @@ class DType:
                 "NumPy has no bfloat16 of its own: install ml_dtypes, "
                 "or cast with .astype(ts.float32) first"
             ) from error
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DType):

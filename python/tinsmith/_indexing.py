@@ -20,7 +20,10 @@ class _Selection(NamedTuple):
 
 
 def _select(tensor: Tensor, key: Any) -> _Selection:
-    items = [item.item() if isinstance(item, np.integer) else item for item in (key if isinstance(key, tuple) else (key,))]
+    items = [
+        item.item() if isinstance(item, np.integer) else item
+        for item in (key if isinstance(key, tuple) else (key,))
+    ]
     arrays = [place for place, item in enumerate(items) if not _is_basic(item)]
     if not arrays:
         return _Selection(_core.get_item(tensor, tuple(items)))
@@ -43,7 +46,9 @@ def _select(tensor: Tensor, key: Any) -> _Selection:
     picks = [place, *(at for at, item in enumerate(items) if type(item) is int)]
     if max(picks) - min(picks) < len(picks):
         return _Selection(view, indices, axis)
-    return _Selection(view.permute(axis, *(other for other in range(view.ndim) if other != axis)), indices)
+    return _Selection(
+        view.permute(axis, *(other for other in range(view.ndim) if other != axis)), indices
+    )
 
 
 def _is_basic(item: Any) -> bool:

@@ -11,7 +11,7 @@ from . import _core, _dlpack, _indexing, _pickling
 from ._core import Tensor
 from ._numpy import Array, readable_values, to_numpy
 from ._operands import shortcut
-from ._ops import elementwise, layers, reductions
+from ._ops import elementwise, layers, movement, reductions
 
 _Op = Callable[..., Tensor]
 
@@ -91,20 +91,25 @@ def _format(self: Tensor, spec: str) -> str:
     return format(self.item(), spec) if spec else str(self)
 
 
+def _print(tensor: Tensor, threshold: int) -> str:
+    return np.array2string(
+        readable_values(tensor), separator=", ", prefix="Tensor(", threshold=threshold
+    )
+
+
 def _represent(self: Tensor) -> str:
     facts = f"dtype={self.dtype}, device='{self.device}')"
     if self.device.kind == "meta" or self.size == 0:
         return f"Tensor(shape={self.shape}, {facts}"
     options = np.get_printoptions()
     if self.size <= options["threshold"]:
-        return f"Tensor({np.array2string(readable_values(self), separator=', ', prefix='Tensor(')}, {facts}"
+        return f"Tensor({_print(self, self.size)}, {facts}"
     # Only the edges are shown, so only they are fetched, with one more to stand for the rest.
     edge, corners = options["edgeitems"], self
     for axis, size in enumerate(self.shape):
         if size > 2 * edge + 1:
-            corners = corners[(slice(None),) * axis + ([*range(edge + 1), *range(-edge, 0)],)]
-    values = np.array2string(readable_values(corners), separator=", ", prefix="Tensor(", threshold=0)
-    return f"Tensor({values}, shape={self.shape}, {facts}"
+            corners = movement.take(corners, [*range(edge + 1), *range(-edge, 0)], axis)
+    return f"Tensor({_print(corners, 0)}, shape={self.shape}, {facts}"
 
 
 def install() -> None:

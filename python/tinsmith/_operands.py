@@ -63,7 +63,9 @@ class Call:
             return self._shared(obj)
         what = f"{self._name}: {argument}"
         if not isinstance(obj, np.ndarray):
-            raise TypeError(f"{what} is of type {type(obj).__name__}, but must be a tensor or array")
+            raise TypeError(
+                f"{what} is of type {type(obj).__name__}, but must be a tensor or array"
+            )
         host = host_array(obj, what)
         if host.is_copy:
             raise ValueError(f"{what} must be aligned, and in this machine's byte order")

@@ -26,7 +26,9 @@ def reduce(tensor: Tensor) -> tuple[Any, ...]:
 
 def restore(version: int, *fields: Any) -> Tensor:
     if version != FORMAT_VERSION:
-        raise ValueError(f"this tensor was pickled in format {version}; upgrade tinsmith to load it")
+        raise ValueError(
+            f"this tensor was pickled in format {version}; upgrade tinsmith to load it"
+        )
     dtype_name, shape, device_name, data = fields
     dtype = as_dtype(dtype_name)
     try:

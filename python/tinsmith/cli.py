@@ -40,7 +40,9 @@ def parse_shape(text: str) -> tuple[int, int]:
 
 
 def make_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="tinsmith", description="Tensor kernels for GPUs and CPUs.")
+    parser = argparse.ArgumentParser(
+        prog="tinsmith", description="Tensor kernels for GPUs and CPUs."
+    )
     parser.add_argument("--version", action="version", version=f"tinsmith {ts.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="list the devices, their limits, and why any is unusable")
@@ -53,7 +55,12 @@ def make_parser() -> argparse.ArgumentParser:
         choices=["float32", "float16", "bfloat16"],
         help="may be repeated; float32 by default",
     )
-    timing.add_argument("--shape", type=parse_shape, metavar="ROWSxCOLUMNS", help="by default, one that suits the device")
+    timing.add_argument(
+        "--shape",
+        type=parse_shape,
+        metavar="ROWSxCOLUMNS",
+        help="by default, one that suits the device",
+    )
     return parser
 
 
@@ -64,7 +71,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print_info()
             return 0
         device = _core.get_device(options.device)
-        return 0 if bench.run(device, options.dtype or ["float32"], options.shape, options.ops) else 1
+        return (
+            0 if bench.run(device, options.dtype or ["float32"], options.shape, options.ops) else 1
+        )
     except (ts.DeviceError, ts.CompileError, ValueError, MemoryError) as error:
         print(f"tinsmith: {error}", file=sys.stderr)
         return 2

@@ -52,7 +52,8 @@ struct Softmax {
 
   static RowStats merge(RowStats a, RowStats b) {
     const float maximum = fmax(a.center, b.center);
-    const float sum = a.spread * exp_nonpositive(a.center - maximum) + b.spread * exp_nonpositive(b.center - maximum);
+    const float sum = a.spread * exp_nonpositive(a.center - maximum) +
+                      b.spread * exp_nonpositive(b.center - maximum);
     return {maximum, 0.0f, sum, a.count + b.count};
   }
 

@@ -23,9 +23,8 @@ using StateOf = typename Reduction<Op, T, I>::State;
 
 // T's values in a type that SIMD shuffles take.
 template <typename T>
-using Comparable =
-    conditional_t<is_same<Compute<T>, float>::value || sizeof(T) == 8, Compute<T>,
-                  conditional_t<is_signed<Compute<T>>::value, int32_t, uint32_t>>;
+using Comparable = conditional_t<is_same<Compute<T>, float>::value || sizeof(T) == 8, Compute<T>,
+                                 conditional_t<is_signed<Compute<T>>::value, int32_t, uint32_t>>;
 
 template <typename T>
 using Total = conditional_t<is_same<Compute<T>, float>::value, float, uint64_t>;

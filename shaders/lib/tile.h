@@ -26,8 +26,8 @@ struct TileShare {
       const I column = I(chunk % chunks_per_row * width);
       const bool inside = row < ROWS && row < rows && column < columns;
       const I offset = inside ? row * row_stride + column * column_stride : I(0);
-      packs[turn] =
-          load_chunk<width>(corner + offset, column_stride, inside ? columns - column : I(0), packed);
+      packs[turn] = load_chunk<width>(corner + offset, column_stride,
+                                      inside ? columns - column : I(0), packed);
     }
   }
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support import FLOATS, LAYOUTS, assert_close, each, exact, numpy_dtype, place, random, run_op
 
 import tinsmith as ts
+from support import FLOATS, LAYOUTS, assert_close, each, exact, numpy_dtype, place, random, run_op
 
 # (heads, key/value heads, queries, keys, key size, value size)
 DECODE = [

@@ -3,12 +3,36 @@ import math
 
 import numpy as np
 import pytest
-from support import (ALL_DTYPES, LAYOUTS, ONE_OF_EACH_WIDTH, Placed, assert_same, each, exact, is_float, numpy_dtype, place, random, run_op)
 
 import tinsmith as ts
+from support import (
+    ALL_DTYPES,
+    LAYOUTS,
+    ONE_OF_EACH_WIDTH,
+    Placed,
+    assert_same,
+    each,
+    exact,
+    is_float,
+    numpy_dtype,
+    place,
+    random,
+    run_op,
+)
 
 # Scalars, tails of a pack, short runs, runs past a CPU block, and part-filled transposing tiles.
-SHAPES = [(), (0, 3), (1,), (37,), (50, 3), (3, 1100), (17, 20), (70, 131), (3, 4, 5, 6), (2, 65, 3, 33)]
+SHAPES = [
+    (),
+    (0, 3),
+    (1,),
+    (37,),
+    (50, 3),
+    (3, 1100),
+    (17, 20),
+    (70, 131),
+    (3, 4, 5, 6),
+    (2, 65, 3, 33),
+]
 
 
 @each("dtype", ONE_OF_EACH_WIDTH)
@@ -82,10 +106,27 @@ def awkward_values(dtype):
     if not is_float(dtype):
         extremes = [0, 1] if dtype == "bool" else [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max]
         return np.concatenate([np.array(extremes, dtype), random((60,), dtype)])
-    edges = [2.0**bits + nudge for bits in (7, 8, 15, 16, 31, 32, 63, 64) for nudge in (-1, -0.5, 0)]
+    edges = [
+        2.0**bits + nudge for bits in (7, 8, 15, 16, 31, 32, 63, 64) for nudge in (-1, -0.5, 0)
+    ]
     # Just past a 16-bit tie, by less than float32 can see.
     ties = [1 + 2.0**-bits + nudge for bits in (8, 11, 24) for nudge in (0, 2.0**-40)]
-    others = [0, 0.5, 1.9, 65519.9, 65520, 3.4e38, 1e300, 1e-7, 3e-8, 1e-40, 1e-46, 1e-320, np.inf, np.nan]
+    others = [
+        0,
+        0.5,
+        1.9,
+        65519.9,
+        65520,
+        3.4e38,
+        1e300,
+        1e-7,
+        3e-8,
+        1e-40,
+        1e-46,
+        1e-320,
+        np.inf,
+        np.nan,
+    ]
     values = np.array([*edges, *ties, *others, *random((30,), "float64", scale=100)])
     with np.errstate(over="ignore"):
         return np.concatenate([values, -values]).astype(numpy_dtype(dtype))
@@ -147,7 +188,15 @@ def test_concat_into_one_of_its_inputs(device):
 
 def test_copy_nd(device):
     src, dst = np.arange(100, dtype=np.float32), ts.full(40, -1.0)
-    ts.copy_nd(place(src), dst, (3, 4), src_strides=(-20, 2), dst_strides=(1, 10), src_offset=45, dst_offset=2)
+    ts.copy_nd(
+        place(src),
+        dst,
+        (3, 4),
+        src_strides=(-20, 2),
+        dst_strides=(1, 10),
+        src_offset=45,
+        dst_offset=2,
+    )
     expected = np.full((4, 10), -1, np.float32)
     expected[:, 2:5] = src.reshape(5, 20)[2::-1, 5:13:2].T
     assert_same(dst, expected.ravel())

@@ -2,13 +2,46 @@ import math
 
 import numpy as np
 import pytest
-from support import (ARITHMETIC, FLOATS, INTEGERS, LAYOUTS, ONE_OF_EACH_WIDTH, assert_close, assert_same, each, exact, is_float, numpy_dtype, place, random, run_op)
 
 import tinsmith as ts
+from support import (
+    ARITHMETIC,
+    FLOATS,
+    INTEGERS,
+    LAYOUTS,
+    ONE_OF_EACH_WIDTH,
+    assert_close,
+    assert_same,
+    each,
+    exact,
+    is_float,
+    numpy_dtype,
+    place,
+    random,
+    run_op,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-SPECIAL = [0.0, -0.0, 1.0, -1.0, 1e-5, 0.49, 0.51, 20, -20, 88.5, -87, 100, -110, 6e4, np.inf, -np.inf, np.nan]
+SPECIAL = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    1e-5,
+    0.49,
+    0.51,
+    20,
+    -20,
+    88.5,
+    -87,
+    100,
+    -110,
+    6e4,
+    np.inf,
+    -np.inf,
+    np.nan,
+]
 
 
 def sigmoid(x):
@@ -40,7 +73,9 @@ def samples(dtype, seed=0):
     if is_float(dtype):
         special = np.array(SPECIAL).astype(numpy_dtype(dtype))
     else:
-        special = np.array([0, 1] if dtype == "bool" else [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max], dtype)
+        special = np.array(
+            [0, 1] if dtype == "bool" else [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max], dtype
+        )
     paired = np.tile(special, len(special)) if seed else np.repeat(special, len(special))
     return np.concatenate([paired, random((1003,), dtype, seed, scale=4)])
 
@@ -69,12 +104,20 @@ def test_gates(device, dtype):
     assert_close(ts.silu(place(x)), wide * sigmoid(wide), scale=abs(wide * sigmoid(wide)) + tiny)
     gated = wide * sigmoid(wide) * exact(up)
     plain = np.isfinite(exact(up))
-    assert_close(ts.swiglu(place(x), place(up)).numpy()[plain], gated[plain], scale=abs(gated[plain]) + tiny)
+    assert_close(
+        ts.swiglu(place(x), place(up)).numpy()[plain], gated[plain], scale=abs(gated[plain]) + tiny
+    )
     gelu = wide * np.vectorize(math.erfc)(-wide / math.sqrt(2)) / 2
-    assert_close(ts.gelu(place(x)), gelu, scale=abs(gelu) * (2 + np.minimum(wide, 0) ** 2 / 8) + tiny)
+    assert_close(
+        ts.gelu(place(x)), gelu, scale=abs(gelu) * (2 + np.minimum(wide, 0) ** 2 / 8) + tiny
+    )
     logit = gelu_logit(wide)
     rough = wide * sigmoid(logit)
-    assert_close(ts.gelu(place(x), approximate="tanh"), rough, scale=abs(rough) * (1 - np.minimum(logit, 0)) + tiny)
+    assert_close(
+        ts.gelu(place(x), approximate="tanh"),
+        rough,
+        scale=abs(rough) * (1 - np.minimum(logit, 0)) + tiny,
+    )
 
 
 @each("dtype", INTEGERS + FLOATS)
@@ -125,7 +168,15 @@ def test_logic(device):
         assert_same(got, expected)
 
 
-BROADCASTS = [((), (5,)), ((7, 1), (1, 9)), ((40, 64), (64,)), ((40, 64), (40, 1)), ((300, 3), (3,)), ((2, 1, 3, 33), (5, 1, 1)), ((0, 4), (1, 4))]
+BROADCASTS = [
+    ((), (5,)),
+    ((7, 1), (1, 9)),
+    ((40, 64), (64,)),
+    ((40, 64), (40, 1)),
+    ((300, 3), (3,)),
+    ((2, 1, 3, 33), (5, 1, 1)),
+    ((0, 4), (1, 4)),
+]
 
 
 @each("dtype", ["float32", "bfloat16", "int8"])
@@ -142,7 +193,11 @@ def test_broadcasting(device, dtype, layout):
 @each("layout", LAYOUTS)
 def test_where(device, dtype, layout):
     for shapes in [[(6, 35)] * 3, [(4, 1, 1), (5, 1), (33,)], [(9, 16), (), (16,)], [(), (3,), ()]]:
-        cond, x, y = random(shapes[0], "bool"), random(shapes[1], dtype), random(shapes[2], dtype, 1)
+        cond, x, y = (
+            random(shapes[0], "bool"),
+            random(shapes[1], dtype),
+            random(shapes[2], dtype, 1),
+        )
         assert_same(run_op(ts.where, [cond, x, y], layout), np.where(cond, x, y))
 
 
@@ -171,6 +226,12 @@ def test_comparisons_with_integers_out_of_range(device):
 
 def test_out_may_overlap_the_inputs(device):
     x = random((60, 60))
-    for pick in [lambda t: t, lambda t: t.T, lambda t: t[::-1], lambda t: t[3], lambda t: t[:, 5:6]]:
+    for pick in [
+        lambda t: t,
+        lambda t: t.T,
+        lambda t: t[::-1],
+        lambda t: t[3],
+        lambda t: t[:, 5:6],
+    ]:
         t = ts.asarray(x, copy=True)
         assert_same(ts.add(t, pick(t), out=t), x + pick(x))

@@ -1,8 +1,18 @@
 import numpy as np
 import pytest
-from support import INTEGERS, LAYOUTS, ONE_OF_EACH_WIDTH, Placed, assert_same, each, place, random, run_op
 
 import tinsmith as ts
+from support import (
+    INTEGERS,
+    LAYOUTS,
+    ONE_OF_EACH_WIDTH,
+    Placed,
+    assert_same,
+    each,
+    place,
+    random,
+    run_op,
+)
 
 
 def indices_into(size, shape):
@@ -18,7 +28,9 @@ def test_take(device, dtype, layout):
         for axis in (0, 1, -1):
             for index_shape in [(), (0,), (11,), (2, 3)]:
                 indices = indices_into(shape[axis], index_shape)
-                assert_same(run_op(ts.take, [x, indices], layout, axis=axis), np.take(x, indices, axis))
+                assert_same(
+                    run_op(ts.take, [x, indices], layout, axis=axis), np.take(x, indices, axis)
+                )
 
 
 @each("index_dtype", INTEGERS)

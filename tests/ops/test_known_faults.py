@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support import assert_close, assert_same, each, exact, place, random
 
 import tinsmith as ts
+from support import assert_close, assert_same, each, exact, place, random
 from tinsmith import _core
 
 
@@ -51,7 +51,9 @@ def test_16_bit_overflow(device):
 @each("size", [64, 256])
 @each("value", [1e5, 1 + 2.0**-20])
 def test_no_hidden_narrowing(device, size, value):
-    assert (ts.matmul(ts.full((size, size), value), np.eye(size, dtype=np.float32)).numpy() == value).all()
+    assert (
+        ts.matmul(ts.full((size, size), value), np.eye(size, dtype=np.float32)).numpy() == value
+    ).all()
 
 
 def test_a_negative_stride(device):
@@ -83,7 +85,10 @@ def test_unaligned_views(device, dtype):
         lambda x: ts.rope(x[None, None], table, table),
         lambda x: ts.attention(x[None, None], x[None, None], x[None, None]),
     ]
-    for view in (place(random((9, 33), dtype))[:, 1:], place(random((289,), dtype))[1:].reshape(9, 32)):
+    for view in (
+        place(random((9, 33), dtype))[:, 1:],
+        place(random((289,), dtype))[1:].reshape(9, 32),
+    ):
         for op in ops:
             expected = exact(op(ts.copy(view)))
             # Each side rounds on its own.
@@ -127,11 +132,18 @@ def test_a_long_inner_dimension(device):
 
 @each("rank", [5, 9])
 def test_high_rank(device, rank):
-    x, axes = random((3, 2, 3, 2, 2, 3, 2, 2, 2)[:rank]), np.random.default_rng(rank).permutation(rank)
+    x, axes = (
+        random((3, 2, 3, 2, 2, 3, 2, 2, 2)[:rank]),
+        np.random.default_rng(rank).permutation(rank),
+    )
     t, x = place(x).permute(axes), x.transpose(axes)
     for name in ("sum", "prod", "mean", "min", "max"):
         function = getattr(np, name)
-        assert_close(getattr(t, name)(0), function(exact(x), 0), scale=abs(function(x, 0)) + function(abs(x), 0))
+        assert_close(
+            getattr(t, name)(0),
+            function(exact(x), 0),
+            scale=abs(function(x, 0)) + function(abs(x), 0),
+        )
     assert_same(t.argmin(0), x.argmin(0))
     assert_same(t.argmax(0), x.argmax(0))
 

@@ -2,10 +2,22 @@ import itertools
 
 import numpy as np
 import pytest
-from support import (FLOATS, INTEGERS, LAYOUTS, Placed, assert_close, assert_same, each, exact, place, random, run_op)
-from variants import limited
 
 import tinsmith as ts
+from support import (
+    FLOATS,
+    INTEGERS,
+    LAYOUTS,
+    Placed,
+    assert_close,
+    assert_same,
+    each,
+    exact,
+    place,
+    random,
+    run_op,
+)
+from variants import limited
 
 # (m, k, n)
 SIZES = [
@@ -52,7 +64,9 @@ def test_large(device, dtype):
     for layouts in itertools.product(["contiguous", "transposed", "offset"], repeat=3):
         for c in (random((264,), dtype), random((300, 264), dtype)):
             out = Placed(random((300, 264), dtype), layouts[2])
-            ts.addmm(place(c), place(a[0], layouts[0]), place(b[0], layouts[1]), beta=0.5, out=out.tensor)
+            ts.addmm(
+                place(c), place(a[0], layouts[0]), place(b[0], layouts[1]), beta=0.5, out=out.tensor
+            )
             assert_product(out.read(), a[0], b[0], c, beta=0.5)
     assert_product(place(a) @ place(b), a, b)
     assert_product(place(a[0]) @ place(b), a[0], b)

@@ -1,8 +1,19 @@
 import numpy as np
 import pytest
-from support import FLOATS, LAYOUTS, assert_close, assert_same, each, exact, numpy_dtype, place, random, run_op
 
 import tinsmith as ts
+from support import (
+    FLOATS,
+    LAYOUTS,
+    assert_close,
+    assert_same,
+    each,
+    exact,
+    numpy_dtype,
+    place,
+    random,
+    run_op,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -12,7 +23,27 @@ NAMES = ["softmax", "log_softmax", "rms_norm", "layer_norm"]
 # and slices. Odd lengths take the kernels without vector loads.
 LENGTHS = [1, 8, 33, 384, 4096, 32768, 32776, 50257]
 # Each further pipeline that a length can pick, for one op and dtype.
-MORE_LENGTHS = [2, 3, 7, 16, 32, 64, 65, 128, 132, 256, 260, 1023, 1024, 2048, 2049, 4100, 8192, 16384, 16385]
+MORE_LENGTHS = [
+    2,
+    3,
+    7,
+    16,
+    32,
+    64,
+    65,
+    128,
+    132,
+    256,
+    260,
+    1023,
+    1024,
+    2048,
+    2049,
+    4100,
+    8192,
+    16384,
+    16385,
+]
 
 
 def reference(name, x, axis=-1, weight=1.0, bias=0.0, eps=1e-5):
@@ -64,13 +95,24 @@ def test_outer_axes(device, dtype, name):
 @each("dtype", FLOATS)
 @each("weight_dtype", ["same", "float32"])
 def test_weight_and_bias(device, dtype, weight_dtype):
-    for shape, layout in [((9, 384), "contiguous"), ((20, 33), "transposed"), ((2, 32776), "padded")]:
+    for shape, layout in [
+        ((9, 384), "contiguous"),
+        ((20, 33), "transposed"),
+        ((2, 32776), "padded"),
+    ]:
         x = random(shape, dtype)
-        weight, bias = (random(shape[-1:], dtype if weight_dtype == "same" else "float32", seed) for seed in (1, 2))
+        weight, bias = (
+            random(shape[-1:], dtype if weight_dtype == "same" else "float32", seed)
+            for seed in (1, 2)
+        )
         expected, scale = reference("layer_norm", x, -1, exact(weight), exact(bias), 0.1)
-        assert_close(run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1), expected, scale=scale)
+        assert_close(
+            run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1), expected, scale=scale
+        )
         expected, scale = reference("layer_norm", x, bias=exact(bias))
-        assert_close(ts.layer_norm(place(x, layout), bias=place(bias, "stepped")), expected, scale=scale)
+        assert_close(
+            ts.layer_norm(place(x, layout), bias=place(bias, "stepped")), expected, scale=scale
+        )
         expected, scale = reference("rms_norm", x, weight=exact(weight))
         assert_close(ts.rms_norm(place(x, layout), place(weight, "offset")), expected, scale=scale)
 

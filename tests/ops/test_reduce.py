@@ -2,9 +2,22 @@ import itertools
 
 import numpy as np
 import pytest
-from support import (ARITHMETIC, FLOATS, LAYOUTS, assert_close, assert_same, each, exact, is_float, numpy_dtype, place, random, run_op)
 
 import tinsmith as ts
+from support import (
+    ARITHMETIC,
+    FLOATS,
+    LAYOUTS,
+    assert_close,
+    assert_same,
+    each,
+    exact,
+    is_float,
+    numpy_dtype,
+    place,
+    random,
+    run_op,
+)
 
 NAMES = ["sum", "prod", "mean", "min", "max", "argmin", "argmax"]
 
@@ -50,7 +63,9 @@ def check(name, x, axis, layout="contiguous", keepdims=False):
         assert_close(got, expected, steps=2 * (x.size / got.size) ** 0.5)
     else:
         assert got.dtype == (x.dtype if is_float(x.dtype) else np.float32)
-        assert_close(got, expected, scale=reference(name, np.abs(x.astype(np.float64)), axis, keepdims))
+        assert_close(
+            got, expected, scale=reference(name, np.abs(x.astype(np.float64)), axis, keepdims)
+        )
 
 
 @each("dtype", ["float32", "bfloat16"])

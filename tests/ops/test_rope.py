@@ -1,7 +1,7 @@
 import numpy as np
-from support import FLOATS, LAYOUTS, assert_close, each, exact, place, random, run_op
 
 import tinsmith as ts
+from support import FLOATS, LAYOUTS, assert_close, each, exact, place, random, run_op
 
 
 def reference(x, cos, sin, interleaved=False, layout="bhtd", positions=None):
@@ -11,7 +11,9 @@ def reference(x, cos, sin, interleaved=False, layout="bhtd", positions=None):
     pairs = cos.shape[-1]
     rows = np.broadcast_to(np.arange(tokens) if positions is None else positions, (batches, tokens))
     cos, sin = (
-        np.broadcast_to(exact(table), (batches, *table.shape[-2:]))[np.arange(batches)[:, None], rows][:, None]
+        np.broadcast_to(exact(table), (batches, *table.shape[-2:]))[
+            np.arange(batches)[:, None], rows
+        ][:, None]
         for table in (cos, sin)
     )
     first = slice(0, 2 * pairs, 2) if interleaved else slice(0, pairs)

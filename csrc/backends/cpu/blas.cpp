@@ -21,19 +21,22 @@ constexpr int64_t min_side = 128;
 constexpr int64_t max_callers = 32;
 
 struct Blas {
-  void (*sgemm)(int order, int a_form, int b_form, int m, int n, int k, float alpha, const float* a, int a_pitch,
-                const float* b, int b_pitch, float beta, float* c, int c_pitch) = nullptr;
+  void (*sgemm)(int order, int a_form, int b_form, int m, int n, int k, float alpha, const float* a,
+                int a_pitch, const float* b, int b_pitch, float beta, float* c,
+                int c_pitch) = nullptr;
   bool threads_itself = false;
   std::string description = "none; tinsmith's own kernel is used";
 };
 
 Blas load() {
   Blas blas;
-  if (const auto accelerate = SharedLibrary::open({"/System/Library/Frameworks/Accelerate.framework/Accelerate"})) {
+  if (const auto accelerate =
+          SharedLibrary::open({"/System/Library/Frameworks/Accelerate.framework/Accelerate"})) {
     accelerate->bind(blas.sgemm, "cblas_sgemm");
     blas.threads_itself = true;
     blas.description = "Accelerate";
-  } else if (const auto openblas = SharedLibrary::open(in_package_roots("scipy_openblas32/lib/libscipy_openblas.so"))) {
+  } else if (const auto openblas = SharedLibrary::open(
+                 in_package_roots("scipy_openblas32/lib/libscipy_openblas.so"))) {
     // Our own threads call it, so that two pools don't spin against each other.
     void (*set_threads)(int) = nullptr;
     openblas->bind(set_threads, "scipy_openblas_set_num_threads");
@@ -60,8 +63,10 @@ std::optional<std::array<BlasLayout, 3>> layouts_of(const MatmulArgs& args) {
 bool adds_in_place(Bindings bindings, const MatmulArgs& args) {
   const MatrixStrides& out = args.strides[matrix_out];
   const MatrixStrides& c = args.strides[matrix_c];
-  bool same = bindings[matrix_c].address() == bindings[matrix_out].address() && c.row == out.row && c.column == out.column;
-  for (const auto& axis : args.batch.axes) same = same && axis.strides[matrix_c] == axis.strides[matrix_out];
+  bool same = bindings[matrix_c].address() == bindings[matrix_out].address() && c.row == out.row &&
+              c.column == out.column;
+  for (const auto& axis : args.batch.axes)
+    same = same && axis.strides[matrix_c] == axis.strides[matrix_out];
   return same;
 }
 
@@ -69,18 +74,23 @@ bool adds_in_place(Bindings bindings, const MatmulArgs& args) {
 
 bool blas_takes(Bindings bindings) {
   const auto& args = bindings.back().as<MatmulArgs>();
-  return bindings[matrix_a].dtype == DType::float32 && std::min({args.m, args.n, args.k}) >= min_side &&
-         (args.beta.is_zero != 0 || adds_in_place(bindings, args)) && layouts_of(args) && blas().sgemm != nullptr;
+  return bindings[matrix_a].dtype == DType::float32 &&
+         std::min({args.m, args.n, args.k}) >= min_side &&
+         (args.beta.is_zero != 0 || adds_in_place(bindings, args)) && layouts_of(args) &&
+         blas().sgemm != nullptr;
 }
 
 void blas_gemm(Bindings bindings) {
   const auto& args = bindings.back().as<MatmulArgs>();
-  const std::array<BlasLayout, 3> layouts = layouts_of(args).value();  // NOLINT(bugprone-unchecked-optional-access)
-  const int64_t callers = blas().threads_itself ? 1 : std::min<int64_t>(thread_count(), max_callers);
+  const std::array<BlasLayout, 3> layouts =
+      layouts_of(args).value();  // NOLINT(bugprone-unchecked-optional-access)
+  const int64_t callers =
+      blas().threads_itself ? 1 : std::min<int64_t>(thread_count(), max_callers);
   // Each caller gets a block of the output that is about square.
   int64_t down = 1;
   int64_t across = 1;
-  while (down * across * args.batch.count < callers) (args.m / down > args.n / across ? down : across) *= 2;
+  while (down * across * args.batch.count < callers)
+    (args.m / down > args.n / across ? down : across) *= 2;
   const int64_t height = round_up(ceil_div(args.m, down), 16);
   const int64_t width = round_up(ceil_div(args.n, across), 16);
   const int64_t blocks = down * across * args.batch.count;
@@ -94,15 +104,20 @@ void blas_gemm(Bindings bindings) {
       return static_cast<float*>(bindings[operand].host_address()) + starts[operand] +
              row * args.strides[operand].row + column * args.strides[operand].column;
     };
-    const auto form = [&](size_t operand) { return layouts[operand].by_rows == layouts[matrix_out].by_rows ? as_stored : transposed; };
+    const auto form = [&](size_t operand) {
+      return layouts[operand].by_rows == layouts[matrix_out].by_rows ? as_stored : transposed;
+    };
     const auto pitch = [&](size_t operand) { return static_cast<int>(layouts[operand].pitch); };
-    blas().sgemm(layouts[matrix_out].by_rows ? row_major : column_major, form(matrix_a), form(matrix_b),
-                 static_cast<int>(std::min(height, args.m - top)), static_cast<int>(std::min(width, args.n - left)),
-                 static_cast<int>(args.k), args.alpha.real, corner(matrix_a, top, 0), pitch(matrix_a),
-                 corner(matrix_b, 0, left), pitch(matrix_b), args.beta.real, corner(matrix_out, top, left), pitch(matrix_out));
+    blas().sgemm(layouts[matrix_out].by_rows ? row_major : column_major, form(matrix_a),
+                 form(matrix_b), static_cast<int>(std::min(height, args.m - top)),
+                 static_cast<int>(std::min(width, args.n - left)), static_cast<int>(args.k),
+                 args.alpha.real, corner(matrix_a, top, 0), pitch(matrix_a),
+                 corner(matrix_b, 0, left), pitch(matrix_b), args.beta.real,
+                 corner(matrix_out, top, left), pitch(matrix_out));
   };
   parallel_for(callers, min_parallel_work, [&](int64_t begin, int64_t end) {
-    for (int64_t block = blocks * begin / callers; block < blocks * end / callers; ++block) multiply_block(block);
+    for (int64_t block = blocks * begin / callers; block < blocks * end / callers; ++block)
+      multiply_block(block);
   });
 }
 

@@ -27,7 +27,8 @@ struct InstructionSet {
 std::vector<InstructionSet> usable_instruction_sets() {
 #ifdef __x86_64__
   const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") &&
+                          __builtin_cpu_supports("avx512bw") &&
                           __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
   std::vector<InstructionSet> sets;
   if (has_avx512) sets.push_back({"avx512", avx512::kernel_table});
@@ -43,7 +44,8 @@ std::string processor_name() {
 #ifdef __APPLE__
   std::array<char, 128> name{};
   size_t length = name.size() - 1;
-  if (sysctlbyname("machdep.cpu.brand_string", name.data(), &length, nullptr, 0) == 0) return name.data();
+  if (sysctlbyname("machdep.cpu.brand_string", name.data(), &length, nullptr, 0) == 0)
+    return name.data();
 #else
   std::ifstream info("/proc/cpuinfo");
   for (std::string line; std::getline(info, line);) {
@@ -71,7 +73,8 @@ class CpuStream final : public HostStream {
 class CpuDevice final : public Device {
  public:
   CpuDevice()
-      : Device(DeviceKind::cpu, 0, processor_name(), std::min(physical_memory() / 8, max_cached_bytes)),
+      : Device(DeviceKind::cpu, 0, processor_name(),
+               std::min(physical_memory() / 8, max_cached_bytes)),
         stream_(*this) {
     limits().vendor_gemm = true;
     blas_.kernel = blas_gemm;
@@ -84,7 +87,8 @@ class CpuDevice final : public Device {
       usable += text(usable.empty() ? "" : ", ", set.name);
       if (name != set.name) continue;
       KernelTable table = set.kernels();
-      for (size_t op = 0; op < functions_.size(); ++op) functions_[op].kernel = table[static_cast<Op>(op)];
+      for (size_t op = 0; op < functions_.size(); ++op)
+        functions_[op].kernel = table[static_cast<Op>(op)];
       instruction_set_ = set.name;
       return;
     }
@@ -94,15 +98,23 @@ class CpuDevice final : public Device {
   Stream& stream() override { return stream_; }
 
   Facts facts() override {
-    return {{"instruction set", instruction_set_}, {"threads", text(thread_count())}, {"matrix library", blas_description()}};
+    return {{"instruction set", instruction_set_},
+            {"threads", text(thread_count())},
+            {"matrix library", blas_description()}};
   }
 
   Memory allocate(int64_t bytes) override { return allocate_host_memory(bytes); }
-  void free(const Buffer& buffer) noexcept override { free_host_memory(buffer.memory, buffer.capacity); }
-  std::optional<Memory> share_host_memory(std::byte* data, int64_t) override { return describe_host_memory(data); }
+  void free(const Buffer& buffer) noexcept override {
+    free_host_memory(buffer.memory, buffer.capacity);
+  }
+  std::optional<Memory> share_host_memory(std::byte* data, int64_t) override {
+    return describe_host_memory(data);
+  }
 
   const Pipeline& host_kernel(Op op) override { return functions_[static_cast<size_t>(op)]; }
-  const Pipeline* vendor_gemm(Bindings bindings) override { return blas_takes(bindings) ? &blas_ : nullptr; }
+  const Pipeline* vendor_gemm(Bindings bindings) override {
+    return blas_takes(bindings) ? &blas_ : nullptr;
+  }
 
  private:
   CpuStream stream_;

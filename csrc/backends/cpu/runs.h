@@ -28,7 +28,8 @@ Offsets<N> locate(const Walk<N, CAPACITY>& walk, int64_t index, int64_t first_ax
 // Calls visit(offsets, count) for the flat indices from `begin` to `end`, in pieces that lie along
 // the innermost axis and are at most `limit` long.
 template <int N, int CAPACITY, typename Visit>
-void for_each_run(const Walk<N, CAPACITY>& walk, int64_t begin, int64_t end, int64_t limit, const Visit& visit) {
+void for_each_run(const Walk<N, CAPACITY>& walk, int64_t begin, int64_t end, int64_t limit,
+                  const Visit& visit) {
   std::array<int64_t, static_cast<size_t>(CAPACITY)> index;
   for (int64_t axis = 0, rest = begin; axis < walk.rank; ++axis) {
     const int64_t size = walk.axes[axis].size.value;

@@ -30,7 +30,7 @@ int available_cpus() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
 #endif
-  return static_cast<int>(std::thread::hardware_concurrency());
+  return static_cast<int>(std::thread ::hardware_concurrency());
 }
 
 void relax() {
@@ -63,7 +63,8 @@ class Pool {
   }
 
   // False if another thread is using the pool.
-  bool try_run(int64_t count, int64_t ranges, int threads, RangeFunction function, const void* context) {
+  bool try_run(int64_t count, int64_t ranges, int threads, RangeFunction function,
+               const void* context) {
     const std::unique_lock owner(owner_mutex_, std::try_to_lock);
     if (!owner) return false;
     add_workers(threads - 1);
@@ -155,9 +156,11 @@ int thread_count() {
   if (chosen_threads == 0) {
     const auto setting = environment("TINSMITH_NUM_THREADS");
     char* end = nullptr;
-    const long count = setting ? std::strtol(setting->c_str(), &end, 10) : std::clamp(available_cpus(), 1, max_threads);
+    const long count = setting ? std::strtol(setting->c_str(), &end, 10)
+                               : std::clamp(available_cpus(), 1, max_threads);
     if (setting && (*end != '\0' || count < 1 || count > max_threads)) {
-      fail(ErrorKind::value, "TINSMITH_NUM_THREADS is '", *setting, "', but must be from 1 to ", max_threads);
+      fail(ErrorKind::value, "TINSMITH_NUM_THREADS is '", *setting, "', but must be from 1 to ",
+           max_threads);
     }
     set_thread_count(count);
   }
@@ -166,7 +169,8 @@ int thread_count() {
 
 void set_thread_count(int64_t count) {
   if (count < 1 || count > max_threads) {
-    fail(ErrorKind::value, "set_num_threads: n is ", count, ", but must be from 1 to ", max_threads);
+    fail(ErrorKind::value, "set_num_threads: n is ", count, ", but must be from 1 to ",
+         max_threads);
   }
   chosen_threads = static_cast<int>(count);
 }
@@ -175,7 +179,9 @@ void run_ranges(int64_t count, int64_t grain, RangeFunction function, const void
   const int threads = thread_count();
   const Blocking blocking;
   const int64_t ranges = std::min(count / grain, threads * ranges_per_thread);
-  if (threads > 1 && ranges > 1 && Pool::instance().try_run(count, ranges, threads, function, context)) return;
+  if (threads > 1 && ranges > 1 &&
+      Pool::instance().try_run(count, ranges, threads, function, context))
+    return;
   function(context, 0, count);
 }
 

@@ -22,11 +22,15 @@ inline constexpr int64_t min_parallel_work = 32768;
 // How the ranges are cut varies, so results must not depend on it.
 template <typename Body>
 void parallel_for(int64_t count, int64_t cost, const Body& body) {
-  const int64_t grain = cost >= min_parallel_work ? 1 : min_parallel_work / std::max<int64_t>(cost, 1);
+  const int64_t grain =
+      cost >= min_parallel_work ? 1 : min_parallel_work / std::max<int64_t>(cost, 1);
   if (count < 2 * grain && cost < min_parallel_work) return body(0, count);
-  run_ranges(count, grain,
-             [](const void* context, int64_t begin, int64_t end) { (*static_cast<const Body*>(context))(begin, end); },
-             &body);
+  run_ranges(
+      count, grain,
+      [](const void* context, int64_t begin, int64_t end) {
+        (*static_cast<const Body*>(context))(begin, end);
+      },
+      &body);
 }
 
 // The calling thread's own memory, aligned for any vector, and valid until it asks again.

@@ -40,7 +40,8 @@ int data_type(DType dtype) {
 }
 
 void check_status(int status, const char* doing) {
-  if (status != 0) fail(ErrorKind::device, "cuBLASLt failed while ", doing, " (status ", status, ")");
+  if (status != 0)
+    fail(ErrorKind::device, "cuBLASLt failed while ", doing, " (status ", status, ")");
 }
 
 using Owned = std::unique_ptr<void, int (*)(Handle)>;
@@ -58,11 +59,12 @@ struct CublasGemm::Api {
   int (*create_preference)(Handle* preference);
   int (*set_preference)(Handle preference, int attribute, const void* value, size_t bytes);
   int (*destroy_preference)(Handle preference);
-  int (*heuristic)(Handle handle, Handle description, Handle a, Handle b, Handle c, Handle d, Handle preference,
-                   int wanted, Heuristic* results, int* found);
-  int (*matmul)(Handle handle, Handle description, const float* alpha, uintptr_t a, Handle a_layout, uintptr_t b,
-                Handle b_layout, const float* beta, uintptr_t c, Handle c_layout, uintptr_t d, Handle d_layout,
-                const void* algorithm, uintptr_t workspace, size_t workspace_bytes, Handle stream);
+  int (*heuristic)(Handle handle, Handle description, Handle a, Handle b, Handle c, Handle d,
+                   Handle preference, int wanted, Heuristic* results, int* found);
+  int (*matmul)(Handle handle, Handle description, const float* alpha, uintptr_t a, Handle a_layout,
+                uintptr_t b, Handle b_layout, const float* beta, uintptr_t c, Handle c_layout,
+                uintptr_t d, Handle d_layout, const void* algorithm, uintptr_t workspace,
+                size_t workspace_bytes, Handle stream);
 };
 
 // The product as cuBLAS sees it, column-major. A row-major output makes it the transposed one.
@@ -86,7 +88,13 @@ struct CublasGemm::Problem {
   static std::optional<Problem> from(Bindings bindings) {
     const auto& args = bindings.back().as<MatmulArgs>();
     if (args.batch.rank > 1 || args.batch.count > max_batches) return std::nullopt;
-    Problem problem{{}, args.m, args.n, args.k, args.batch.count, bindings[matrix_a].dtype, bindings[matrix_out].dtype};
+    Problem problem{{},
+                    args.m,
+                    args.n,
+                    args.k,
+                    args.batch.count,
+                    bindings[matrix_a].dtype,
+                    bindings[matrix_out].dtype};
     bool out_by_rows = false;
     for (size_t i = 0; i < matrix_operands; ++i) {
       const size_t operand = i == matrix_c && args.beta.is_zero != 0 ? size_t{matrix_out} : i;
@@ -97,10 +105,12 @@ struct CublasGemm::Problem {
       if (i == matrix_out) out_by_rows = layout->by_rows;
       const int64_t size = size_of(bindings[operand].dtype);
       const uintptr_t address = bindings[operand].address();
-      const uint64_t offsets = address | static_cast<uint64_t>((layout->pitch | batch_stride) * size) | 256;
+      const uint64_t offsets =
+          address | static_cast<uint64_t>((layout->pitch | batch_stride) * size) | 256;
       problem.matrices[i] = {address, layout->pitch, batch_stride, layout->by_rows != out_by_rows,
                              1U << std::countr_zero(offsets)};
-      if (i == matrix_c && (problem.matrices[i].transposed || bindings[operand].dtype != problem.out_dtype)) {
+      if (i == matrix_c &&
+          (problem.matrices[i].transposed || bindings[operand].dtype != problem.out_dtype)) {
         return std::nullopt;
       }
     }
@@ -155,8 +165,10 @@ std::shared_ptr<const CublasGemm::Plan> CublasGemm::make_plan(const Problem& pro
   Handle made = nullptr;
   check_status(api_->create_description(&made, compute_32f, real_32f), "describing a product");
   Plan plan{Owned(made, api_->destroy_description), {}, {}};
-  set(api_->set_description, made, description_transpose_a, int32_t{problem.matrices[matrix_a].transposed});
-  set(api_->set_description, made, description_transpose_b, int32_t{problem.matrices[matrix_b].transposed});
+  set(api_->set_description, made, description_transpose_a,
+      int32_t{problem.matrices[matrix_a].transposed});
+  set(api_->set_description, made, description_transpose_b,
+      int32_t{problem.matrices[matrix_b].transposed});
   check_status(api_->create_preference(&made), "describing a product");
   const Owned preference(made, api_->destroy_preference);
   set(api_->set_preference, made, preference_workspace, static_cast<uint64_t>(workspace_->size));
@@ -168,16 +180,18 @@ std::shared_ptr<const CublasGemm::Plan> CublasGemm::make_plan(const Problem& pro
     auto columns = static_cast<uint64_t>(i == matrix_a ? problem.k : problem.n);
     if (matrix.transposed) std::swap(rows, columns);
     const DType dtype = i == matrix_a || i == matrix_b ? problem.in_dtype : problem.out_dtype;
-    check_status(api_->create_layout(&made, data_type(dtype), rows, columns, matrix.pitch), "describing a matrix");
+    check_status(api_->create_layout(&made, data_type(dtype), rows, columns, matrix.pitch),
+                 "describing a matrix");
     plan.layouts.emplace_back(made, api_->destroy_layout);
     set(api_->set_layout, made, layout_batch_count, static_cast<int32_t>(problem.batches));
     set(api_->set_layout, made, layout_batch_stride, matrix.batch_stride);
     set(api_->set_preference, preference.get(), preference_alignments[i], matrix.alignment);
   }
   int found = 0;
-  const int status = api_->heuristic(handle_, plan.description.get(), plan.layouts[matrix_a].get(),
-                                     plan.layouts[matrix_b].get(), plan.layouts[matrix_c].get(),
-                                     plan.layouts[matrix_out].get(), preference.get(), 1, &plan.heuristic, &found);
+  const int status =
+      api_->heuristic(handle_, plan.description.get(), plan.layouts[matrix_a].get(),
+                      plan.layouts[matrix_b].get(), plan.layouts[matrix_c].get(),
+                      plan.layouts[matrix_out].get(), preference.get(), 1, &plan.heuristic, &found);
   return status == 0 && found > 0 ? std::make_shared<const Plan>(std::move(plan)) : nullptr;
 }
 
@@ -198,16 +212,18 @@ bool CublasGemm::takes(Bindings bindings) const {
 void CublasGemm::enqueue(const Command& command, Handle stream) const {
   const std::optional<Problem> problem = Problem::from(command.bindings);
   const std::shared_ptr<const Plan> plan = problem ? plan_for(*problem) : nullptr;
-  if (!problem || plan == nullptr) fail(ErrorKind::device, "cuBLASLt has no algorithm for this product");
+  if (!problem || plan == nullptr)
+    fail(ErrorKind::device, "cuBLASLt has no algorithm for this product");
   const auto& args = command.bindings.back().as<MatmulArgs>();
   const auto address = [&](size_t operand) { return problem->matrices[operand].address; };
   const auto layout = [&](size_t operand) { return plan->layouts[operand].get(); };
-  check_status(api_->matmul(handle_, plan->description.get(), &args.alpha.real, address(matrix_a), layout(matrix_a),
-                            address(matrix_b), layout(matrix_b), &args.beta.real, address(matrix_c),
-                            layout(matrix_c), address(matrix_out), layout(matrix_out),
-                            plan->heuristic.algorithm.data(), workspace_->memory.address,
-                            static_cast<size_t>(workspace_->size), stream),
-               "queueing a product");
+  check_status(
+      api_->matmul(handle_, plan->description.get(), &args.alpha.real, address(matrix_a),
+                   layout(matrix_a), address(matrix_b), layout(matrix_b), &args.beta.real,
+                   address(matrix_c), layout(matrix_c), address(matrix_out), layout(matrix_out),
+                   plan->heuristic.algorithm.data(), workspace_->memory.address,
+                   static_cast<size_t>(workspace_->size), stream),
+      "queueing a product");
 }
 
 }  // namespace tinsmith::cuda

@@ -25,7 +25,8 @@ class Kernel final : public CudaPipeline {
     check(driver().load_module(&module, code.data()), "loading a kernel");
     check(driver().module_function(&function_, module, msl::entry_symbol), "loading a kernel");
     int threads = 0;
-    check(driver().function_attribute(&threads, function_max_threads, function_), "loading a kernel");
+    check(driver().function_attribute(&threads, function_max_threads, function_),
+          "loading a kernel");
     max_threads = threads;
   }
 
@@ -38,8 +39,8 @@ class Kernel final : public CudaPipeline {
       parameters[slot] = binding.bytes.empty() ? &addresses[slot] : binding.host_address();
     }
     const auto& [groups, threads] = command.grid;
-    check(driver().launch(function_, groups[0], groups[1], groups[2], threads[0], threads[1], threads[2], 0, stream,
-                          parameters.data(), nullptr),
+    check(driver().launch(function_, groups[0], groups[1], groups[2], threads[0], threads[1],
+                          threads[2], 0, stream, parameters.data(), nullptr),
           "launching a kernel");
   }
 
@@ -53,11 +54,14 @@ int attribute_of(int device, DeviceAttribute attribute) {
   return value;
 }
 
-int architecture_of(int device) { return 10 * attribute_of(device, capability_major) + attribute_of(device, capability_minor); }
+int architecture_of(int device) {
+  return 10 * attribute_of(device, capability_major) + attribute_of(device, capability_minor);
+}
 
 std::string name_of(int device) {
   std::array<char, 256> name{};
-  check(driver().device_name(name.data(), static_cast<int>(name.size()), device), "describing the GPU");
+  check(driver().device_name(name.data(), static_cast<int>(name.size()), device),
+        "describing the GPU");
   return name.data();
 }
 
@@ -92,7 +96,8 @@ class CudaDevice final : public Device {
             {"memory", text(memory_ >> 20, " MiB")},
             {"driver", text("CUDA ", driver_major(), ".", driver_version_ % 1000 / 10)},
             {"NVRTC", nvrtc_.description()},
-            {"matrix library", library ? library->path() : "none; for cuBLASLt, " + install_hint(driver_major())}};
+            {"matrix library",
+             library ? library->path() : "none; for cuBLASLt, " + install_hint(driver_major())}};
   }
 
   Memory allocate(int64_t bytes) override {
@@ -108,7 +113,8 @@ class CudaDevice final : public Device {
     const CurrentContext current(context_);
     void* data = nullptr;
     Address address = 0;
-    check(driver().allocate_pinned(&data, static_cast<size_t>(bytes), host_memory_mapped), "pinning memory");
+    check(driver().allocate_pinned(&data, static_cast<size_t>(bytes), host_memory_mapped),
+          "pinning memory");
     check(driver().pinned_address(&address, data, 0), "mapping memory");
     return {data, static_cast<std::byte*>(data), address};
   }
@@ -167,7 +173,8 @@ class CudaDevice final : public Device {
     if (const auto library = open_cublas()) {
       const Memory workspace = allocate(cublas_workspace_bytes);
       const int64_t bytes = workspace.handle != nullptr ? cublas_workspace_bytes : 0;
-      cublas_ = std::make_unique<CublasGemm>(*library, BufferRef(new Buffer(*this, workspace, bytes)));
+      cublas_ =
+          std::make_unique<CublasGemm>(*library, BufferRef(new Buffer(*this, workspace, bytes)));
     }
     cublas_started_ = true;
   }
@@ -195,7 +202,8 @@ Discovery discover() {
   if (count == 0) return {{}, "no NVIDIA GPU is visible"};
   const int major = version / 1000;
   if (major < oldest_major_version) {
-    fail(ErrorKind::device, "the NVIDIA driver is for CUDA ", major, "; update it to one for CUDA ", oldest_major_version, " or later");
+    fail(ErrorKind::device, "the NVIDIA driver is for CUDA ", major, "; update it to one for CUDA ",
+         oldest_major_version, " or later");
   }
   const std::optional<Nvrtc> nvrtc = Nvrtc::find(major);
   if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found; ", install_hint(major));
@@ -206,8 +214,9 @@ Discovery discover() {
     check(driver().device_get(&device, index), "describing the GPU");
     const int architecture = architecture_of(device);
     if (architecture < oldest_architecture || !nvrtc->supports(architecture)) {
-      fail(ErrorKind::device, "NVRTC ", nvrtc->description(), " can't compile tinsmith's kernels for ", name_of(device),
-           " (sm_", architecture, "); install an NVRTC that knows it, if it is sm_", oldest_architecture,
+      fail(ErrorKind::device, "NVRTC ", nvrtc->description(),
+           " can't compile tinsmith's kernels for ", name_of(device), " (sm_", architecture,
+           "); install an NVRTC that knows it, if it is sm_", oldest_architecture,
            " or later, or hide that GPU with CUDA_VISIBLE_DEVICES");
     }
     discovery.devices.push_back(new CudaDevice(index, device, version, *nvrtc));

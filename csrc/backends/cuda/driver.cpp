@@ -56,12 +56,14 @@ const Driver& driver() { return functions; }
 void fail_with(Result result, const char* doing) {
   const char* description = nullptr;
   driver().error_string(result, &description);
-  fail(result == out_of_memory ? ErrorKind::memory : ErrorKind::device, "CUDA failed while ", doing, ": ",
-       description != nullptr ? description : "unknown error", " (", result, ")");
+  fail(result == out_of_memory ? ErrorKind::memory : ErrorKind::device, "CUDA failed while ", doing,
+       ": ", description != nullptr ? description : "unknown error", " (", result, ")");
 }
 
 Handle Context::get() {
-  std::call_once(once_, [&] { check(driver().retain_primary_context(&handle_, device_), "making a context"); });
+  std::call_once(once_, [&] {
+    check(driver().retain_primary_context(&handle_, device_), "making a context");
+  });
   return handle_;
 }
 

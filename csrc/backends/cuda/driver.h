@@ -16,7 +16,7 @@ inline constexpr Result out_of_memory = 2;
 inline constexpr Result stub_library = 34;
 inline constexpr Result no_device = 100;
 
-enum DeviceAttribute : int {  // NOLINT(performance-enum-size)
+enum DeviceAttribute : int {
   max_threads_per_block = 1,
   max_grid_width = 5,
   max_shared_memory_per_block = 8,
@@ -58,9 +58,9 @@ struct Driver {
   Result (*load_module)(Handle* module, const void* image);
   Result (*module_function)(Handle* function, Handle module, const char* name);
   Result (*function_attribute)(int* value, int attribute, Handle function);
-  Result (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
-                   unsigned block_y, unsigned block_z, unsigned shared_bytes, Handle stream, void** parameters,
-                   void** extra);
+  Result (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   Handle stream, void** parameters, void** extra);
 };
 
 // Whether libcuda is on this machine. Raises if it lacks a function.

@@ -56,7 +56,8 @@ std::string Nvrtc::compile(const ShaderSource& shader, int architecture) const {
   return cached_on_disk(recipe + source, [&] {
     Program program = nullptr;
     const int status = create_(&program, source.c_str(), "shader.cu", 0, nullptr, nullptr);
-    if (status != 0) fail(ErrorKind::compile, shader.entry, ": NVRTC could not start (", status, ")");
+    if (status != 0)
+      fail(ErrorKind::compile, shader.entry, ": NVRTC could not start (", status, ")");
     const std::unique_ptr<Program, int (*)(Program*)> cleanup(&program, destroy_);
     const auto fetch = [&](auto* get_size, auto* get) {
       size_t size = 0;

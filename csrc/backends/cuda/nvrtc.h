@@ -28,8 +28,8 @@ class Nvrtc {
   std::string description_;
   int (*architecture_count_)(int* count) = nullptr;
   int (*architectures_)(int* architectures) = nullptr;
-  int (*create_)(Program* program, const char* source, const char* name, int headers, const char* const* texts,
-                 const char* const* names) = nullptr;
+  int (*create_)(Program* program, const char* source, const char* name, int headers,
+                 const char* const* texts, const char* const* names) = nullptr;
   int (*destroy_)(Program* program) = nullptr;
   int (*compile_)(Program program, int count, const char* const* options) = nullptr;
   int (*log_size_)(Program program, size_t* size) = nullptr;

@@ -70,7 +70,8 @@ void CudaStream::encode_upload(const Binding& target, const void* source, int64_
 
 void CudaStream::encode_download(void* target, const Binding& source, int64_t bytes) {
   const CurrentContext current(context_);
-  check(driver().copy_to_host(target, source.address(), static_cast<size_t>(bytes), handle()), "copying from the GPU");
+  check(driver().copy_to_host(target, source.address(), static_cast<size_t>(bytes), handle()),
+        "copying from the GPU");
 }
 
 void CudaStream::wait_until_idle() {

@@ -5,8 +5,10 @@
 
 namespace tinsmith::cuda {
 
-std::optional<SharedLibrary> open_toolkit_library(const std::string& name, const std::string& package, int major) {
-  for (int version = std::min(major, newest_major_version); version >= oldest_major_version; --version) {
+std::optional<SharedLibrary> open_toolkit_library(const std::string& name,
+                                                  const std::string& package, int major) {
+  for (int version = std::min(major, newest_major_version); version >= oldest_major_version;
+       --version) {
     const std::string file = text("lib", name, ".so.", version);
     // From CUDA 13 on, the wheels share one folder.
     const std::string folder = version >= 13 ? text("cu", version) : package;

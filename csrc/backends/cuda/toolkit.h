@@ -9,7 +9,8 @@ inline constexpr int newest_major_version = 13;
 
 // A library of the CUDA toolkit, such as "nvrtc", in the newest version up to `major`: from pip's
 // `package`, else from CUDA_HOME or /usr/local/cuda, else from the system's search path.
-std::optional<SharedLibrary> open_toolkit_library(const std::string& name, const std::string& package, int major);
+std::optional<SharedLibrary> open_toolkit_library(const std::string& name,
+                                                  const std::string& package, int major);
 
 // What to install for a driver of this major version.
 std::string install_hint(int major);

@@ -27,9 +27,19 @@ namespace {
 namespace fs = std::filesystem;
 
 // The alignment check calls a handler in the prelude, so the link leaves the sanitizer out.
-constexpr std::array compile_flags = {"-std=c++17", "-O1", "-w", "-fPIC", "-fvisibility=hidden", "-fsigned-char",
-                                      "-fno-exceptions", "-fno-rtti", "-fno-strict-aliasing", "-fno-math-errno",
-                                      "-fsanitize=alignment", "-fno-sanitize-recover=alignment", "-c"};
+constexpr std::array compile_flags = {"-std=c++17",
+                                      "-O1",
+                                      "-w",
+                                      "-fPIC",
+                                      "-fvisibility=hidden",
+                                      "-fsigned-char",
+                                      "-fno-exceptions",
+                                      "-fno-rtti",
+                                      "-fno-strict-aliasing",
+                                      "-fno-math-errno",
+                                      "-fsanitize=alignment",
+                                      "-fno-sanitize-recover=alignment",
+                                      "-c"};
 
 class TemporaryFolder {
  public:
@@ -75,10 +85,12 @@ bool run_command(std::vector<std::string> words, const std::string& log) {
   arguments.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_APPEND, 0600);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
+                                   O_WRONLY | O_CREAT | O_APPEND, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
   pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), process_environment());
+  const int error =
+      posix_spawn(&child, arguments[0], &actions, nullptr, arguments.data(), process_environment());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) fail(ErrorKind::device, "sim: can't run ", words[0], ": ", std::strerror(error));
   int status = 0;
@@ -128,7 +140,8 @@ const sim_abi::Module& Compiler::load(const std::string& source, const std::stri
     const bool built = run_command(compile, log) &&
                        run_command({path_, "-shared", object, "-o", folder.file("built.so")}, log);
     std::string bytes = read_file(folder.file("built.so"));
-    if (!built || bytes.empty()) fail(ErrorKind::compile, name, " did not compile:\n", read_file(log));
+    if (!built || bytes.empty())
+      fail(ErrorKind::compile, name, " did not compile:\n", read_file(log));
     return bytes;
   });
   // From a copy of our own, which no other process can change under us.

@@ -15,7 +15,8 @@ class Compiler {
 
   [[nodiscard]] const std::string& path() const { return path_; }
   // Compiles translated source, or finds it in the disk cache, and loads it for good.
-  [[nodiscard]] const sim_abi::Module& load(const std::string& source, const std::string& name) const;
+  [[nodiscard]] const sim_abi::Module& load(const std::string& source,
+                                            const std::string& name) const;
 
  private:
   explicit Compiler(std::string path);

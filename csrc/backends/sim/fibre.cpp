@@ -10,8 +10,9 @@
 #ifdef __APPLE__
 #define TINSMITH_SWITCH_LABEL ".globl _tinsmith_switch_context\n_tinsmith_switch_context:\n"
 #else
-#define TINSMITH_SWITCH_LABEL \
-  ".globl tinsmith_switch_context\n.type tinsmith_switch_context, %function\ntinsmith_switch_context:\n"
+#define TINSMITH_SWITCH_LABEL                                       \
+  ".globl tinsmith_switch_context\n.type tinsmith_switch_context, " \
+  "%function\ntinsmith_switch_context:\n"
 #endif
 
 // Each saves the registers that a callee must keep, and returns on the other stack.

@@ -71,12 +71,15 @@ class Scheduler {
     do {
       for (size_t turn = 0; turn < simds; ++turn) {
         const size_t first = in_order(turn, simds) * simd_width;
-        run_simdgroup(std::span(fibres_).subspan(first, std::min<size_t>(simd_width, fibres_.size() - first)));
+        run_simdgroup(std::span(fibres_).subspan(
+            first, std::min<size_t>(simd_width, fibres_.size() - first)));
       }
     } while (release_barrier());
   }
 
-  [[nodiscard]] size_t in_order(size_t turn, size_t count) const { return backwards_ ? count - 1 - turn : turn; }
+  [[nodiscard]] size_t in_order(size_t turn, size_t count) const {
+    return backwards_ ? count - 1 - turn : turn;
+  }
 
   // Until each lane has finished or reached a barrier.
   void run_simdgroup(std::span<Fibre> lanes) {
@@ -100,12 +103,15 @@ class Scheduler {
     unsigned active = 0;
     for (size_t lane = 0; lane < lanes.size(); ++lane) {
       Fibre& fibre = lanes[lane];
-      if (fibre.state != State::at_meeting || fibre.combine != leader->combine || !(fibre.site == leader->site)) continue;
+      if (fibre.state != State::at_meeting || fibre.combine != leader->combine ||
+          !(fibre.site == leader->site))
+        continue;
       fibre.state = State::ready;
       slots[lane] = fibre.slot;
       active |= 1U << lane;
     }
-    const char* problem = leader->combine != nullptr ? leader->combine(slots.data(), active) : nullptr;
+    const char* problem =
+        leader->combine != nullptr ? leader->combine(slots.data(), active) : nullptr;
     if (problem != nullptr) raise(*leader, problem);
     return true;
   }
@@ -136,10 +142,13 @@ class Scheduler {
   }
 
   [[noreturn]] void raise(const Fibre& fibre, const char* what) const {
-    const auto triple = [](const unsigned (&v)[3]) { return text("(", v[0], ", ", v[1], ", ", v[2], ")"); };
-    const std::string line = fibre.site.file != nullptr ? text(" at ", fibre.site.file, ":", fibre.site.line) : "";
-    fail(ErrorKind::kernel_fault, dispatch_->name, ": ", what, line, ", in thread ", triple(fibre.place.member),
-         " of threadgroup ", triple(fibre.place.group));
+    const auto triple = [](const unsigned (&v)[3]) {
+      return text("(", v[0], ", ", v[1], ", ", v[2], ")");
+    };
+    const std::string line =
+        fibre.site.file != nullptr ? text(" at ", fibre.site.file, ":", fibre.site.line) : "";
+    fail(ErrorKind::kernel_fault, dispatch_->name, ": ", what, line, ", in thread ",
+         triple(fibre.place.member), " of threadgroup ", triple(fibre.place.group));
   }
 
   // The rest runs on a fibre's stack, which no exception may leave.

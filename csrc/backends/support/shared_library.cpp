@@ -9,14 +9,15 @@ namespace tinsmith {
 
 std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
-    if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return SharedLibrary(handle, path);
+    if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL))
+      return SharedLibrary(handle, path);
   }
   return std::nullopt;
 }
 
 void* SharedLibrary::address_of(const char* symbol) const {
   void* address = dlsym(handle_, symbol);
-  if (address == nullptr) fail(ErrorKind::device, path_, " has no ", symbol, "; it may be too old");
+  if (address == nullptr) fail(ErrorKind::device, path_, " has no ", symbol, "; update it");
   return address;
 }
 

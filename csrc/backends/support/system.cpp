@@ -18,7 +18,8 @@ size_t round_to_huge_pages(size_t bytes) { return (bytes + huge_page - 1) & ~(hu
 // Straight from the system, so that freeing it gives it back, and on a huge page's boundary.
 void* map_pages(size_t bytes) {
   bytes = round_to_huge_pages(bytes);
-  void* mapped = mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  void* mapped =
+      mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
   if (mapped == MAP_FAILED) return nullptr;
   const auto address = reinterpret_cast<uintptr_t>(mapped);
   const size_t lead = round_to_huge_pages(address) - address;
@@ -53,7 +54,9 @@ bool write_file(const std::filesystem::path& path, std::string_view bytes) {
 
 int64_t physical_memory() { return int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE); }
 
-Memory describe_host_memory(std::byte* data) { return {data, data, reinterpret_cast<uintptr_t>(data)}; }
+Memory describe_host_memory(std::byte* data) {
+  return {data, data, reinterpret_cast<uintptr_t>(data)};
+}
 
 Memory allocate_host_memory(int64_t bytes) {
   const size_t size = (static_cast<size_t>(bytes) + cache_line - 1) & ~(cache_line - 1);

@@ -34,7 +34,8 @@ inline void accumulate(float (&sums)[2], const MatrixElements<A>& a, const Matri
     const float left = a.loaded ? float(a.own_row[k]) : element(a, lane_row(), k);
 #pragma unroll
     for (int i = 0; i < 2; ++i) {
-      sums[i] += left * (b.loaded ? float(b.own_columns[k][i]) : element(b, k, 2 * lane_pair() + i));
+      sums[i] +=
+          left * (b.loaded ? float(b.own_columns[k][i]) : element(b, k, 2 * lane_pair() + i));
     }
   }
 }
@@ -52,14 +53,14 @@ inline uint right_operand(const MatrixElements<T>& b) {
 }
 
 // The smallest tensor-core shape has 16 rows; the lower eight are left zero.
-#define MSL_TENSOR_CORE_PRODUCT(T, name)                                                          \
-  inline void accumulate(float (&sums)[2], const MatrixElements<T>& a,                            \
-                         const MatrixElements<T>& b) {                                            \
-    float unused[2];                                                                              \
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." name "." name                            \
-                 ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %7, %7};"                       \
-                 : "+f"(sums[0]), "+f"(sums[1]), "=f"(unused[0]), "=f"(unused[1])                 \
-                 : "r"(join(a.held[0], a.held[1])), "r"(0u), "r"(right_operand(b)), "f"(0.0f));   \
+#define MSL_TENSOR_CORE_PRODUCT(T, name)                                                        \
+  inline void accumulate(float (&sums)[2], const MatrixElements<T>& a,                          \
+                         const MatrixElements<T>& b) {                                          \
+    float unused[2];                                                                            \
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." name "." name                          \
+                 ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %7, %7};"                     \
+                 : "+f"(sums[0]), "+f"(sums[1]), "=f"(unused[0]), "=f"(unused[1])               \
+                 : "r"(join(a.held[0], a.held[1])), "r"(0u), "r"(right_operand(b)), "f"(0.0f)); \
   }
 #if __CUDA_ARCH__ >= 750
 MSL_TENSOR_CORE_PRODUCT(half, "f16")

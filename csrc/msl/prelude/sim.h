@@ -19,7 +19,8 @@ inline ushort float_to_half(float value) {
   if (magnitude > 0x7f800000) return sign | 0x7e00;
   if (magnitude >= 0x47800000) return sign | 0x7c00;
   // Below 2^-14, adding 0.5 rounds to a multiple of 2^-24, which is half's smallest step.
-  if (magnitude < 0x38800000) return sign | (as_type<uint>(as_type<float>(magnitude) + 0.5f) & 0x7ff);
+  if (magnitude < 0x38800000)
+    return sign | (as_type<uint>(as_type<float>(magnitude) + 0.5f) & 0x7ff);
   return sign | (magnitude - 0x38000000 + 0xfff + (magnitude >> 13 & 1)) >> 13;
 }
 
@@ -194,8 +195,8 @@ inline void simdgroup_multiply_accumulate(simdgroup_matrix<T, 8, 8>& result,
                                           const simdgroup_matrix<Operand, 8, 8>& a,
                                           const simdgroup_matrix<Operand, 8, 8>& b,
                                           const simdgroup_matrix<T, 8, 8>& c, MSL_CALL_SITE) {
-  msl_detail::MatrixProduct slot = {{a.held[0], a.held[1]}, {b.held[0], b.held[1]},
-                                    {c.held[0], c.held[1]}};
+  msl_detail::MatrixProduct slot = {
+      {a.held[0], a.held[1]}, {b.held[0], b.held[1]}, {c.held[0], c.held[1]}};
   msl_detail::runtime->meet_simdgroup({file, line}, slot.combine, &slot);
   result = {{T(slot.sums[0]), T(slot.sums[1])}};
 }

@@ -87,7 +87,9 @@ def logical_not(x: Operand, *, out: Out | None = None) -> Tensor:
 
 
 @op
-def gelu(x: Operand, *, approximate: Literal["none", "tanh"] = "none", out: Out | None = None) -> Tensor:
+def gelu(
+    x: Operand, *, approximate: Literal["none", "tanh"] = "none", out: Out | None = None
+) -> Tensor:
     """x * P(Z < x) for a standard normal Z, or the usual tanh approximation of that."""
     return run("gelu", {"x": x}, out, approximate=approximate)
 
@@ -99,7 +101,9 @@ def swiglu(gate: Operand, up: Operand, *, out: Out | None = None) -> Tensor:
 
 
 @op
-def clip(x: Operand, min: Operand | None = None, max: Operand | None = None, *, out: Out | None = None) -> Tensor:
+def clip(
+    x: Operand, min: Operand | None = None, max: Operand | None = None, *, out: Out | None = None
+) -> Tensor:
     """minimum(maximum(x, min), max). A bound of None is no bound."""
     return run("clip", {"x": x}, out, {"min": min, "max": max})
 

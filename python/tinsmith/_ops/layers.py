@@ -21,7 +21,9 @@ def log_softmax(x: Operand, axis: int = -1, *, out: Out | None = None) -> Tensor
 
 
 @op
-def rms_norm(x: Operand, weight: Operand | None = None, *, eps: float = 1e-5, out: Out | None = None) -> Tensor:
+def rms_norm(
+    x: Operand, weight: Operand | None = None, *, eps: float = 1e-5, out: Out | None = None
+) -> Tensor:
     """x / sqrt(mean(x^2) + eps) * weight, along the last axis. `weight` may be float32."""
     return run("rms_norm", {"x": x}, out, {"weight": weight}, eps=eps)
 
@@ -60,17 +62,27 @@ def rope(
     features past R pass through. Token t uses row t, or else row positions[t] or positions[b, t].
     """
     operands = {"x": x, "cos": cos, "sin": sin}
-    return run("rope", operands, out, {"positions": positions}, interleaved=interleaved, layout=layout)
+    return run(
+        "rope", operands, out, {"positions": positions}, interleaved=interleaved, layout=layout
+    )
 
 
 @op
 def matmul(a: Operand, b: Operand, *, out: Out | None = None) -> Tensor:
-    """a @ b, with NumPy's rules for batches and vectors. 16-bit floats also take a float32 `out`."""
+    """a @ b, with NumPy's rules for batches and vectors. 16-bit floats take a float32 `out` too."""
     return run("matmul", {"a": a, "b": b}, out)
 
 
 @op
-def addmm(c: Operand, a: Operand, b: Operand, *, alpha: float = 1.0, beta: float = 1.0, out: Out | None = None) -> Tensor:
+def addmm(
+    c: Operand,
+    a: Operand,
+    b: Operand,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    out: Out | None = None,
+) -> Tensor:
     """beta * c + alpha * (a @ b). `c` broadcasts, and with beta=0 is not read."""
     return run("addmm", {"c": c, "a": a, "b": b}, out, alpha=alpha, beta=beta)
 

@@ -18,13 +18,17 @@ def sum(x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | Non
 
 
 @op
-def prod(x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None) -> Tensor:
+def prod(
+    x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None
+) -> Tensor:
     """The product. Integers and booleans give a 64-bit integer."""
     return run("prod", {"x": x}, out, axis=axis, keepdims=keepdims)
 
 
 @op
-def mean(x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None) -> Tensor:
+def mean(
+    x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None
+) -> Tensor:
     """The mean. Integers and booleans give float32."""
     return run("mean", {"x": x}, out, axis=axis, keepdims=keepdims)
 
@@ -42,12 +46,16 @@ def max(x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | Non
 
 
 @op
-def argmin(x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None) -> Tensor:
+def argmin(
+    x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None
+) -> Tensor:
     """The int64 index of the first smallest value or NaN. Several axes count as one."""
     return run("argmin", {"x": x}, out, axis=axis, keepdims=keepdims)
 
 
 @op
-def argmax(x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None) -> Tensor:
+def argmax(
+    x: Operand, axis: Axes = None, *, keepdims: bool = False, out: Out | None = None
+) -> Tensor:
     """The int64 index of the first largest value or NaN. Several axes count as one."""
     return run("argmax", {"x": x}, out, axis=axis, keepdims=keepdims)

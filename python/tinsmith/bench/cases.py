@@ -78,7 +78,24 @@ def cases(rows: int, columns: int, device: ts.Device) -> list[Case]:
         Case("rope", [sequence, table, table], ts.rope, rope),
         Case("matvec", [matrix, row], ts.matmul, np.matmul),
         Case("vecmat", [(rows,), matrix], ts.matmul, np.matmul),
-        Case("addmm", [(side,), (side, side), (side, side)], ts.addmm, lambda c, a, b: c + a @ b, flops=2 * side**3),
-        Case("attention decode", [(1, heads, 1, HEAD_SIZE), sequence, sequence], ts.attention, attention),
-        Case("attention prefill", [prompt] * 3, ts.attention, attention, flops=4 * prompt[1] * prompt[2] ** 2 * HEAD_SIZE),
+        Case(
+            "addmm",
+            [(side,), (side, side), (side, side)],
+            ts.addmm,
+            lambda c, a, b: c + a @ b,
+            flops=2 * side**3,
+        ),
+        Case(
+            "attention decode",
+            [(1, heads, 1, HEAD_SIZE), sequence, sequence],
+            ts.attention,
+            attention,
+        ),
+        Case(
+            "attention prefill",
+            [prompt] * 3,
+            ts.attention,
+            attention,
+            flops=4 * prompt[1] * prompt[2] ** 2 * HEAD_SIZE,
+        ),
     ]

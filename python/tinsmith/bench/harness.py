@@ -91,7 +91,9 @@ def format_row(case: Case, dtype: str, taken: Measurement, copy_rate: float, rig
     )
 
 
-def run(device: ts.Device, dtypes: Sequence[str], shape: Shape | None, names: Sequence[str]) -> bool:
+def run(
+    device: ts.Device, dtypes: Sequence[str], shape: Shape | None, names: Sequence[str]
+) -> bool:
     """Prints the table, and returns whether every result was right."""
     if device.kind == "meta":
         raise ValueError("the meta device runs nothing, so there is nothing to time")
@@ -104,7 +106,10 @@ def run(device: ts.Device, dtypes: Sequence[str], shape: Shape | None, names: Se
     chosen = [case for case in others if not names or any(name in case.name for name in names)]
 
     print(f"{device} ({device.name}), {rows}x{columns}. NumPy runs on the CPU, in float32.")
-    print(f"{'op':18} {'dtype':8} {'time, us':>10} {'speed':>14} {'of copy':>8} {'NumPy, us':>11} {'ratio':>9} {'error':>8}")
+    print(
+        f"{'op':18} {'dtype':8} {'time, us':>10} {'speed':>14} {'of copy':>8} "
+        f"{'NumPy, us':>11} {'ratio':>9} {'error':>8}"
+    )
     all_right = True
     for dtype in dtypes:
         baseline = measure(copy, dtype, device)
@@ -112,5 +117,8 @@ def run(device: ts.Device, dtypes: Sequence[str], shape: Shape | None, names: Se
             taken = baseline if case is copy else measure(case, dtype, device)
             right = taken.error <= TOLERANCES[dtype]
             all_right &= right
-            print(format_row(case, dtype, taken, baseline.traffic / baseline.seconds, right), flush=True)
+            print(
+                format_row(case, dtype, taken, baseline.traffic / baseline.seconds, right),
+                flush=True,
+            )
     return all_right

@@ -22,7 +22,9 @@ class Head {
         kv_head_(index % args.kv_heads),
         in_use_(args.length_type.bytes == 0
                     ? args.keys
-                    : clamp_index(load_index(bindings[5], args.length_origin + batch_ * args.length_stride), args.keys)) {}
+                    : clamp_index(
+                          load_index(bindings[5], args.length_origin + batch_ * args.length_stride),
+                          args.keys)) {}
 
   [[nodiscard]] Line query(int64_t row) const { return of_row(1, args.q, row); }
 
@@ -33,10 +35,12 @@ class Head {
 
   // These lie in place if `as_floats` allows it and their features are contiguous.
   Rows keys(int64_t first, int64_t count, bool as_floats, float* scratch) const {
-    return block(token(2, args.k, kv_head_, first), args.k.token, count, args.key_size, as_floats, scratch);
+    return block(token(2, args.k, kv_head_, first), args.k.token, count, args.key_size, as_floats,
+                 scratch);
   }
   Rows values(int64_t first, int64_t count, bool as_floats, float* scratch) const {
-    return block(token(3, args.v, kv_head_, first), args.v.token, count, args.value_size, as_floats, scratch);
+    return block(token(3, args.v, kv_head_, first), args.v.token, count, args.value_size, as_floats,
+                 scratch);
   }
 
   // Masks a row's scaled scores, which lie `stride` apart, for `count` keys from `first`.
@@ -47,7 +51,8 @@ class Head {
     const Line line = of_row(4, args.mask, row).from(first);
     if (args.mask_kind == mask_boolean) {
       for (int64_t key = 0; key < seen; ++key) {
-        scores[key * stride] = line.data[key * line.stride] != std::byte{0} ? scores[key * stride] : -infinity;
+        scores[key * stride] =
+            line.data[key * line.stride] != std::byte{0} ? scores[key * stride] : -infinity;
       }
       return;
     }
@@ -58,23 +63,28 @@ class Head {
 
   // A row that saw no key has no weight at all, and gives zeros. `scratch` may be `sums`.
   void write(int64_t row, const float* sums, int64_t stride, float weight, float* scratch) const {
-    for (int64_t i = 0; i < args.value_size; ++i) scratch[i] = weight == 0 ? 0 : sums[i * stride] / weight;
+    for (int64_t i = 0; i < args.value_size; ++i)
+      scratch[i] = weight == 0 ? 0 : sums[i * stride] / weight;
     write_from(scratch, of_row(0, args.out, row), args.value_size);
   }
 
   const AttentionArgs& args;
 
  private:
-  [[nodiscard]] Line token(size_t slot, const HeadStrides& strides, int64_t head, int64_t index) const {
+  [[nodiscard]] Line token(size_t slot, const HeadStrides& strides, int64_t head,
+                           int64_t index) const {
     return line_of(bindings_[slot], strides.feature)
-        .moved(strides.origin + batch_ * strides.batch + head * strides.head + index * strides.token);
+        .moved(strides.origin + batch_ * strides.batch + head * strides.head +
+               index * strides.token);
   }
 
   [[nodiscard]] Line of_row(size_t slot, const HeadStrides& strides, int64_t row) const {
-    return token(slot, strides, kv_head_ * args.group_size + row % args.group_size, row / args.group_size);
+    return token(slot, strides, kv_head_ * args.group_size + row % args.group_size,
+                 row / args.group_size);
   }
 
-  static Rows block(const Line& first, int64_t pitch, int64_t count, int64_t size, bool as_floats, float* scratch) {
+  static Rows block(const Line& first, int64_t pitch, int64_t count, int64_t size, bool as_floats,
+                    float* scratch) {
     if (as_floats ? is_direct(first) : first.stride == 1) return {first, pitch, count, size};
     read_matrix(scratch, size, first, pitch, count, size);
     return {{reinterpret_cast<std::byte*>(scratch), 1, DType::float32}, size, count, size};
@@ -119,7 +129,8 @@ void attend_one(const Head& head, int64_t row) {
     head.mask(scores, 1, row, first, count);
     const Floats top = larger(largest, piece.largest());
     const float fade = exp_nonpositive(std::exchange(largest, top) - top)[0];
-    transform(scores, count, [top](Floats score) { return exp_nonpositive(score - top); }, piece.values);
+    transform(
+        scores, count, [top](Floats score) { return exp_nonpositive(score - top); }, piece.values);
     weight = weight * fade + piece.sum_of([](Floats x) { return x; })[0];
     for (int64_t i = 0; i < args.value_size; ++i) sums[i] *= fade;
     add_scaled_rows(sums, head.values(first, count, false, block), scores);
@@ -135,7 +146,9 @@ void attend_panel(const Head& head, int64_t first_row, int64_t rows) {
     const float* query = read_line(head.query(first_row + row), args.key_size, block);
     for (int64_t i = 0; i < args.key_size; ++i) queries[i * panel_width + row] = query[i];
   }
-  const auto floats_of = [](const Rows& lines) { return reinterpret_cast<const float*>(lines.first.data); };
+  const auto floats_of = [](const Rows& lines) {
+    return reinterpret_cast<const float*>(lines.first.data);
+  };
   Floats largest[2] = {splat(lowest), splat(lowest)};
   Floats weights[2] = {};
   const int64_t end = head.keys_seen(first_row + rows - 1);
@@ -143,9 +156,13 @@ void attend_panel(const Head& head, int64_t first_row, int64_t rows) {
     const int64_t count = std::min(block_keys, end - first);
     const Rows keys = head.keys(first, count, true, block);
     std::fill_n(scores, count * panel_width, 0.0F);
-    multiply_panel(scores, panel_width, {floats_of(keys), keys.pitch, 1}, queries, panel_width, count, args.key_size);
-    transform(scores, count * panel_width, [scale = args.scale](Floats x) { return x * scale; }, static_cast<const float*>(scores));
-    for (int64_t row = 0; row < rows; ++row) head.mask(scores + row, panel_width, first_row + row, first, count);
+    multiply_panel(scores, panel_width, {floats_of(keys), keys.pitch, 1}, queries, panel_width,
+                   count, args.key_size);
+    transform(
+        scores, count * panel_width, [scale = args.scale](Floats x) { return x * scale; },
+        static_cast<const float*>(scores));
+    for (int64_t row = 0; row < rows; ++row)
+      head.mask(scores + row, panel_width, first_row + row, first, count);
 
     for (int side = 0; side < 2; ++side) {
       float* own = scores + side * lanes;
@@ -165,7 +182,8 @@ void attend_panel(const Head& head, int64_t first_row, int64_t rows) {
       }
     }
     const Rows values = head.values(first, count, true, block);
-    multiply_panel(sums, panel_width, {floats_of(values), 1, values.pitch}, scores, panel_width, args.value_size, count);
+    multiply_panel(sums, panel_width, {floats_of(values), 1, values.pitch}, scores, panel_width,
+                   args.value_size, count);
   }
   for (int64_t row = 0; row < rows; ++row) {
     head.write(first_row + row, sums + row, panel_width, weights[row / lanes][row % lanes], block);

@@ -10,7 +10,8 @@ namespace {
 
 template <typename To, typename From>
 To convert(From value) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
+                !std::is_same_v<To, bool>) {
     constexpr To highest = std::numeric_limits<To>::max();
     constexpr auto lowest = static_cast<From>(std::numeric_limits<To>::min());
     constexpr To half_past = highest / 2 + 1;
@@ -25,7 +26,8 @@ To convert(From value) {
 // Rounding to odd first lets a second rounding, to 16 bits, give the nearest value.
 float round_to_odd(double value) {
   const auto nearest = static_cast<float>(value);
-  const uint32_t towards_zero = as<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
+  const uint32_t towards_zero =
+      as<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
   return as<float>(towards_zero | (nearest != value ? 1 : 0));
 }
 
@@ -51,7 +53,8 @@ Loop cast_loop_for(DType to, DType from) {
 
 void copy(Bindings bindings) {
   const auto& walk = bindings.back().as<MapArgs>().walk;
-  if (bindings[0].dtype != bindings[1].dtype || (walk.rank > 1 && walk.axes[0].size.value < min_direct_run)) {
+  if (bindings[0].dtype != bindings[1].dtype ||
+      (walk.rank > 1 && walk.axes[0].size.value < min_direct_run)) {
     return run_map(bindings, 1, cast_loop_for(bindings[0].dtype, bindings[1].dtype), 1);
   }
   const MapLines lines = map_lines(bindings);
@@ -86,14 +89,17 @@ class Transposer {
     const int64_t pitch = args_.along.strides[1];
     const Line in = in_.moved(corner[1] + along * pitch).from(across);
 
-    const Line turned = {reinterpret_cast<std::byte*>(scratch_for<uint64_t>(side * side)), 1, in.dtype};
+    const Line turned = {reinterpret_cast<std::byte*>(scratch_for<uint64_t>(side * side)), 1,
+                         in.dtype};
     if (in.stride == 1) {
       transpose_elements(turned.data, side, in.data, pitch, rows, columns, size_of(in.dtype));
     } else {
-      for (int64_t row = 0; row < rows; ++row) move_elements({turned.moved(row).data, side, in.dtype}, in.moved(row * pitch), columns);
+      for (int64_t row = 0; row < rows; ++row)
+        move_elements({turned.moved(row).data, side, in.dtype}, in.moved(row * pitch), columns);
     }
     for (int64_t column = 0; column < columns; ++column) {
-      write(out_.moved(corner[0] + (across + column) * args_.across.strides[0]).from(along), turned.moved(column * side), rows);
+      write(out_.moved(corner[0] + (across + column) * args_.across.strides[0]).from(along),
+            turned.moved(column * side), rows);
     }
   }
 
@@ -117,9 +123,10 @@ class Transposer {
 
 void transpose(Bindings bindings) {
   const Transposer transposer(bindings);
-  parallel_for(transposer.tiles(), Transposer::side * Transposer::side, [&](int64_t begin, int64_t end) {
-    for (int64_t tile = begin; tile < end; ++tile) transposer.turn(tile);
-  });
+  parallel_for(transposer.tiles(), Transposer::side * Transposer::side,
+               [&](int64_t begin, int64_t end) {
+                 for (int64_t tile = begin; tile < end; ++tile) transposer.turn(tile);
+               });
 }
 
 }  // namespace

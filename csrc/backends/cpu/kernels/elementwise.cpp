@@ -8,7 +8,8 @@ namespace {
 
 template <typename Function, size_t... INPUT>
 void vector_loop(void* out, const void* const* inputs, int64_t count) {
-  transform(static_cast<float*>(out), count, Function(), static_cast<const float*>(inputs[INPUT])...);
+  transform(static_cast<float*>(out), count, Function(),
+            static_cast<const float*>(inputs[INPUT])...);
 }
 
 template <typename Function, typename Out, typename... In>
@@ -26,7 +27,9 @@ void plain_loop(void* out, const void* const* inputs, int64_t count) {
 // A function of vectors of floats.
 template <size_t... INPUT, typename Function>
 Kernel on_floats(Function) {
-  return [](Bindings bindings) { run_map(bindings, sizeof...(INPUT), vector_loop<Function, INPUT...>, 4); };
+  return [](Bindings bindings) {
+    run_map(bindings, sizeof...(INPUT), vector_loop<Function, INPUT...>, 4);
+  };
 }
 
 // A function of scalars of any compute type.
@@ -88,18 +91,23 @@ void add_elementwise_kernels(KernelTable& table) {
   table[Op::silu] = on_floats<0>([](Floats x) { return gated(x, x); });
   table[Op::gelu] = on_floats<0>([](Floats x) { return gelu(x); });
   table[Op::gelu_tanh] = on_floats<0>([](Floats x) { return gated(x, gelu_logit(x)); });
-  table[Op::add] = on_numbers<0, 1>([]<typename T>(T x, T y) { return Wrapping<T>(x) + Wrapping<T>(y); });
-  table[Op::subtract] = on_numbers<0, 1>([]<typename T>(T x, T y) { return Wrapping<T>(x) - Wrapping<T>(y); });
-  table[Op::multiply] = on_numbers<0, 1>([]<typename T>(T x, T y) { return Wrapping<T>(x) * Wrapping<T>(y); });
+  table[Op::add] =
+      on_numbers<0, 1>([]<typename T>(T x, T y) { return Wrapping<T>(x) + Wrapping<T>(y); });
+  table[Op::subtract] =
+      on_numbers<0, 1>([]<typename T>(T x, T y) { return Wrapping<T>(x) - Wrapping<T>(y); });
+  table[Op::multiply] =
+      on_numbers<0, 1>([]<typename T>(T x, T y) { return Wrapping<T>(x) * Wrapping<T>(y); });
   table[Op::divide] = on_floats<0, 1>([](Floats x, Floats y) { return x / y; });
-  table[Op::swiglu] = on_floats<0, 1>([](Floats gate, Floats up) { return gated(gate, gate) * up; });
+  table[Op::swiglu] =
+      on_floats<0, 1>([](Floats gate, Floats up) { return gated(gate, gate) * up; });
   table[Op::maximum] = on_numbers<0, 1>(maximum);
   table[Op::minimum] = on_numbers<0, 1>(minimum);
   table[Op::equal] = on_numbers<0, 1>([](auto x, auto y) { return x == y; });
   table[Op::not_equal] = on_numbers<0, 1>([](auto x, auto y) { return x != y; });
   table[Op::less] = on_numbers<0, 1>([](auto x, auto y) { return x < y; });
   table[Op::less_equal] = on_numbers<0, 1>([](auto x, auto y) { return x <= y; });
-  table[Op::clip] = on_numbers<0, 1, 2>([](auto x, auto low, auto high) { return minimum(maximum(x, low), high); });
+  table[Op::clip] = on_numbers<0, 1, 2>(
+      [](auto x, auto low, auto high) { return minimum(maximum(x, low), high); });
 }
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -11,6 +11,8 @@ inline int64_t load_index(const Binding& indices, int64_t offset) {
 }
 
 // The op has checked its indices, but another thread could have changed them since.
-inline int64_t clamp_index(int64_t index, int64_t highest) { return std::clamp<int64_t>(index, 0, highest); }
+inline int64_t clamp_index(int64_t index, int64_t highest) {
+  return std::clamp<int64_t>(index, 0, highest);
+}
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

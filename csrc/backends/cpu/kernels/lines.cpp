@@ -9,7 +9,8 @@ constexpr int64_t staging_length = 256;
 bool is_converted(DType dtype) { return dtype == DType::boolean || is_16_bit_float(dtype); }
 
 template <typename T>
-void move_as(T* target, int64_t target_stride, const T* source, int64_t source_stride, int64_t count) {
+void move_as(T* target, int64_t target_stride, const T* source, int64_t source_stride,
+             int64_t count) {
   // Constant strides let the compiler use vectors.
   const auto gather = [&](auto stride) {
     for (int64_t i = 0; i < count; ++i) target[i] = source[i * stride];
@@ -52,7 +53,8 @@ struct Square {
       Row zipped[side];
       for (size_t i = 0; i < side / 2; ++i) {
         zipped[2 * i] = zip<0>(rows[i], rows[i + side / 2], std::make_index_sequence<side>());
-        zipped[2 * i + 1] = zip<side / 2>(rows[i], rows[i + side / 2], std::make_index_sequence<side>());
+        zipped[2 * i + 1] =
+            zip<side / 2>(rows[i], rows[i + side / 2], std::make_index_sequence<side>());
       }
       for (size_t i = 0; i < side; ++i) rows[i] = zipped[i];
     }
@@ -61,13 +63,15 @@ struct Square {
 };
 
 template <typename T>
-void transpose_as(T* target, int64_t target_pitch, const T* source, int64_t source_pitch, int64_t rows, int64_t columns) {
+void transpose_as(T* target, int64_t target_pitch, const T* source, int64_t source_pitch,
+                  int64_t rows, int64_t columns) {
   constexpr auto side = static_cast<int64_t>(Square<T>::side);
   const int64_t whole_rows = rows / side * side;
   const int64_t whole_columns = columns / side * side;
   for (int64_t row = 0; row < whole_rows; row += side) {
     for (int64_t column = 0; column < whole_columns; column += side) {
-      Square<T>::transpose(target + column * target_pitch + row, target_pitch, source + row * source_pitch + column, source_pitch);
+      Square<T>::transpose(target + column * target_pitch + row, target_pitch,
+                           source + row * source_pitch + column, source_pitch);
     }
   }
   for (int64_t row = whole_columns == columns ? whole_rows : 0; row < rows; ++row) {
@@ -79,7 +83,8 @@ void transpose_as(T* target, int64_t target_pitch, const T* source, int64_t sour
 
 void normalize_flags(void* target, const void* source, int64_t count) {
   TINSMITH_INDEPENDENT
-  for (int64_t i = 0; i < count; ++i) static_cast<uint8_t*>(target)[i] = static_cast<const uint8_t*>(source)[i] != 0;
+  for (int64_t i = 0; i < count; ++i)
+    static_cast<uint8_t*>(target)[i] = static_cast<const uint8_t*>(source)[i] != 0;
 }
 
 constexpr auto unchanged = [](Floats x) { return x; };
@@ -106,14 +111,16 @@ Line contiguous_line(const void* data, DType dtype) {
 
 void move_elements(const Line& target, const Line& source, int64_t count) {
   with_width(size_of(target.dtype), [&]<typename T>(Tag<T>) {
-    move_as(reinterpret_cast<T*>(target.data), target.stride, reinterpret_cast<const T*>(source.data), source.stride, count);
+    move_as(reinterpret_cast<T*>(target.data), target.stride,
+            reinterpret_cast<const T*>(source.data), source.stride, count);
   });
 }
 
-void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source, int64_t source_pitch,
-                        int64_t rows, int64_t columns, int64_t size) {
+void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source,
+                        int64_t source_pitch, int64_t rows, int64_t columns, int64_t size) {
   with_width(size, [&]<typename T>(Tag<T>) {
-    transpose_as(reinterpret_cast<T*>(target), target_pitch, reinterpret_cast<const T*>(source), source_pitch, rows, columns);
+    transpose_as(reinterpret_cast<T*>(target), target_pitch, reinterpret_cast<const T*>(source),
+                 source_pitch, rows, columns);
   });
 }
 
@@ -141,9 +148,11 @@ void write_from(const void* values, const Line& line, int64_t count) {
   }
 }
 
-void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t row_stride, int64_t rows, int64_t columns) {
+void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t row_stride,
+                 int64_t rows, int64_t columns) {
   if (row_stride != 1 || first_row.stride == 1) {
-    for (int64_t row = 0; row < rows; ++row) read_into(values + row * pitch, first_row.moved(row * row_stride), columns);
+    for (int64_t row = 0; row < rows; ++row)
+      read_into(values + row * pitch, first_row.moved(row * row_stride), columns);
     return;
   }
   // The columns are contiguous: a few at a time are widened, then transposed.
@@ -155,11 +164,12 @@ void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t ro
       const int64_t width = std::min(strip, columns - left);
       Line corner = first_row.from(left).moved(top);
       if (corner.dtype != DType::float32) {
-        for (int64_t i = 0; i < width; ++i) widen(staging.data() + i * height, corner.from(i).data, corner.dtype, height);
+        for (int64_t i = 0; i < width; ++i)
+          widen(staging.data() + i * height, corner.from(i).data, corner.dtype, height);
         corner = {reinterpret_cast<std::byte*>(staging.data()), height, DType::float32};
       }
-      transpose_elements(reinterpret_cast<std::byte*>(values + top * pitch + left), pitch, corner.data, corner.stride, width,
-                         height, sizeof(float));
+      transpose_elements(reinterpret_cast<std::byte*>(values + top * pitch + left), pitch,
+                         corner.data, corner.stride, width, height, sizeof(float));
     }
   }
 }

@@ -23,7 +23,9 @@ struct Line {
   DType dtype;
 
   // The line that starts `offset` elements on in memory.
-  [[nodiscard]] Line moved(int64_t offset) const { return {data + offset * size_of(dtype), stride, dtype}; }
+  [[nodiscard]] Line moved(int64_t offset) const {
+    return {data + offset * size_of(dtype), stride, dtype};
+  }
   // The rest of this line.
   [[nodiscard]] Line from(int64_t index) const { return moved(index * stride); }
 };
@@ -39,8 +41,8 @@ inline bool is_direct(const Line& line) {
 // Copies elements as they are.
 void move_elements(const Line& target, const Line& source, int64_t count);
 // target[column][row] = source[row][column], for elements of `size` bytes. Pitches count elements.
-void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source, int64_t source_pitch,
-                        int64_t rows, int64_t columns, int64_t size);
+void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source,
+                        int64_t source_pitch, int64_t rows, int64_t columns, int64_t size);
 
 void read_into(void* values, const Line& line, int64_t count);
 void write_from(const void* values, const Line& line, int64_t count);
@@ -63,7 +65,8 @@ inline void write_line(const void* values, const Line& line, int64_t count) {
 }
 
 // Reads lines of floats that lie `row_stride` apart into rows that lie `pitch` apart.
-void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t row_stride, int64_t rows, int64_t columns);
+void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t row_stride,
+                 int64_t rows, int64_t columns);
 
 template <typename T>
 using Tag = std::type_identity<T>;
@@ -102,6 +105,7 @@ auto with_float_type(DType dtype, const Function& function) {
 
 // The type in which sums and products wrap round, where a signed overflow would be undefined.
 template <typename T>
-using Wrapping = std::conditional_t<std::is_integral_v<T>, std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>, T>;
+using Wrapping = std::conditional_t<std::is_integral_v<T>,
+                                    std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>, T>;
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

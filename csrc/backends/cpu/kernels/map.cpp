@@ -9,7 +9,10 @@ using Block = std::array<uint64_t, block_length>;
 class Mapper {
  public:
   Mapper(Bindings bindings, size_t arity, Loop loop)
-      : walk_(bindings.back().as<MapArgs>().walk), lines_(map_lines(bindings)), arity_(arity), loop_(loop) {}
+      : walk_(bindings.back().as<MapArgs>().walk),
+        lines_(map_lines(bindings)),
+        arity_(arity),
+        loop_(loop) {}
 
   void run_long_runs(int64_t begin, int64_t end) const {
     for_each_run(walk_, begin, end, block_length, [&](const MapOffsets& offsets, int64_t count) {
@@ -26,12 +29,13 @@ class Mapper {
     std::array<Block, 1 + map_inputs> gathered;
     for (; begin < end; begin += block_length / length) {
       size_t runs = 0;
-      for_each_run(walk_, begin * length, std::min(begin + block_length / length, end) * length, length,
-                   [&](const MapOffsets& offsets, int64_t) { starts[runs++] = offsets; });
+      for_each_run(walk_, begin * length, std::min(begin + block_length / length, end) * length,
+                   length, [&](const MapOffsets& offsets, int64_t) { starts[runs++] = offsets; });
       MapLines lines = lines_;
       for (size_t i = 0; i <= arity_; ++i) {
-        lines[i] = is_even(i) ? lines_[i].moved(starts[0][i])
-                              : Line{reinterpret_cast<std::byte*>(gathered[i].data()), 1, lines_[i].dtype};
+        lines[i] = is_even(i)
+                       ? lines_[i].moved(starts[0][i])
+                       : Line{reinterpret_cast<std::byte*>(gathered[i].data()), 1, lines_[i].dtype};
         if (i > 0 && !is_even(i)) move_runs<true>(lines[i].data, i, {starts.data(), runs});
       }
       run_block(lines, static_cast<int64_t>(runs) * length);
@@ -44,7 +48,8 @@ class Mapper {
   [[nodiscard]] bool is_even(size_t operand) const {
     for (int64_t axis = 1; axis < walk_.rank; ++axis) {
       const auto& inner = walk_.axes[axis - 1];
-      if (walk_.axes[axis].strides[operand] != inner.strides[operand] * inner.size.value) return false;
+      if (walk_.axes[axis].strides[operand] != inner.strides[operand] * inner.size.value)
+        return false;
     }
     return true;
   }
@@ -68,7 +73,8 @@ class Mapper {
   void run_block(const MapLines& lines, int64_t count) const {
     alignas(64) std::array<Block, 1 + map_inputs> scratch;
     std::array<const void*, map_inputs> inputs{};
-    for (size_t i = 1; i <= arity_; ++i) inputs[i - 1] = read_line<void>(lines[i], count, scratch[i].data());
+    for (size_t i = 1; i <= arity_; ++i)
+      inputs[i - 1] = read_line<void>(lines[i], count, scratch[i].data());
     void* out = workplace<void>(lines[0], scratch[0].data());
     loop_(out, inputs.data(), count);
     write_line(out, lines[0], count);
@@ -89,8 +95,8 @@ MapLines map_lines(Bindings bindings) {
     lines[i] = line_of(bindings[i], args.walk.axes[0].strides[i]);
     if (i == 0 || (args.immediates.mask >> (i - 1) & 1) == 0) continue;
     // The CPUs that we run on are little-endian, so a narrow value comes first in its bits.
-    lines[i] = {reinterpret_cast<std::byte*>(const_cast<uint64_t*>(&args.immediates.bits[i - 1])), 0,
-                compute_dtype(lines[i].dtype)};
+    lines[i] = {reinterpret_cast<std::byte*>(const_cast<uint64_t*>(&args.immediates.bits[i - 1])),
+                0, compute_dtype(lines[i].dtype)};
   }
   return lines;
 }
@@ -100,9 +106,11 @@ void run_map(Bindings bindings, size_t arity, Loop loop, int64_t cost) {
   const auto& walk = bindings.back().as<MapArgs>().walk;
   const int64_t length = walk.axes[0].size.value;
   if (walk.rank > 1 && length < min_direct_run) {
-    parallel_for(walk.count / length, length * cost, [&](int64_t begin, int64_t end) { mapper.run_short_runs(begin, end); });
+    parallel_for(walk.count / length, length * cost,
+                 [&](int64_t begin, int64_t end) { mapper.run_short_runs(begin, end); });
   } else {
-    parallel_for(walk.count, cost, [&](int64_t begin, int64_t end) { mapper.run_long_runs(begin, end); });
+    parallel_for(walk.count, cost,
+                 [&](int64_t begin, int64_t end) { mapper.run_long_runs(begin, end); });
   }
 }
 

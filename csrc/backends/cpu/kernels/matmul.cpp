@@ -31,7 +31,8 @@ class Block {
   template <typename T>
   void write_row(int64_t row, T* sums) const {
     const auto factor = [](const Factor& own) {
-      return std::is_integral_v<T> ? static_cast<Wrapping<T>>(own.integer) : static_cast<Wrapping<T>>(own.real);
+      return std::is_integral_v<T> ? static_cast<Wrapping<T>>(own.integer)
+                                   : static_cast<Wrapping<T>>(own.real);
     };
     const Wrapping<T> alpha = factor(args_.alpha);
     const Wrapping<T> beta = factor(args_.beta);
@@ -52,7 +53,9 @@ class Block {
  private:
   [[nodiscard]] Line row_of(size_t operand, int64_t row, int64_t column) const {
     const MatrixStrides& strides = args_.strides[operand];
-    return line_of(bindings_[operand], strides.column).moved(starts_[operand] + row * strides.row).from(column);
+    return line_of(bindings_[operand], strides.column)
+        .moved(starts_[operand] + row * strides.row)
+        .from(column);
   }
 
   Bindings bindings_;
@@ -62,10 +65,12 @@ class Block {
   Offsets<matrix_operands> starts_;
 };
 
-void for_each_block(Bindings bindings, int64_t height, int64_t width, void (*compute)(const Block&)) {
+void for_each_block(Bindings bindings, int64_t height, int64_t width,
+                    void (*compute)(const Block&)) {
   const auto& args = bindings.back().as<MatmulArgs>();
   const int64_t tasks = args.batch.count * ceil_div(args.m, height) * ceil_div(args.n, width);
-  const int64_t cost = ceil_div(std::min(height, args.m), 4) * std::min(width, args.n) * std::min(args.k + 1, min_parallel_work);
+  const int64_t cost = ceil_div(std::min(height, args.m), 4) * std::min(width, args.n) *
+                       std::min(args.k + 1, min_parallel_work);
   parallel_for(tasks, cost, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) compute(Block(bindings, task, height, width));
   });
@@ -86,16 +91,20 @@ struct Tiled {
   static void compute(const Block& block) {
     auto& [a, b, sums] = *scratch_for<Tiled>();
     const int64_t padded = round_up(block.columns, panel_width);
-    for (int64_t row = 0; row < block.rows; ++row) std::fill_n(sums.data() + row * pitch, padded, 0.0F);
+    for (int64_t row = 0; row < block.rows; ++row)
+      std::fill_n(sums.data() + row * pitch, padded, 0.0F);
     for (int64_t k = 0; k < block.depth; k += slab) {
       const int64_t depth = std::min(slab, block.depth - k);
-      read_matrix(a.data(), pitch, block.a_row(0, k), block.row_stride(matrix_a), block.rows, depth);
-      read_matrix(b.data(), pitch, block.b_row(k), block.row_stride(matrix_b), depth, block.columns);
+      read_matrix(a.data(), pitch, block.a_row(0, k), block.row_stride(matrix_a), block.rows,
+                  depth);
+      read_matrix(b.data(), pitch, block.b_row(k), block.row_stride(matrix_b), depth,
+                  block.columns);
       for (int64_t row = 0; row < depth && padded > block.columns; ++row) {
         std::fill(b.data() + row * pitch + block.columns, b.data() + row * pitch + padded, 0.0F);
       }
       for (int64_t left = 0; left < padded; left += panel_width) {
-        multiply_panel(sums.data() + left, pitch, {a.data(), pitch, 1}, b.data() + left, pitch, block.rows, depth);
+        multiply_panel(sums.data() + left, pitch, {a.data(), pitch, 1}, b.data() + left, pitch,
+                       block.rows, depth);
       }
     }
     for (int64_t row = 0; row < block.rows; ++row) block.write_row(row, sums.data() + row * pitch);
@@ -123,10 +132,12 @@ void compute_skinny(const Block& block) {
       // A slab is summed apart, which keeps the rounding error of a long k small.
       std::fill_n(partial.data(), block.columns, 0.0F);
       add_scaled_rows(partial.data(), {b, block.row_stride(matrix_b), depth, block.columns}, a);
-      transform(own, block.columns, plus, static_cast<const float*>(own), static_cast<const float*>(partial.data()));
+      transform(own, block.columns, plus, static_cast<const float*>(own),
+                static_cast<const float*>(partial.data()));
     }
   }
-  for (int64_t row = 0; row < block.rows; ++row) block.write_row(row, sums.data() + row * block.columns);
+  for (int64_t row = 0; row < block.rows; ++row)
+    block.write_row(row, sums.data() + row * block.columns);
 }
 
 // Wrapping arithmetic is the same for both signs.
@@ -158,12 +169,14 @@ void matmul(Bindings bindings) {
     return round_up(ceil_div(args.n, blocks), 32);
   };
   if (!is_float(dtype)) {
-    const auto compute = with_width(size_of(dtype), []<typename T>(Tag<T>) { return &compute_integers<T>; });
+    const auto compute =
+        with_width(size_of(dtype), []<typename T>(Tag<T>) { return &compute_integers<T>; });
     for_each_block(bindings, max_skinny_rows, width_for(max_skinny_rows, block_length), compute);
   } else if (args.m <= max_skinny_rows && b.row == 1) {
     for_each_block(bindings, max_skinny_rows, 32, compute_skinny<true>);
   } else if (args.m <= max_skinny_rows && b.column == 1) {
-    for_each_block(bindings, max_skinny_rows, width_for(max_skinny_rows, block_length), compute_skinny<false>);
+    for_each_block(bindings, max_skinny_rows, width_for(max_skinny_rows, block_length),
+                   compute_skinny<false>);
   } else {
     const int64_t height = round_up(ceil_div(args.m, ceil_div(args.m, Tiled::height)), 12);
     for_each_block(bindings, height, width_for(height, Tiled::width), Tiled::compute);

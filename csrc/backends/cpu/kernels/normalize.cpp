@@ -60,7 +60,9 @@ class Normalizer {
     std::array<float, piece_floats + 80> bias;
   };
 
-  [[nodiscard]] int64_t length_from(int64_t first) const { return std::min(piece_length, args_.length - first); }
+  [[nodiscard]] int64_t length_from(int64_t first) const {
+    return std::min(piece_length, args_.length - first);
+  }
 
   [[nodiscard]] Strip strip_at(int64_t index) const {
     const int64_t first = index % strips_per_run_ * width;
@@ -84,7 +86,8 @@ class Normalizer {
     const auto for_each_piece = [&](const auto& visit) {
       parallel_for(strips_ * pieces_, 2 * piece_floats, [&](int64_t begin, int64_t end) {
         for (int64_t task = begin; task < end; ++task) {
-          visit(task, strip_at(task / pieces_), task % pieces_ * piece_length, *scratch_for<Scratch>());
+          visit(task, strip_at(task / pieces_), task % pieces_ * piece_length,
+                *scratch_for<Scratch>());
         }
       });
     };
@@ -94,20 +97,24 @@ class Normalizer {
     // Pairwise, into each strip's first entry.
     for (Stats* own = stats.data(); own != stats.data() + stats.size(); own += pieces_) {
       for (int64_t reach = 1; reach < pieces_; reach *= 2) {
-        for (int64_t i = 0; i + reach < pieces_; i += 2 * reach) own[i] = Op::merge(own[i], own[i + reach]);
+        for (int64_t i = 0; i + reach < pieces_; i += 2 * reach)
+          own[i] = Op::merge(own[i], own[i + reach]);
       }
     }
     for_each_piece([&](int64_t task, const Strip& strip, int64_t first, Scratch& scratch) {
       float* results = results_for(strip, first, scratch);
-      rescale(results, read(strip, first, scratch), stats.data()[task - task % pieces_], read_affine(first, scratch));
+      rescale(results, read(strip, first, scratch), stats.data()[task - task % pieces_],
+              read_affine(first, scratch));
       write(results, strip, first);
     });
   }
 
   Affine read_affine(int64_t first, Scratch& scratch) const {
     const int64_t length = length_from(first);
-    return {args_.has_weight != 0 ? read_line(weight_.from(first), length, scratch.weight.data()) : nullptr,
-            args_.has_bias != 0 ? read_line(bias_.from(first), length, scratch.bias.data()) : nullptr};
+    return {
+        args_.has_weight != 0 ? read_line(weight_.from(first), length, scratch.weight.data())
+                              : nullptr,
+        args_.has_bias != 0 ? read_line(bias_.from(first), length, scratch.bias.data()) : nullptr};
   }
 
   Piece<ABREAST> read(const Strip& strip, int64_t first, Scratch& scratch) const {
@@ -115,38 +122,49 @@ class Normalizer {
     const int64_t length = length_from(first);
     if (!ABREAST) return {read_line(row, length, scratch.values.data()), length};
     if (strip.rows < lanes) std::fill_n(scratch.values.data(), length * lanes, 0.0F);
-    read_matrix(scratch.values.data(), lanes, {row.data, neighbours_.strides[1], row.dtype}, row.stride, length, strip.rows);
+    read_matrix(scratch.values.data(), lanes, {row.data, neighbours_.strides[1], row.dtype},
+                row.stride, length, strip.rows);
     return {scratch.values.data(), length * lanes};
   }
 
   float* results_for(const Strip& strip, int64_t first, Scratch& scratch) const {
-    return ABREAST ? scratch.values.data() : workplace(out_.moved(strip.start[0]).from(first), scratch.values.data());
+    return ABREAST ? scratch.values.data()
+                   : workplace(out_.moved(strip.start[0]).from(first), scratch.values.data());
   }
 
   void write(const float* results, const Strip& strip, int64_t first) const {
     const Line row = out_.moved(strip.start[0]).from(first);
     if (!ABREAST) return write_line(results, row, length_from(first));
     for (int64_t i = 0; i < length_from(first); ++i) {
-      write_from(results + i * lanes, {row.from(i).data, neighbours_.strides[0], row.dtype}, strip.rows);
+      write_from(results + i * lanes, {row.from(i).data, neighbours_.strides[0], row.dtype},
+                 strip.rows);
     }
   }
 
-  void rescale(float* results, const Piece<ABREAST>& piece, const Stats& stats, const Affine& affine) const {
+  void rescale(float* results, const Piece<ABREAST>& piece, const Stats& stats,
+               const Affine& affine) const {
     const auto scaled = Op::rescaler(stats, args_.eps);
     const auto [weight, bias] = affine;
     if (weight == nullptr && bias == nullptr) {
       transform(results, piece.size, scaled, piece.values);
     } else if (ABREAST) {
       for (int64_t i = 0; i < piece.size / lanes; ++i) {
-        const Floats weighted = scaled(load(piece.values + i * lanes)) * (weight != nullptr ? weight[i] : 1.0F);
+        const Floats weighted =
+            scaled(load(piece.values + i * lanes)) * (weight != nullptr ? weight[i] : 1.0F);
         store(results + i * lanes, weighted + (bias != nullptr ? bias[i] : 0.0F));
       }
     } else if (bias == nullptr) {
-      transform(results, piece.size, [=](Floats x, Floats w) { return scaled(x) * w; }, piece.values, weight);
+      transform(
+          results, piece.size, [=](Floats x, Floats w) { return scaled(x) * w; }, piece.values,
+          weight);
     } else if (weight == nullptr) {
-      transform(results, piece.size, [=](Floats x, Floats b) { return scaled(x) + b; }, piece.values, bias);
+      transform(
+          results, piece.size, [=](Floats x, Floats b) { return scaled(x) + b; }, piece.values,
+          bias);
     } else {
-      transform(results, piece.size, [=](Floats x, Floats w, Floats b) { return scaled(x) * w + b; }, piece.values, weight, bias);
+      transform(
+          results, piece.size, [=](Floats x, Floats w, Floats b) { return scaled(x) * w + b; },
+          piece.values, weight, bias);
     }
   }
 

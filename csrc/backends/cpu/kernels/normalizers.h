@@ -44,43 +44,57 @@ struct Exponentials {
   template <bool ABREAST>
   static Stats measure(const Piece<ABREAST>& piece) {
     const Floats top = piece.largest();
-    return {top, Floats{}, piece.sum_of([&](Floats x) { return exp_nonpositive(x - top); }, splat(-infinity)), piece.count()};
+    return {top, Floats{},
+            piece.sum_of([&](Floats x) { return exp_nonpositive(x - top); }, splat(-infinity)),
+            piece.count()};
   }
 
   static Stats merge(const Stats& a, const Stats& b) {
     const Floats top = larger(a.center, b.center);
-    return {top, Floats{}, a.spread * exp_nonpositive(a.center - top) + b.spread * exp_nonpositive(b.center - top), a.count + b.count};
+    return {top, Floats{},
+            a.spread * exp_nonpositive(a.center - top) + b.spread * exp_nonpositive(b.center - top),
+            a.count + b.count};
   }
 };
 
 struct Softmax : Exponentials {
   static auto rescaler(const Stats& stats, float) {
-    return [top = stats.center, scale = 1.0F / stats.spread](Floats x) { return exp_nonpositive(x - top) * scale; };
+    return [top = stats.center, scale = 1.0F / stats.spread](Floats x) {
+      return exp_nonpositive(x - top) * scale;
+    };
   }
 
   // A whole row keeps its exponentials, and so computes each once.
   template <bool ABREAST>
   static void whole(float* out, const Piece<ABREAST>& row) {
-    transform(out, row.size, [top = row.largest()](Floats x) { return exp_nonpositive(x - top); }, row.values);
+    transform(
+        out, row.size, [top = row.largest()](Floats x) { return exp_nonpositive(x - top); },
+        row.values);
     const Floats scale = 1.0F / Piece<ABREAST>{out, row.size}.sum_of([](Floats x) { return x; });
-    transform(out, row.size, [scale](Floats x) { return x * scale; }, static_cast<const float*>(out));
+    transform(
+        out, row.size, [scale](Floats x) { return x * scale; }, static_cast<const float*>(out));
   }
 };
 
 struct LogSoftmax : Exponentials {
   static auto rescaler(const Stats& stats, float) {
-    return [top = stats.center, log_sum = log(stats.spread)](Floats x) { return x - top - log_sum; };
+    return
+        [top = stats.center, log_sum = log(stats.spread)](Floats x) { return x - top - log_sum; };
   }
 };
 
-inline Floats inverse_deviation(const Stats& stats, float eps) { return 1.0F / sqrt(stats.spread / stats.count + eps); }
+inline Floats inverse_deviation(const Stats& stats, float eps) {
+  return 1.0F / sqrt(stats.spread / stats.count + eps);
+}
 
 struct RmsNorm {
   template <bool ABREAST>
   static Stats measure(const Piece<ABREAST>& piece) {
     return {Floats{}, Floats{}, piece.sum_of([](Floats x) { return x * x; }), piece.count()};
   }
-  static Stats merge(const Stats& a, const Stats& b) { return {Floats{}, Floats{}, a.spread + b.spread, a.count + b.count}; }
+  static Stats merge(const Stats& a, const Stats& b) {
+    return {Floats{}, Floats{}, a.spread + b.spread, a.count + b.count};
+  }
   static auto rescaler(const Stats& stats, float eps) {
     return [scale = inverse_deviation(stats, eps)](Floats x) { return x * scale; };
   }
@@ -91,7 +105,8 @@ struct LayerNorm {
   static Stats measure(const Piece<ABREAST>& piece) {
     const Floats center = piece.sum_of([](Floats x) { return x; }) / piece.count();
     const Floats residue = piece.sum_of([&](Floats x) { return x - center; }, center);
-    const Floats squares = piece.sum_of([&](Floats x) { return (x - center) * (x - center); }, center);
+    const Floats squares =
+        piece.sum_of([&](Floats x) { return (x - center) * (x - center); }, center);
     const Floats offset = residue / piece.count();
     return {center, offset, maximum(squares - residue * offset, Floats{}), piece.count()};
   }
@@ -104,9 +119,8 @@ struct LayerNorm {
   }
 
   static auto rescaler(const Stats& stats, float eps) {
-    return [center = stats.center, offset = stats.offset, scale = inverse_deviation(stats, eps)](Floats x) {
-      return (x - center - offset) * scale;
-    };
+    return [center = stats.center, offset = stats.offset, scale = inverse_deviation(stats, eps)](
+               Floats x) { return (x - center - offset) * scale; };
   }
 };
 

@@ -15,8 +15,8 @@ struct FloatMatrix {
 };
 
 // sums[rows][panel_width] += left[rows][depth] @ panel[depth][panel_width]
-void multiply_panel(float* sums, int64_t sums_pitch, FloatMatrix left, const float* panel, int64_t panel_pitch,
-                    int64_t rows, int64_t depth);
+void multiply_panel(float* sums, int64_t sums_pitch, FloatMatrix left, const float* panel,
+                    int64_t panel_pitch, int64_t rows, int64_t depth);
 
 // Lines of a float dtype, each contiguous, that lie `pitch` elements apart.
 struct Rows {

@@ -28,7 +28,8 @@ struct Functions {
   void (*by_rows)(const ReduceArgs& args, const Piece& piece, void* states);
   void (*by_columns)(const ReduceArgs& args, const Piece& piece, void* states);
   // Merges `parts` arrays of `count` states that lie `pitch` states apart, and writes the results.
-  void (*finish)(const ReduceArgs& args, const void* states, int64_t count, int64_t parts, int64_t pitch, const Line& out);
+  void (*finish)(const ReduceArgs& args, const void* states, int64_t count, int64_t parts,
+                 int64_t pitch, const Line& out);
 };
 
 template <typename Reducer, typename T>
@@ -41,9 +42,12 @@ struct Steps {
     for (int64_t output = 0; output < piece.outputs; ++output) {
       const Line row = piece.in.moved(output * args.kept.axes[0].strides[0]);
       State state = Reducer::identity();
-      for_each_run(args.reduced, piece.begin, piece.end, block_length, [&](const Offsets<2>& at, int64_t count) {
-        state = Reducer::merge(state, Reducer::of_run(read_line(row.moved(at[0]), count, scratch.data()), count, at[1], step));
-      });
+      for_each_run(args.reduced, piece.begin, piece.end, block_length,
+                   [&](const Offsets<2>& at, int64_t count) {
+                     state = Reducer::merge(
+                         state, Reducer::of_run(read_line(row.moved(at[0]), count, scratch.data()),
+                                                count, at[1], step));
+                   });
       static_cast<State*>(states)[output] = state;
     }
   }
@@ -53,12 +57,15 @@ struct Steps {
     typename Reducer::Columns columns;
     columns.reset(piece.outputs);
     for_each_run(args.reduced, piece.begin, piece.end, 1, [&](const Offsets<2>& at, int64_t) {
-      columns.add(read_line(piece.in.moved(at[0]), piece.outputs, scratch.data()), piece.outputs, at[1]);
+      columns.add(read_line(piece.in.moved(at[0]), piece.outputs, scratch.data()), piece.outputs,
+                  at[1]);
     });
-    for (int64_t output = 0; output < piece.outputs; ++output) static_cast<State*>(states)[output] = columns.at(output);
+    for (int64_t output = 0; output < piece.outputs; ++output)
+      static_cast<State*>(states)[output] = columns.at(output);
   }
 
-  static void finish(const ReduceArgs& args, const void* states, int64_t count, int64_t parts, int64_t pitch, const Line& out) {
+  static void finish(const ReduceArgs& args, const void* states, int64_t count, int64_t parts,
+                     int64_t pitch, const Line& out) {
     std::array<typename Reducer::Result, block_length> results;
     for (int64_t output = 0; output < count; ++output) {
       const State* own = static_cast<const State*>(states) + output;
@@ -76,7 +83,8 @@ bool goes_by_columns(const ReduceArgs& args) {
   const Axis<2>& kept = args.kept.axes[0];
   const Axis<2>& reduced = args.reduced.axes[0];
   return kept.size.value >= min_columns &&
-         (std::abs(kept.strides[0]) < std::abs(reduced.strides[0]) || reduced.size.value < min_row_length);
+         (std::abs(kept.strides[0]) < std::abs(reduced.strides[0]) ||
+          reduced.size.value < min_row_length);
 }
 
 void run_reduction(Bindings bindings, const Functions& functions) {
@@ -87,19 +95,23 @@ void run_reduction(Bindings bindings, const Functions& functions) {
   const Line in = line_of(bindings[1], (by_columns ? kept : args.reduced.axes[0]).strides[0]);
   const Line out = line_of(bindings[0], kept.strides[1]);
 
-  const int64_t width = std::clamp<int64_t>(by_columns ? block_length : min_parallel_work / length, 1,
-                                            std::min(block_length, kept.size.value));
+  const int64_t width = std::clamp<int64_t>(by_columns ? block_length : min_parallel_work / length,
+                                            1, std::min(block_length, kept.size.value));
   const int64_t blocks_per_run = ceil_div(kept.size.value, width);
   const int64_t blocks = args.kept.count / kept.size.value * blocks_per_run;
-  const int64_t most_parts = std::min(wanted_tasks / blocks, length / ceil_div(min_parallel_work, width));
+  const int64_t most_parts =
+      std::min(wanted_tasks / blocks, length / ceil_div(min_parallel_work, width));
   const int64_t part_length = ceil_div(length, std::max<int64_t>(most_parts, 1));
   const int64_t parts = ceil_div(length, part_length);
   const size_t task_bytes = static_cast<size_t>(width) * functions.state_size;
   std::vector<std::byte> partials(parts > 1 ? static_cast<size_t>(blocks * parts) * task_bytes : 0);
 
-  const auto outputs_of = [&](int64_t block) { return std::min(width, kept.size.value - block % blocks_per_run * width); };
+  const auto outputs_of = [&](int64_t block) {
+    return std::min(width, kept.size.value - block % blocks_per_run * width);
+  };
   const auto start_of = [&](int64_t block, size_t operand) {
-    return locate(args.kept, block / blocks_per_run, 1)[operand] + block % blocks_per_run * width * kept.strides[operand];
+    return locate(args.kept, block / blocks_per_run, 1)[operand] +
+           block % blocks_per_run * width * kept.strides[operand];
   };
   const auto finish = [&](int64_t block, const std::byte* states) {
     functions.finish(args, states, outputs_of(block), parts, width, out.moved(start_of(block, 1)));
@@ -108,18 +120,23 @@ void run_reduction(Bindings bindings, const Functions& functions) {
     for (int64_t task = begin; task < end; ++task) {
       const int64_t block = task / parts;
       const int64_t first = task % parts * part_length;
-      std::byte* states = parts > 1 ? &partials[static_cast<size_t>(task) * task_bytes] : thread_scratch(task_bytes);
-      const Piece piece = {in.moved(start_of(block, 0)), outputs_of(block), first, std::min(first + part_length, length)};
+      std::byte* states = parts > 1 ? &partials[static_cast<size_t>(task) * task_bytes]
+                                    : thread_scratch(task_bytes);
+      const Piece piece = {in.moved(start_of(block, 0)), outputs_of(block), first,
+                           std::min(first + part_length, length)};
       (by_columns ? functions.by_columns : functions.by_rows)(args, piece, states);
       if (parts == 1) finish(block, states);
     }
   });
-  for (int64_t block = 0; parts > 1 && block < blocks; ++block) finish(block, &partials[static_cast<size_t>(block * parts) * task_bytes]);
+  for (int64_t block = 0; parts > 1 && block < blocks; ++block)
+    finish(block, &partials[static_cast<size_t>(block * parts) * task_bytes]);
 }
 
 template <template <typename> class Reducer>
 void reduce(Bindings bindings) {
-  run_reduction(bindings, with_compute_type(bindings[1].dtype, []<typename T>(Tag<T>) { return Steps<Reducer<T>, T>::functions; }));
+  run_reduction(bindings, with_compute_type(bindings[1].dtype, []<typename T>(Tag<T>) {
+                  return Steps<Reducer<T>, T>::functions;
+                }));
 }
 
 }  // namespace

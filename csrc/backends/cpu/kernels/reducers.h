@@ -17,7 +17,8 @@ struct PlainColumns {
   void add(const T* values, int64_t count, int64_t) {
     State* own = states.data();
     TINSMITH_INDEPENDENT
-    for (int64_t i = 0; i < count; ++i) own[i] = Reducer::merge(own[i], static_cast<State>(values[i]));
+    for (int64_t i = 0; i < count; ++i)
+      own[i] = Reducer::merge(own[i], static_cast<State>(values[i]));
   }
   [[nodiscard]] State at(int64_t column) const { return states.data()[column]; }
 };
@@ -46,7 +47,9 @@ struct Accumulation {
   using Columns = PlainColumns<Accumulation, T, State>;
 
   static State identity() { return MULTIPLIES ? 1 : 0; }
-  static State of_run(const T* values, int64_t count, int64_t, int64_t) { return merge_run(values, count, identity(), merge); }
+  static State of_run(const T* values, int64_t count, int64_t, int64_t) {
+    return merge_run(values, count, identity(), merge);
+  }
   static Result result(State state, int64_t) { return static_cast<Result>(state); }
 };
 
@@ -67,7 +70,9 @@ struct Mean {
     using Partial = std::conditional_t<std::is_integral_v<T> && sizeof(T) < 8, int64_t, double>;
     return static_cast<State>(merge_run(values, count, Partial{0}, plus));
   }
-  static Result result(State state, int64_t count) { return static_cast<float>(state / static_cast<double>(count)); }
+  static Result result(State state, int64_t count) {
+    return static_cast<float>(state / static_cast<double>(count));
+  }
 };
 
 template <typename T, bool IS_MAX>
@@ -82,7 +87,9 @@ struct Extreme {
     if constexpr (Limits::has_infinity) return IS_MAX ? -Limits::infinity() : Limits::infinity();
     return IS_MAX ? Limits::min() : Limits::max();
   }
-  static T of_run(const T* values, int64_t count, int64_t, int64_t) { return merge_run(values, count, identity(), merge); }
+  static T of_run(const T* values, int64_t count, int64_t, int64_t) {
+    return merge_run(values, count, identity(), merge);
+  }
   static T result(T state, int64_t) { return state; }
   // NOLINTNEXTLINE(misc-redundant-expression)
   static bool beats(T a, T b) { return (IS_MAX ? a > b : a < b) | ((a != a) & (b == b)); }
@@ -106,7 +113,9 @@ struct PositionOf {
   static bool yields(T value, int64_t position, T rival, int64_t rival_position) {
     return Order::beats(rival, value) | (!Order::beats(value, rival) & (rival_position < position));
   }
-  static State merge(State a, State b) { return yields(a.value, a.position, b.value, b.position) ? b : a; }
+  static State merge(State a, State b) {
+    return yields(a.value, a.position, b.value, b.position) ? b : a;
+  }
 
   static State of_run(const T* values, int64_t count, int64_t position, int64_t step) {
     const T best = Order::of_run(values, count, 0, 0);
@@ -140,7 +149,9 @@ struct PositionOf {
         positions[i] = replaced ? position : held_position;
       }
     }
-    [[nodiscard]] State at(int64_t column) const { return {best.data()[column], positions.data()[column]}; }
+    [[nodiscard]] State at(int64_t column) const {
+      return {best.data()[column], positions.data()[column]};
+    }
   };
 };
 

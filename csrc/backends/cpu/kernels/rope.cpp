@@ -16,7 +16,8 @@ struct Angles {
 
 // Pair i is (firsts[STEP * i], seconds[STEP * i]).
 template <int STEP>
-void turn(float* out_firsts, float* out_seconds, const float* firsts, const float* seconds, Angles angles) {
+void turn(float* out_firsts, float* out_seconds, const float* firsts, const float* seconds,
+          Angles angles) {
   TINSMITH_INDEPENDENT
   for (int64_t i = 0; i < angles.pairs; ++i) {
     const float a = firsts[STEP * i];
@@ -52,9 +53,14 @@ void rope(Bindings bindings) {
   const auto& args = bindings.back().as<RopeArgs>();
   const auto turn_heads = [&](const Offsets<rope_operands>& at, int64_t) {
     const bool has_positions = args.position_type.bytes != 0;
-    const int64_t row = has_positions ? clamp_index(load_index(bindings[rope_positions], at[rope_positions]), args.table_rows - 1) : 0;
-    const Line cos = line_of(bindings[rope_cos], args.cos_strides.pair).moved(at[rope_cos] + row * args.cos_strides.row);
-    const Line sin = line_of(bindings[rope_sin], args.sin_strides.pair).moved(at[rope_sin] + row * args.sin_strides.row);
+    const int64_t row = has_positions
+                            ? clamp_index(load_index(bindings[rope_positions], at[rope_positions]),
+                                          args.table_rows - 1)
+                            : 0;
+    const Line cos = line_of(bindings[rope_cos], args.cos_strides.pair)
+                         .moved(at[rope_cos] + row * args.cos_strides.row);
+    const Line sin = line_of(bindings[rope_sin], args.sin_strides.pair)
+                         .moved(at[rope_sin] + row * args.sin_strides.row);
     const Line out = line_of(bindings[rope_out], args.pair_strides.out).moved(at[rope_out]);
     const Line x = line_of(bindings[rope_x], args.pair_strides.x).moved(at[rope_x]);
     const int64_t heads = std::min<int64_t>(rope_heads_per_thread, args.heads - at[rope_head]);
@@ -64,12 +70,14 @@ void rope(Bindings bindings) {
       const Angles angles = {read_line(cos.from(first), pairs, tables.data()),
                              read_line(sin.from(first), pairs, tables.data() + block_pairs), pairs};
       for (int64_t head = 0; head < heads; ++head) {
-        turn_head(args, out.moved(head * args.head_strides.out).from(first), x.moved(head * args.head_strides.x).from(first), angles);
+        turn_head(args, out.moved(head * args.head_strides.out).from(first),
+                  x.moved(head * args.head_strides.x).from(first), angles);
       }
     }
   };
-  parallel_for(args.walk.count, 2 * args.pairs * rope_heads_per_thread,
-               [&](int64_t begin, int64_t end) { for_each_run(args.walk, begin, end, 1, turn_heads); });
+  parallel_for(
+      args.walk.count, 2 * args.pairs * rope_heads_per_thread,
+      [&](int64_t begin, int64_t end) { for_each_run(args.walk, begin, end, 1, turn_heads); });
 }
 
 }  // namespace

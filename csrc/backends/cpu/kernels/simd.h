@@ -72,14 +72,17 @@ inline Words extend(Shorts shorts) {
 inline Shorts shorten(Words words) {
 #if defined(__AVX2__) && !defined(__AVX512F__)
   const auto whole = as<__m256i>(words);
-  return as<Shorts>(_mm_packus_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
+  return as<Shorts>(
+      _mm_packus_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1)));
 #else
   return __builtin_convertvector(words, Shorts);
 #endif
 }
 
 inline Floats load(const float* source) { return load_bits<Floats>(source); }
-inline Floats load(const BFloat* source) { return as<Floats>(extend(load_bits<Shorts>(source)) << 16); }
+inline Floats load(const BFloat* source) {
+  return as<Floats>(extend(load_bits<Shorts>(source)) << 16);
+}
 
 inline Floats load(const Half* source) {
   const auto halves = load_bits<Shorts>(source);
@@ -92,7 +95,8 @@ inline Floats load(const Half* source) {
 #else
   const Words bits = extend(halves);
   const Words shifted = (bits & 0x7fff) << 13;
-  const Words magnitude = shifted >= 0x0f800000 ? shifted | 0x7f800000 : as<Words>(as<Floats>(shifted) * 0x1p112F);
+  const Words magnitude =
+      shifted >= 0x0f800000 ? shifted | 0x7f800000 : as<Words>(as<Floats>(shifted) * 0x1p112F);
   return as<Floats>((bits & 0x8000) << 16 | magnitude);
 #endif
 }
@@ -104,7 +108,8 @@ inline void store(float* target, Floats x) { store_bits(target, x); }
 
 inline void store(BFloat* target, Floats x) {
   const auto bits = as<Words>(x);
-  store_bits(target, shorten((is_nan(x) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16));
+  store_bits(target,
+             shorten((is_nan(x) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1)) >> 16));
 }
 
 inline void store(Half* target, Floats x) {
@@ -151,7 +156,8 @@ void store_some(T* target, int64_t count, Floats x) {
 
 // target[i] = function(sources[i]...), a vector at a time. `target` may be one of the sources.
 template <typename Out, typename Function, typename... In>
-[[gnu::always_inline]] inline void transform(Out* target, int64_t count, const Function& function, const In*... sources) {
+[[gnu::always_inline]] inline void transform(Out* target, int64_t count, const Function& function,
+                                             const In*... sources) {
   int64_t i = 0;
   for (; i + lanes <= count; i += lanes) store(target + i, function(load(sources + i)...));
   if (i < count) store_some(target + i, count - i, function(load_some(sources + i, count - i)...));
@@ -176,12 +182,13 @@ Floats merge_lanes(Floats x, const Merge& merge) {
 
 // state = step(state, element) in each lane, over four chains that are merged at the end.
 template <typename Step, typename Merge>
-[[gnu::always_inline]] inline Floats fold(const float* source, int64_t count, Floats start, Floats padding,
-                                          const Step& step, const Merge& merge) {
+[[gnu::always_inline]] inline Floats fold(const float* source, int64_t count, Floats start,
+                                          Floats padding, const Step& step, const Merge& merge) {
   Floats states[4] = {start, start, start, start};
   int64_t i = 0;
   for (; i + 4 * lanes <= count; i += 4 * lanes) {
-    for (int chain = 0; chain < 4; ++chain) states[chain] = step(states[chain], load(source + i + chain * lanes));
+    for (int chain = 0; chain < 4; ++chain)
+      states[chain] = step(states[chain], load(source + i + chain * lanes));
   }
   for (; i + lanes <= count; i += lanes) states[0] = step(states[0], load(source + i));
   if (i < count) states[1] = step(states[1], load_some(source + i, count - i, padding));

@@ -34,7 +34,8 @@ inline Floats exp_fraction(Floats x, Ints& exponent) {
   exponent = as<Ints>(as<Words>(shifted) - as<uint32_t>(rounder));
   const Floats whole = shifted - rounder;
   const Floats r = x - whole * ln2_high - whole * ln2_low;
-  return polynomial(r, 0.00138154521F, 0.00836874172F, 0.0416683778F, 0.166665211F, 0.49999994F, 1.0F, 1.0F);
+  return polynomial(r, 0.00138154521F, 0.00836874172F, 0.0416683778F, 0.166665211F, 0.49999994F,
+                    1.0F, 1.0F);
 }
 
 inline Floats exp(Floats x) {
@@ -76,7 +77,9 @@ inline Floats sqrt(Floats x) {
 
 inline Floats tanh(Floats x) {
   const Floats size = magnitude_of(x);
-  const Floats near = size + size * x * x * polynomial(x * x, 0.0172676835F, -0.0530584343F, 0.133260742F, -0.333331525F);
+  const Floats near =
+      size +
+      size * x * x * polynomial(x * x, 0.0172676835F, -0.0530584343F, 0.133260742F, -0.333331525F);
   const Floats fall = exp_nonpositive(-2.0F * size);
   return flip_sign(size < 0.5F ? near : (1.0F - fall) / (1.0F + fall), as<Words>(x));
 }
@@ -92,12 +95,16 @@ Floats sine_or_cosine(Floats x) {
   const Floats size = magnitude_of(x);
   const Floats shifted = (size * std::numbers::inv_pi_v<float> + phase) + rounder;
   const Doubles turns = __builtin_convertvector(shifted - rounder - phase, Doubles);
-  const Floats r = __builtin_convertvector(__builtin_convertvector(size, Doubles) - turns * pi_high - turns * pi_low, Floats);
-  Floats result = r + r * r * r * polynomial(r * r, -2.38874662e-08F, 2.75254342e-06F, -0.000198408728F, 0.00833333097F, -0.166666672F);
+  const Floats r = __builtin_convertvector(
+      __builtin_convertvector(size, Doubles) - turns * pi_high - turns * pi_low, Floats);
+  Floats result = r + r * r * r *
+                          polynomial(r * r, -2.38874662e-08F, 2.75254342e-06F, -0.000198408728F,
+                                     0.00833333097F, -0.166666672F);
   result = flip_sign(result, as<Words>(shifted) << 31 ^ (IS_COSINE ? Words{} : as<Words>(x)));
   if (merge_lanes(size > limit ? size : Floats{}, larger)[0] == 0) return result;
   for (int lane = 0; lane < lanes; ++lane) {
-    if (size[lane] > limit) result[lane] = IS_COSINE ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
+    if (size[lane] > limit)
+      result[lane] = IS_COSINE ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
   }
   return result;
 }

@@ -1,0 +1,58 @@
+import os
+import subprocess
+
+import pytest
+
+import tinsmith as ts
+from support import run_python
+from tinsmith import _core, cli
+
+
+def test_info(capsys):
+    assert cli.main(["info"]) == 0
+    text = capsys.readouterr().out
+    for expected in [_core.cache_directory(), "instruction set: ", "threadgroup memory: 32 KiB"]:
+        assert expected in text
+    for kind in ("metal", "cuda", "cpu", "sim"):
+        assert f"\n{kind}: " in text
+
+
+def test_bench_checks_every_case(capsys):
+    assert cli.main(["bench", "--device", "cpu", "--shape", "70x130", "--dtype", "bfloat16"]) == 0
+    rows = capsys.readouterr().out.splitlines()[2:]
+    assert len(rows) == 20
+    assert all(row.endswith(" ok") for row in rows)
+
+
+def test_bench_fails_on_a_wrong_result(capsys, monkeypatch):
+    monkeypatch.setattr(ts, "softmax", ts.sigmoid)
+    assert cli.main(["bench", "softmax", "--device", "cpu", "--shape", "8x64"]) == 1
+    assert [row.split()[-1] for row in capsys.readouterr().out.splitlines()[2:]] == ["ok", "WRONG"]
+
+
+@pytest.mark.parametrize("arguments", [["--device", "tpu"], ["--device", "meta"], ["nothing"]])
+def test_bench_explains_bad_arguments(capsys, arguments):
+    assert cli.main(["bench", *arguments]) == 2
+    assert arguments[-1] in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.uname().sysname != "Linux", reason="CUDA is for Linux")
+def test_an_unusable_gpu_warns_once_and_raises_by_name(tmp_path):
+    """The driver here is a stand-in that is too old to have any function."""
+    (tmp_path / "empty.cpp").touch()
+    subprocess.run(["c++", "-shared", "empty.cpp", "-o", "libcuda.so.1"], cwd=tmp_path, check=True)
+    done = run_python(
+        """
+        import warnings
+        warnings.simplefilter("always")
+        print(ts.zeros(1).device, *ts.devices())
+        ts.zeros(1, device="cuda")
+        """,
+        check=False,
+        LD_LIBRARY_PATH=tmp_path,
+        TINSMITH_DEVICE="",
+    )
+    assert done.stdout.split() == ["cpu", "cpu", "sim"]
+    assert done.stderr.count("RuntimeWarning") == 1
+    assert "DeviceError: cuda can't be used" in done.stderr
+    assert "update" in done.stderr

@@ -1,0 +1,162 @@
+"""NumPy arrays and buffers, as operands and as shared memory."""
+
+import array
+import gc
+import weakref
+
+import numpy as np
+import pytest
+
+import tinsmith as ts
+from support import ALL_DTYPES, assert_same, each, random, run_python
+
+pytestmark = pytest.mark.devices("cpu", "sim", "cuda")
+shares_host_memory = pytest.mark.devices("cpu", "sim")
+
+
+@each("dtype", ALL_DTYPES)
+def test_round_trip(device, dtype):
+    x = random((5, 6), dtype)
+    for view in (x, x.T, x[::-1, 1::2], x[:0], x[2, 3, ...]):
+        assert_same(ts.asarray(view), view)
+        assert_same(np.asarray(ts.asarray(view)), view)
+        assert ts.asarray(view).tolist() == view.tolist()
+
+
+def test_only_cpu_shares_by_default(device):
+    x = random((4, 6))[::-1, ::2]
+    t = ts.asarray(x)
+    assert np.shares_memory(t.numpy(), x) == (device.kind == "cpu")
+    assert np.shares_memory(t.numpy(), t.numpy()) == (device.kind == "cpu")
+    assert not np.shares_memory(t.numpy(copy=True), x)
+    assert not np.shares_memory(ts.asarray(x, copy=True).numpy(), x)
+
+
+@shares_host_memory
+def test_copy_false_shares_strides_and_all(device):
+    x = np.zeros((4, 6), np.float32)
+    t = ts.asarray(x[::-1, ::2], copy=False)
+    assert (t.device, t.strides) == (device, (-6, 2))
+    t += 1
+    assert np.shares_memory(t.numpy(copy=False), x)
+    assert x[0].tolist() == [1, 0] * 3
+
+
+def test_copy_false_raises_where_it_must_copy(device):
+    x = np.zeros(2, np.float32)
+    calls = [
+        lambda: ts.asarray([1], copy=False),
+        lambda: ts.asarray(x, dtype="int32", copy=False),
+        lambda: ts.asarray(x.astype(">f4"), copy=False),
+    ]
+    if device.kind == "cuda":
+        calls += [lambda: ts.asarray(x, copy=False), lambda: ts.zeros(2).numpy(copy=False)]
+    for call in calls:
+        with pytest.raises(ValueError, match="copy=False"):
+            call()
+
+
+@shares_host_memory
+def test_shared_memory_keeps_its_owner_alive_and_no_longer(device):
+    x = np.arange(4.0, dtype=np.float32)
+    owner, view = weakref.ref(x), ts.asarray(x, copy=False)[1:]
+    del x
+    gc.collect()
+    assert owner() is not None
+    assert view.sum().item() == 6
+    del view
+    ts.synchronize()
+    assert owner() is None
+
+    shared = ts.full(1000, 3.0).numpy(copy=False)
+    ts.zeros(1000)
+    assert (shared == 3).all()
+
+
+@shares_host_memory
+def test_read_only_stays_read_only(device):
+    x = np.zeros(3, np.float32)
+    x.flags.writeable = False
+    t = ts.asarray(x, copy=False)
+    assert not t[1:].numpy(copy=False).flags.writeable
+    with pytest.raises(ValueError, match="read-only"):
+        t[0] = 1
+
+
+@shares_host_memory
+def test_the_buffer_protocol(device):
+    t = ts.arange(6, dtype=ts.int16).reshape(2, 3) + 1
+    view = memoryview(t.T)
+    assert (view.format, view.shape, view.strides) == ("h", (3, 2), (2, 6))
+    view[0, 1] = 9
+    assert t.tolist() == [[1, 2, 3], [9, 5, 6]]
+    assert b"".join([t]) == t.numpy().tobytes()
+    with pytest.raises(TypeError):
+        b"".join([t.T])
+    with pytest.raises(BufferError, match="bfloat16"):
+        memoryview(ts.zeros(1, ts.bfloat16))
+
+
+def test_arrays_as_people_have_them(device, tmp_path):
+    x = np.arange(6, dtype=np.float32)
+    x.tofile(tmp_path / "x")
+    unaligned = np.zeros(25, np.uint8)[1:].view(np.float32)
+    unaligned[:] = x
+    record = np.zeros(6, [("flag", "u1"), ("x", "f4")])
+    record["x"] = x
+    sources = [
+        x.astype(">f4"),
+        unaligned,
+        record["x"],
+        np.memmap(tmp_path / "x", np.float32, "r"),
+        array.array("f", x),
+        memoryview(x),
+        x.tolist(),
+        tuple(x),
+    ]
+    for source in sources:
+        assert_same(ts.asarray(source), x)
+        assert_same(ts.negative(source), -x)
+    assert ts.asarray(b"\x01\x02").tolist() == [1, 2]
+    assert ts.asarray(range(3)).tolist() == [0, 1, 2]
+
+
+def test_an_array_as_out_is_ready_on_return(device):
+    x, base = random((4, 3)), np.zeros((3, 8), np.float32)
+    out = base[:, ::2].T
+    assert ts.add(ts.asarray(x), x, out=out) is out
+    assert_same(out, 2 * x)
+    assert not base[:, 1::2].any()
+    ts.put(base, ts.asarray([1]), 5.0)
+    assert_same(base[:, ::2].T, np.where([0, 1, 0], np.float32(5), 2 * x))
+
+
+@each("size", [16, 30_000, 300_000])
+def test_an_array_operand_may_change_on_return(device, size):
+    x, total = np.zeros(size, np.float32), ts.zeros(size)
+    for step in range(1, 4 if device.kind == "sim" else 101):
+        x[:] = step
+        total += x
+    assert set(total.numpy()) == {step * (step + 1) / 2}
+
+
+def test_two_views_of_one_array_are_seen_to_overlap(device):
+    x = np.arange(5000, dtype=np.float32)
+    ts.negative(x[:-1], out=x[1:])
+    assert_same(x[1:], -np.arange(4999, dtype=np.float32))
+
+
+def test_bfloat16_needs_ml_dtypes_only_to_go_to_numpy():
+    run_python("""
+        import pickle, sys
+        assert "ml_dtypes" not in sys.modules
+        sys.modules["ml_dtypes"] = None
+        t = pickle.loads(pickle.dumps(ts.asarray([1.5, 2], dtype="bfloat16", device="cpu")))
+        assert t.tolist() == [1.5, 2] and "1.5" in repr(t) and t.dtype != np.float16
+        try:
+            t.numpy()
+        except TypeError as error:
+            assert "install ml_dtypes" in str(error)
+        else:
+            raise AssertionError
+    """)

@@ -1,0 +1,178 @@
+"""The translator, the simulator's checks, and the disk cache."""
+
+import re
+import shutil
+
+import pytest
+
+import tinsmith as ts
+from support import each, run_python
+from tinsmith import _core
+from variants import limited
+
+SOURCE = """#include <metal_stdlib>
+using namespace metal;
+constant const float half_step = 0.5;  // kernel void not_this(
+template <typename T> inline T read(threadgroup const T* from, uint at) { return from[at]; }
+kernel void probe(device float* out [[buffer(0)]], uint i [[thread_position_in_grid]],
+                  uint t [[thread_index_in_threadgroup]]) {
+  threadgroup float shared[64];
+  BODY
+}
+"""
+BARRIER = "threadgroup_barrier(mem_flags::mem_threadgroup);"
+MIRROR = f"shared[t] = float(i); {BARRIER} out[i] = read(shared, 63 - t);"
+MIRRORED = [*range(63, -1, -1), *range(127, 63, -1)]
+
+
+def probe(body):
+    out = ts.zeros(128)
+    _core.run_shader(SOURCE.replace("BODY", body), "probe", [out], 2, 64)
+    return out.tolist()
+
+
+@pytest.mark.devices("sim", "cuda")
+def test_threadgroups_and_simdgroups(device):
+    assert probe(MIRROR) == MIRRORED
+    assert probe("out[i] = simd_shuffle_xor(float(i), 5) + half_step;") == [
+        (i ^ 5) + 0.5 for i in range(128)
+    ]
+    assert probe("out[i] = sizeof(1.0) + sizeof(1e3) + sizeof(0xe);") == [12] * 128
+
+
+# One product's result is the next one's operand, on either side.
+CHAINED_PRODUCTS = f"""
+  threadgroup T matrix[64];
+  matrix[t] = T(float(t % 8 == (t / 8 + 1) % 8) + float(t == 3));
+  {BARRIER}
+  simdgroup_matrix<T, 8, 8> m, square, zero = make_filled_simdgroup_matrix<T, 8, 8>(T(0.0f));
+  simdgroup_load(m, matrix);
+  simdgroup_multiply_accumulate(square, m, m, zero);
+  simdgroup_multiply_accumulate(m, square, square, zero);
+  {BARRIER}
+  if (t < 32) simdgroup_store(m, matrix);
+  {BARRIER}
+  out[i] = float(matrix[t]);
+"""
+
+
+@pytest.mark.devices("sim", "cuda")
+@each("element", ["float", "half", "bfloat"])
+def test_simdgroup_matrices(device, element):
+    m = ts.asarray(
+        [[(c == (r + 1) % 8) + ((r, c) == (0, 3)) for c in range(8)] for r in range(8)],
+        device="cpu",
+    )
+    assert (
+        probe(f"using T = {element};" + CHAINED_PRODUCTS)
+        == (m @ m @ m @ m).reshape(-1).tolist() * 2
+    )
+
+
+@pytest.mark.devices("sim")
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (f"if (t < 40) {BARRIER}", "a barrier that only some threads reach at <source>:8"),
+        ("if (t % 2) out[i] = simd_shuffle_xor(1.0f, 1);", "a shuffle from an inactive lane"),
+        ("*(device uint4*)(out + 1) = uint4(t);", "a misaligned access at <source>:8"),
+        ("threadgroup float big[8192];", "more threadgroup memory"),
+        ("simdgroup_matrix<float, 8> m; if (t) simdgroup_load(m, shared);", "only some lanes"),
+    ],
+)
+def test_the_simulator_catches(device, body, message):
+    with pytest.raises(ts.KernelFault, match=f"probe: .*{message}"):
+        probe(body)
+    assert probe(MIRROR) == MIRRORED
+
+
+@pytest.mark.devices("sim")
+def test_a_missing_barrier_shows(device):
+    assert probe(MIRROR.replace(BARRIER, "")) != MIRRORED
+
+
+@pytest.mark.devices("sim")
+def test_the_simulator_holds_to_the_thread_limit(device):
+    with (
+        limited(device, max_pipeline_threads=32),
+        pytest.raises(ts.KernelFault, match="64 threads"),
+    ):
+        probe(MIRROR)
+
+
+@pytest.mark.devices("sim", "cuda")
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("out[i] = missing;", r"<source>.8.*missing"),
+        ("/*", "<source>:8: a comment is never closed"),
+    ],
+)
+def test_compile_errors_point_at_the_line(device, body, message):
+    with pytest.raises(ts.CompileError, match=message):
+        probe(body)
+
+
+@pytest.mark.devices("sim")
+def test_these_calls_reach_every_built_in_kernel(device, request):
+    """With --nvrtc, the `device` fixture then compiles each for CUDA; here, for older GPUs too."""
+    x, long = ts.ones((40, 32), ts.bfloat16), ts.ones(50000, ts.bfloat16)
+    heads, cache = x[None, None], long[:32000].reshape(1, 1, -1, 32)
+    ts.copy(x.T), x + x, x + x[0], x[[0]], ts.put(x, [0, 1], 1.0)
+    x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
+    ts.rope(heads, x[:, :16], x[:, :16]), x @ x.T, x[:, 0] @ x, long @ long
+    ts.attention(heads, heads, heads), ts.attention(heads[:, :, :1], cache, cache)
+    reached = {
+        entry.partition("<")[0]: (file, entry) for file, entry in _core.compiled_pipelines(device)
+    }
+    assert set(reached) == set(_core.built_in_kernels())
+    for file, entry in reached.values():
+        source = _core.shader_source(file)
+        assert not re.search(r'^#include "', source, re.MULTILINE)
+        if request.config.getoption("nvrtc"):
+            assert _core.compile_for_cuda(source, entry, 75).startswith(b"\x7fELF")
+
+
+ONE_KERNEL = "assert ts.exp(ts.asarray([0.0])).item() == 1"
+
+
+@pytest.mark.devices("sim", "cuda")
+def test_the_disk_cache(device, tmp_path):
+    def run():
+        run_python(ONE_KERNEL, TINSMITH_DEVICE=device, TINSMITH_CACHE_DIR=tmp_path / "my cache")
+        (entry,) = (tmp_path / "my cache/pipelines").iterdir()
+        return entry, entry.stat().st_ino
+
+    entry, first = run()
+    assert entry.parent.stat().st_mode & 0o077 == 0
+    assert run() == (entry, first)
+    size = entry.stat().st_size
+    entry.write_bytes(entry.read_bytes()[: size // 2])
+    assert run()[0].stat().st_size == size
+
+
+def test_a_cache_that_can_not_be_used(tmp_path):
+    (tmp_path / "file").touch()
+    (tmp_path / "pipelines").mkdir()
+    (tmp_path / "pipelines").chmod(0o777)
+    for folder in (tmp_path, tmp_path / "file"):
+        run_python(ONE_KERNEL, TINSMITH_DEVICE="sim", TINSMITH_CACHE_DIR=folder)
+    assert not list((tmp_path / "pipelines").iterdir())
+
+
+def test_the_simulator_names_its_cure():
+    done = run_python(
+        ONE_KERNEL, check=False, TINSMITH_DEVICE="sim", TINSMITH_CXX="no-such-compiler"
+    )
+    assert re.search("DeviceError.*install g[+][+] or clang", done.stderr)
+
+
+def test_the_simulator_under_clang():
+    clang = next(
+        filter(shutil.which, ["clang++", *(f"clang++-{n}" for n in range(25, 13, -1))]), None
+    )
+    if clang is None:
+        pytest.skip("clang is not installed")
+    run_python(
+        None, "-m", "tinsmith", "bench", "--device", "sim", "--shape", "32x64", TINSMITH_CXX=clang
+    )
