@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.21)
 project(tinsmith VERSION 0.1.0 LANGUAGES CXX)
 
 option(TINSMITH_WERROR "Treat compiler warnings as errors" OFF)
-option(TINSMITH_PYTHON "Build the Python extension" ${SKBUILD})
+option(TINSMITH_PYTHON "Build the Python extension" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release)

@@ -88,7 +88,7 @@ template <typename T, int SIZE, int KEYS, typename I, int THREADS>
 #pragma unroll
     for (int j = 0; j < KEYS / 8; ++j)
       products[j] = make_filled_simdgroup_matrix<float, 8, 8>(0.0f);
-#pragma unroll
+#pragma unroll 1
     for (int feature = 0; feature < SIZE; feature += 8) {
       simdgroup_matrix<T, 8, 8> query_block;
       simdgroup_load(query_block, query_tile + 8 * simd * pitch + feature, pitch);
@@ -137,7 +137,7 @@ template <typename T, int SIZE, int KEYS, typename I, int THREADS>
     simdgroup_load(fades, &factors[simd][0][0], 8);
 #pragma unroll
     for (int j = 0; j < SIZE / 8; ++j) scale_rows(sums[j], fades);
-#pragma unroll
+#pragma unroll 1
     for (int key = 0; key < KEYS; key += 8) {
       simdgroup_matrix<T, 8, 8> weight_blocks[terms];
 #pragma unroll

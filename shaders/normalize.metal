@@ -115,13 +115,34 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, int LANES,
                             Op::finish(stats, args.eps));
 }
 
+// Longer rows, and rows that lie side by side as in a softmax over an outer axis, are read twice.
+// A threadgroup takes one slice of THREADS / lanes neighbouring rows, a row to every so many
+// threads.
+template <typename I>
+struct Assignment {
+  I row;
+  I slice;
+  uint width;
+  Offsets<I, 2> start;
+  Places<I> places;  // none, for a spare thread
+};
+
 template <int W, int THREADS, typename I>
-inline Places<I> places_in_slice(constant NormalizeArgs& args, I slice, uint member) {
+inline Assignment<I> assign(constant NormalizeArgs& args, I group, uint member) {
+  const uint width = THREADS / args.lanes;
+  const I slice = peel(group, I(args.slices));
+  const I row = group * I(width) + I(member % width);
+  const bool live = row < I(args.rows.count);
   const I begin = slice * I(args.slice_length);
-  return {begin + I(member * W), THREADS * W, lesser(begin + I(args.slice_length), I(args.length))};
+  const I end = live ? lesser(begin + I(args.slice_length), I(args.length)) : I(0);
+  return {live ? row : I(0),
+          slice,
+          width,
+          locate(args.rows, live ? row : I(0)),
+          {begin + I(member / width * W), I(args.lanes * W), end}};
 }
 
-// Longer rows, first pass: a threadgroup measures one slice into stats[row][slice].
+// With several slices, this comes first, and measures each into partials[row][slice].
 template <typename Op, typename T, int W, int ITEMS, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void measure_slices(
     device RowStats* partials [[buffer(0)]], device const T* in [[buffer(1)]],
@@ -129,16 +150,14 @@ template <typename Op, typename T, int W, int ITEMS, typename I, int THREADS>
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   threadgroup RowStats scratch[THREADS];
 
-  I row = flat_group<I>(group, groups);
-  const I slice = peel(row, I(args.slices));
-  if (row >= I(args.rows.count)) return;
-  RowStats stats = measure_all<Op, W, ITEMS>(in + locate(args.rows, row).of[1], args,
-                                             places_in_slice<W, THREADS>(args, slice, member));
-  stats = merge_columns<Op>(stats, 1, THREADS, scratch, member);
-  if (member == 0) partials[row * I(args.slices) + slice] = stats;
+  const Assignment<I> own = assign<W, THREADS>(args, flat_group<I>(group, groups), member);
+  RowStats stats = measure_all<Op, W, ITEMS>(in + own.start.of[1], args, own.places);
+  stats = merge_columns<Op>(stats, own.width, args.lanes, scratch, member);
+  if (member < own.width && own.places.end > 0) {
+    partials[own.row * I(args.slices) + own.slice] = stats;
+  }
 }
 
-// Longer rows, second pass: a threadgroup merges its row's stats and writes one slice.
 template <typename Op, typename T, typename Weight, int W, int ITEMS, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void normalize_slices(
     device T* out [[buffer(0)]], device const T* in [[buffer(1)]],
@@ -148,38 +167,20 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, typename I
     uint member [[thread_index_in_threadgroup]]) {
   threadgroup RowStats scratch[THREADS];
 
-  // Backwards, since what the first pass read last may still be in the cache.
+  // Backwards, since what measure_slices read last may still be in the cache.
+  const I from_end = I(groups.x) * I(groups.y) - 1 - flat_group<I>(group, groups);
+  const Assignment<I> own = assign<W, THREADS>(args, from_end, member);
   const I slices = I(args.slices);
-  I row = I(args.rows.count) * slices - 1 - flat_group<I>(group, groups);
-  if (row < 0) return;
-  const I slice = peel(row, slices);
   RowStats stats = Op::identity();
-  for (I other = I(member); other < slices; other += THREADS) {
-    const RowStats partial = partials[row * slices + other];
-    stats = Op::merge(stats, partial);
+  if (slices == 1) {
+    stats = measure_all<Op, W, ITEMS>(in + own.start.of[1], args, own.places);
+  } else {
+    for (I slice = I(member / own.width); slice < slices; slice += I(args.lanes)) {
+      const RowStats partial = partials[own.row * slices + slice];
+      stats = Op::merge(stats, partial);
+    }
   }
-  stats = merge_columns<Op>(stats, 1, THREADS, scratch, member);
-  const Offsets<I, 2> start = locate(args.rows, row);
-  apply_all<Op, W, ITEMS>(out + start.of[0], in + start.of[1], weight, bias, args,
-                          places_in_slice<W, THREADS>(args, slice, member), stats);
-}
-
-// Rows that lie side by side, as in a softmax over an outer axis: neighbouring threads take
-// neighbouring rows, and the `args.lanes` threads of one row are THREADS / lanes apart.
-template <typename Op, typename T, typename Weight, int ITEMS, typename I, int THREADS>
-[[kernel, max_total_threads_per_threadgroup(THREADS)]] void normalize_columns(
-    device T* out [[buffer(0)]], device const T* in [[buffer(1)]],
-    device const Weight* weight [[buffer(2)]], device const Weight* bias [[buffer(3)]],
-    constant NormalizeArgs& args [[buffer(4)]], uint2 group [[threadgroup_position_in_grid]],
-    uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
-  threadgroup RowStats scratch[THREADS];
-
-  const uint width = THREADS / args.lanes;
-  const I row = flat_group<I>(group, groups) * I(width) + I(member % width);
-  const bool live = row < I(args.rows.count);
-  const Offsets<I, 2> start = locate(args.rows, live ? row : I(0));
-  const Places<I> places = {I(member / width), I(args.lanes), live ? I(args.length) : I(0)};
-  RowStats stats = measure_all<Op, 1, ITEMS>(in + start.of[1], args, places);
-  stats = merge_columns<Op>(stats, width, args.lanes, scratch, member);
-  apply_all<Op, 1, ITEMS>(out + start.of[0], in + start.of[1], weight, bias, args, places, stats);
+  stats = merge_columns<Op>(stats, own.width, args.lanes, scratch, member);
+  apply_all<Op, W, ITEMS>(out + own.start.of[0], in + own.start.of[1], weight, bias, args,
+                          own.places, stats);
 }

@@ -53,9 +53,9 @@ def test_default_dtypes(device):
         ts.float16: [
             ts.ones(1, ts.float16) * np.float64(2),
             ts.arange(2) + ts.ones(2, "float16"),
-            ts.ones(2, "float16") + [1.5, 2],
+            ts.add(ts.ones(2, "float16"), [1.5, 2]),
             ts.concat([ts.ones(1, "float16"), [2.0]]),
-        ],  # noqa: RUF005
+        ],
         ts.int64: [ts.asarray([1]), ts.arange(3), ts.full(1, 2), ts.asarray([True]) + 1],
         ts.int8: [ts.ones(1, ts.int8) + np.int64(1), ts.ones(1, ts.int8) * ts.asarray([True])],
         ts.uint64: [ts.asarray([2**64 - 1, 1]), ts.ones(2, ts.uint8).sum()],

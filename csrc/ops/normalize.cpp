@@ -13,8 +13,11 @@ namespace {
 // More values than this to a thread would spill from the registers of a full threadgroup.
 constexpr int64_t max_values_per_thread = 32;
 constexpr int64_t min_row_threads = 128;
-constexpr int64_t max_slices = 1024;
-constexpr int64_t slice_step = 8192;
+// Each threadgroup merges the stats of all of its row's slices, so their number is capped.
+constexpr int64_t max_row_slices = 1024;
+constexpr int64_t max_column_slices = 512;
+constexpr int64_t min_slice_elements = 8192;
+constexpr int64_t groups_per_core = 16;
 constexpr int64_t min_columns = 8;
 
 struct Operands {
@@ -45,20 +48,19 @@ class NormalizePlan {
   void run() {
     const Axis<2>& neighbours = args_.rows.axes[0];
     if (neighbours.size.value >= min_columns &&
-        spacing(neighbours.strides[1]) < spacing(args_.in_stride) && fills_device_by_columns()) {
-      run_columns();
+        spacing(neighbours.strides[1]) < spacing(args_.in_stride)) {
+      const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.rows.count), simd_width);
+      const int64_t wanted =
+          ceil_div(device_.limits().cores * groups_per_core, ceil_div(args_.rows.count, across));
+      run_in_slices(across, std::min(wanted, max_column_slices));
     } else if (!run_in_registers()) {
-      run_in_slices();
+      run_in_slices(1, max_row_slices);
     }
   }
 
  private:
   // Chunks to a thread, where a row is long enough for all of them to be in flight.
   [[nodiscard]] int64_t usual_items() const { return width_ > 1 ? 4 : 8; }
-
-  [[nodiscard]] bool fills_device_by_columns() const {
-    return args_.length <= slice_step || args_.rows.count >= device_.limits().cores * min_columns;
-  }
 
   // The plan follows from the row's length alone, so a row's bits don't depend on the batch.
   bool run_in_registers() {
@@ -81,45 +83,36 @@ class NormalizePlan {
                   });
   }
 
-  void run_in_slices() {
-    args_.slice_length = round_up(ceil_div(args_.length, max_slices), slice_step);
+  // A threadgroup takes `across` rows, or more if they are short.
+  void run_in_slices(int64_t across, int64_t most_slices) {
+    args_.slice_length = round_up(ceil_div(args_.length, most_slices), min_slice_elements / across);
     args_.slices = ceil_div(args_.length, args_.slice_length);
-    const int64_t groups = args_.rows.count * args_.slices;
-    const Scratch stats(device_, groups * int64_t{sizeof(RowStats)});
-    launch(device_, usual_threads, std::array{stats.write(), bindings_[1], bindings_[4]},
+    const auto groups_of = [&](int64_t threads) {
+      const int64_t lanes =
+          std::min(threads / across, ceil_power_of_two(ceil_div(args_.length, usual_items())));
+      args_.lanes = static_cast<uint32_t>(lanes);
+      return ceil_div(args_.rows.count, threads / lanes) * args_.slices;
+    };
+    const int64_t partials = args_.slices > 1 ? args_.rows.count * args_.slices : 0;
+    const Scratch stats(device_, partials * int64_t{sizeof(RowStats)});
+    const auto [out, x, weight, bias, args] = bindings_;
+    if (args_.slices > 1) {
+      launch(device_, usual_threads, std::array{stats.write(), x, args}, [&](int64_t threads) {
+        return Plan{{"normalize.metal",
+                     "measure_slices",
+                     {functor_, type_, width_, usual_items(), index_, threads}},
+                    threads,
+                    groups_of(threads)};
+      });
+    }
+    launch(device_, usual_threads, std::array{out, x, weight, bias, stats.read(), args},
            [&](int64_t threads) {
              return Plan{{"normalize.metal",
-                          "measure_slices",
-                          {functor_, type_, width_, usual_items(), index_, threads}},
+                          "normalize_slices",
+                          {functor_, type_, weight_type_, width_, usual_items(), index_, threads}},
                          threads,
-                         groups};
+                         groups_of(threads)};
            });
-    const std::array bindings = {bindings_[0], bindings_[1], bindings_[2],
-                                 bindings_[3], stats.read(), bindings_[4]};
-    launch(device_, usual_threads, bindings, [&](int64_t threads) {
-      return Plan{{"normalize.metal",
-                   "normalize_slices",
-                   {functor_, type_, weight_type_, width_, usual_items(), index_, threads}},
-                  threads,
-                  groups};
-    });
-  }
-
-  void run_columns() {
-    constexpr int64_t items = 8;
-    // Fewer rows to a threadgroup waste part of each cache line, but keep more cores busy.
-    const int64_t across = std::clamp<int64_t>(
-        floor_power_of_two(args_.rows.count / device_.limits().cores), min_columns, simd_width);
-    launch(device_, usual_threads, bindings_, [&](int64_t threads) {
-      const int64_t lanes =
-          std::min(threads / across, ceil_power_of_two(ceil_div(args_.length, items)));
-      args_.lanes = static_cast<uint32_t>(lanes);
-      return Plan{{"normalize.metal",
-                   "normalize_columns",
-                   {functor_, type_, weight_type_, items, index_, threads}},
-                  threads,
-                  ceil_div(args_.rows.count, threads / lanes)};
-    });
   }
 
   NormalizeArgs& args_;

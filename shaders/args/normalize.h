@@ -17,12 +17,12 @@ struct NormalizeArgs {
   int64_t length;
   int64_t out_stride;
   int64_t in_stride;
-  int64_t slices;  // long rows are cut into slices, one to a threadgroup
+  int64_t slices;  // rows that registers can't hold are cut into slices
   int64_t slice_length;
   float eps;
   uint32_t has_weight;
   uint32_t has_bias;
-  uint32_t lanes;  // normalize_columns: threads that share a row
+  uint32_t lanes;  // threads that share a slice
 };
 
 }  // namespace tinsmith

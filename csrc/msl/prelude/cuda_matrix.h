@@ -4,63 +4,89 @@
 
 namespace msl_detail {
 
+template <typename T>
+constexpr bool has_tensor_cores = (metal::is_same<T, half>::value && __CUDA_ARCH__ >= 750) ||
+                                  (metal::is_same<T, bfloat>::value && __CUDA_ARCH__ >= 800);
+
 // Lane 4 * row + pair holds columns 2 * pair and 2 * pair + 1 of its row, as `mma` has it.
 inline uint lane_row() { return current_place().thread_index_in_simdgroup().x / 4; }
 inline uint lane_pair() { return current_place().thread_index_in_simdgroup().x % 4; }
 
-template <typename T>
-struct MatrixElements {
-  T held[2];
-  // A product needs other elements than the held ones. A load reads all that any use could need,
-  // and the compiler drops the reads that go unused.
-  bool loaded;
-  T own_row[8];
-  T own_columns[8][2];
-  T column_piece[2];  // rows 2 * pair and 2 * pair + 1 of column `row`
+// What a lane needs of a matrix to multiply by it, on either side.
+template <typename T, bool USES_TENSOR_CORES = has_tensor_cores<T>>
+struct Operand {
+  T row[8];
+  T columns[8][2];
+
+  template <typename Element>
+  void gather(const Element& at) {
+#pragma unroll
+    for (int k = 0; k < 8; ++k) {
+      row[k] = at(lane_row(), k);
+      columns[k][0] = at(k, 2 * lane_pair());
+      columns[k][1] = at(k, 2 * lane_pair() + 1);
+    }
+  }
 };
 
 template <typename T>
-inline float element(const MatrixElements<T>& matrix, uint row, uint column) {
-  const uint owner = 4 * row + column / 2;
-  const float even = __shfl_sync(all_lanes, float(matrix.held[0]), owner);
-  const float odd = __shfl_sync(all_lanes, float(matrix.held[1]), owner);
-  return column % 2 == 0 ? even : odd;
+struct Operand<T, true> {
+  uint row;
+  uint column;
+
+  template <typename Element>
+  void gather(const Element& at) {
+    const auto join = [](T low, T high) {
+      return uint(as_type<ushort>(low)) | uint(as_type<ushort>(high)) << 16;
+    };
+    row = join(at(lane_row(), 2 * lane_pair()), at(lane_row(), 2 * lane_pair() + 1));
+    column = join(at(2 * lane_pair(), lane_row()), at(2 * lane_pair() + 1, lane_row()));
+  }
+};
+
+// For a matrix that was computed, not loaded. Inlined at every product, it would multiply the
+// time to compile, though most products never need it.
+template <typename T>
+__noinline__ Operand<T> gather_from_lanes(float even, float odd) {
+  Operand<T> operand;
+  operand.gather([=](uint row, uint column) {
+    const float first = __shfl_sync(all_lanes, even, 4 * row + column / 2);
+    const float second = __shfl_sync(all_lanes, odd, 4 * row + column / 2);
+    return T(column % 2 == 0 ? first : second);
+  });
+  return operand;
 }
 
-template <typename A, typename B>
-inline void accumulate(float (&sums)[2], const MatrixElements<A>& a, const MatrixElements<B>& b) {
+// A load reads all that any use could need, and the compiler drops the reads that go unused.
+template <typename T>
+struct MatrixElements {
+  T held[2];
+  bool loaded;
+  Operand<T> as_loaded;
+
+  Operand<T> operand() const { return loaded ? as_loaded : gather_from_lanes<T>(held[0], held[1]); }
+};
+
+template <typename T>
+inline void accumulate(float (&sums)[2], const Operand<T, false>& a, const Operand<T, false>& b) {
 #pragma unroll
   for (int k = 0; k < 8; ++k) {
-    const float left = a.loaded ? float(a.own_row[k]) : element(a, lane_row(), k);
-#pragma unroll
-    for (int i = 0; i < 2; ++i) {
-      sums[i] +=
-          left * (b.loaded ? float(b.own_columns[k][i]) : element(b, k, 2 * lane_pair() + i));
-    }
+    sums[0] += float(a.row[k]) * float(b.columns[k][0]);
+    sums[1] += float(a.row[k]) * float(b.columns[k][1]);
   }
 }
 
-template <typename T>
-inline uint join(T low, T high) {
-  return uint(as_type<ushort>(low)) | uint(as_type<ushort>(high)) << 16;
-}
-
-template <typename T>
-inline uint right_operand(const MatrixElements<T>& b) {
-  if (b.loaded) return join(b.column_piece[0], b.column_piece[1]);
-  return join(T(element(b, 2 * lane_pair(), lane_row())),
-              T(element(b, 2 * lane_pair() + 1, lane_row())));
-}
-
-// The smallest tensor-core shape has 16 rows; the lower eight are left zero.
-#define MSL_TENSOR_CORE_PRODUCT(T, name)                                                        \
-  inline void accumulate(float (&sums)[2], const MatrixElements<T>& a,                          \
-                         const MatrixElements<T>& b) {                                          \
-    float unused[2];                                                                            \
-    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." name "." name                          \
-                 ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %7, %7};"                     \
-                 : "+f"(sums[0]), "+f"(sums[1]), "=f"(unused[0]), "=f"(unused[1])               \
-                 : "r"(join(a.held[0], a.held[1])), "r"(0u), "r"(right_operand(b)), "f"(0.0f)); \
+// The smallest tensor-core shape has 16 rows; the lower eight are left zero. Tensor cores round
+// their sums towards zero, which would drift over a long product, so the running sum stays out.
+#define MSL_TENSOR_CORE_PRODUCT(T, name)                                                  \
+  inline void accumulate(float (&sums)[2], const Operand<T>& a, const Operand<T>& b) {    \
+    float product[4];                                                                     \
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32." name "." name                    \
+                 ".f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%7, %7, %7, %7};"               \
+                 : "=f"(product[0]), "=f"(product[1]), "=f"(product[2]), "=f"(product[3]) \
+                 : "r"(a.row), "r"(0u), "r"(b.column), "f"(0.0f));                        \
+    sums[0] += product[0];                                                                \
+    sums[1] += product[1];                                                                \
   }
 #if __CUDA_ARCH__ >= 750
 MSL_TENSOR_CORE_PRODUCT(half, "f16")
@@ -99,21 +125,11 @@ inline void simdgroup_load(simdgroup_matrix<T, 8, 8>& matrix, const T* source, u
   const auto at = [=](uint row, uint column) {
     return transpose ? source[column * pitch + row] : source[row * pitch + column];
   };
-  const uint row = msl_detail::lane_row();
-  const uint column = 2 * msl_detail::lane_pair();
   msl_detail::MatrixElements<T>& elements = matrix.elements;
+  elements.held[0] = at(msl_detail::lane_row(), 2 * msl_detail::lane_pair());
+  elements.held[1] = at(msl_detail::lane_row(), 2 * msl_detail::lane_pair() + 1);
   elements.loaded = true;
-#pragma unroll
-  for (int i = 0; i < 2; ++i) {
-    elements.held[i] = at(row, column + i);
-    elements.column_piece[i] = at(column + i, row);
-  }
-#pragma unroll
-  for (int k = 0; k < 8; ++k) {
-    elements.own_row[k] = at(row, k);
-    elements.own_columns[k][0] = at(k, column);
-    elements.own_columns[k][1] = at(k, column + 1);
-  }
+  elements.as_loaded.gather(at);
 }
 
 template <typename T>
@@ -134,7 +150,7 @@ inline void simdgroup_multiply_accumulate(simdgroup_matrix<T, 8, 8>& result,
                                           const simdgroup_matrix<Operand, 8, 8>& b,
                                           const simdgroup_matrix<T, 8, 8>& c) {
   float sums[2] = {float(c.elements.held[0]), float(c.elements.held[1])};
-  msl_detail::accumulate(sums, a.elements, b.elements);
+  msl_detail::accumulate(sums, a.elements.operand(), b.elements.operand());
   result.thread_elements()[0] = T(sums[0]);
   result.thread_elements()[1] = T(sums[1]);
 }
