@@ -23,8 +23,8 @@ struct Pairs {
     store_pack(target, firsts);
     store_pack(target + partner, seconds);
   }
-  thread T& first(int pair) { return firsts.at[pair]; }
-  thread T& second(int pair) { return seconds.at[pair]; }
+  thread T& first(int pair) thread { return firsts.at[pair]; }
+  thread T& second(int pair) thread { return seconds.at[pair]; }
 };
 
 template <typename T, int PAIRS>
@@ -39,8 +39,8 @@ struct Pairs<T, PAIRS, true> {
   void store(device T* target, I) const {
     store_pack(target, both);
   }
-  thread T& first(int pair) { return both.at[2 * pair]; }
-  thread T& second(int pair) { return both.at[2 * pair + 1]; }
+  thread T& first(int pair) thread { return both.at[2 * pair]; }
+  thread T& second(int pair) thread { return both.at[2 * pair + 1]; }
 };
 
 template <typename T, typename Table, int PAIRS, bool ADJACENT, typename I, int THREADS>

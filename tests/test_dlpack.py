@@ -130,14 +130,21 @@ def test_pytorch_waits_for_us(device, torch, torch_stream):
 
 
 @on_cuda
-def test_memory_that_pytorch_still_reads_is_not_reused(device, torch, torch_stream):
+@each("owner", ["tinsmith", "pytorch"])
+def test_memory_that_pytorch_still_reads_is_not_reused(device, torch, torch_stream, owner):
+    def make(value):
+        if owner == "tinsmith":
+            return ts.full(1000, value)
+        with torch.cuda.stream(torch.cuda.default_stream()):
+            return ts.from_dlpack(torch.full((1000,), value, device="cuda"))
+
     @twice
     def _():
-        x = torch.from_dlpack(ts.ones(1000))
+        x = torch.from_dlpack(make(1.0))
         torch.cuda._sleep(STALL_CYCLES)
         total = x.sum()
         del x
-        ts.zeros(1000)
+        make(0.0)
         assert total.item() == 1000
 
 

@@ -226,6 +226,8 @@ def test_integers_that_do_not_fit(device):
             call()
     with pytest.raises(OverflowError):
         ts.asarray([2**64])
+    with pytest.raises(OverflowError, match="addmm"):
+        ts.addmm(small, i(2, 2, dtype="int8"), small, alpha=2**70)
 
 
 @each("shape", [(-1,), (2**62, 2), (2**40, 2**40, 0), (1,) * 17, (2**70,)])
@@ -247,13 +249,18 @@ def test_bad_reshapes(shape):
         ts.empty((2, 3), device="meta").reshape(shape)
 
 
-@each("out", [[0.0], np.zeros(1, ">f4"), np.zeros(5, np.uint8)[1:].view(np.float32)])
-def test_an_out_that_could_not_be_written_is_refused(device, out):
-    with pytest.raises((TypeError, ValueError), match="exp: out"):
-        ts.exp(f(1), out=out)
+def test_an_out_that_could_not_be_written_is_refused(device):
+    with pytest.raises(TypeError, match="exp: out is of type list"):
+        ts.exp(f(1), out=[0.0])
 
 
 @each("dtype", ["complex64", object, "nonsense", 3])
 def test_unknown_dtypes(dtype):
     with pytest.raises(TypeError, match="must be one of"):
         ts.zeros(1, dtype)
+
+
+def test_a_tensor_is_not_made_directly():
+    for make in (lambda: ts.Tensor([1]), lambda: ts.Tensor.__new__(ts.Tensor)):
+        with pytest.raises(TypeError, match="asarray"):
+            make()

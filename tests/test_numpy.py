@@ -160,3 +160,30 @@ def test_bfloat16_needs_ml_dtypes_only_to_go_to_numpy():
         else:
             raise AssertionError
     """)
+
+
+def test_numpys_own_functions(device):
+    t, x = ts.asarray([1.0, 4]), np.ones(2, np.float32)
+    alias = x
+    x += t
+    assert x is alias
+    assert x.tolist() == [2, 5]
+    assert_same(np.sqrt(t), np.float32([1, 2]))
+    assert [float(function(t)) for function in (np.mean, np.sum, np.max)] == [2.5, 5, 4]
+    with pytest.raises(TypeError):
+        np.sqrt(x, out=t)
+
+
+def test_an_out_that_is_unaligned_or_byte_swapped(device):
+    for out in (np.zeros(2, ">f4"), np.zeros(2, [("flag", "u1"), ("x", "f4")])["x"]):
+        assert ts.negative(ts.ones(2), out=out) is out
+        ts.put(out, 0, 5)
+        assert out.tolist() == [5, -1]
+        out.flags.writeable = False
+        with pytest.raises(ValueError, match="read-only"):
+            ts.negative(ts.ones(2), out=out)
+
+
+def test_as_strided_walks_the_arrays_own_memory(device):
+    t = ts.as_strided(np.arange(8)[::2], (3,), (1,))
+    assert (t.tolist(), t.device) == ([0, 1, 2], device)

@@ -69,6 +69,14 @@ def test_creation(device):
     assert ts.full((2, 2), [1, 2], ts.int8).tolist() == [[1, 2], [1, 2]]
     assert ts.asarray([2**64 - 1, 1]).tolist() == [2**64 - 1, 1]
     assert ts.asarray([0.1], dtype=ts.float64).item() == 0.1
+    assert ts.full(1, 2**63).item() == ts.asarray([2**70], dtype=ts.float32).item() / 128 == 2**63
+    for bounds in [
+        (0, 365 * 10**14 + 1, 10**14),
+        (np.uint32(5), 0, -1),
+        (np.int8(-100), np.int8(100)),
+    ]:
+        assert ts.arange(*bounds).tolist() == list(range(*bounds))
+    assert ts.arange(2**63 - 1, 2**63 + 1, dtype=ts.uint64).tolist() == [2**63 - 1, 2**63]
     assert ts.asarray([2**70, 0.5]).tolist() == [2.0**70, 0.5]
     for arguments in [(5,), (2, 9, 3), (5, 0, -2), (3, 1), (0.5, 2, 0.25), (2**60, 2**60 + 3)]:
         assert ts.arange(*arguments).tolist() == np.arange(*arguments).tolist()
@@ -202,6 +210,7 @@ def test_python_numbers(device):
         False,
         "c",
     )
+    assert (2 in t[None], 3 in t[None]) == (True, False)
     assert f"{t.mean():.2f}" == "1.00"
     with pytest.raises(ValueError, match="one element"):
         bool(t)

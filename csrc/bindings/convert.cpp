@@ -38,9 +38,7 @@ std::optional<Scalar> as_scalar(nb::handle object) {
 
 // The dtype that holds a scalar exactly, if any does.
 DType exact_dtype(const Scalar& scalar) {
-  if (scalar.kind == Kind::boolean) return DType::boolean;
-  if (scalar.kind == Kind::floating) return DType::float64;
-  return scalar.integer > INT64_MAX ? DType::uint64 : DType::int64;
+  return scalar.kind == Kind::floating ? DType::float64 : scalar.own_dtype();
 }
 
 }  // namespace
@@ -136,10 +134,18 @@ const Tensor& Operands::tensor(nb::handle object) {
   if (const Tensor* tensor = as_tensor(object)) return *tensor;
   const std::optional<Scalar> scalar = as_scalar(object);
   foreign_ = foreign_ || !scalar;
-  Tensor& literal = literals_.emplace_front(
+  Tensor& literal = held_.emplace_front(
       scalar ? full({}, *scalar, exact_dtype(*scalar), cpu_device()) : Tensor{});
   literal.source = Source::literal;
   return literal;
+}
+
+const Tensor& Operands::along(nb::handle object, nb::handle axis) {
+  const Tensor& whole = tensor(object);
+  if (!axis.is_none() || foreign_) return whole;
+  Tensor& flat = held_.emplace_front(reshape(whole, {whole.size()}));
+  flat.source = whole.source;
+  return flat;
 }
 
 Value Operands::value(nb::handle object) {

@@ -46,6 +46,8 @@ class Operands {
   const Tensor& tensor(nb::handle object);
   const Tensor* optional(nb::handle object) { return object.is_none() ? nullptr : &tensor(object); }
   Value value(nb::handle object);
+  // As in NumPy, an axis of None means axis 0 of the flattened operand.
+  const Tensor& along(nb::handle object, nb::handle axis);
 
   // Calls op(out), and returns its result or `out`; or NotImplemented, if an operand is foreign.
   template <typename Function>
@@ -63,7 +65,7 @@ class Operands {
 
  private:
   bool foreign_ = false;
-  std::forward_list<Tensor> literals_;
+  std::forward_list<Tensor> held_;
 };
 
 }  // namespace tinsmith::bindings

@@ -100,7 +100,6 @@ void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
 int get_tensor_buffer(PyObject* self, Py_buffer* view, int flags) {
   *view = {};
   try {
-    if (!nb::inst_ready(self)) fail(ErrorKind::buffer, "the tensor was never made");
     export_buffer(*nb::inst_ptr<Tensor>(self), *view, flags);
   } catch (const Error&) {
     translate_error(std::current_exception(), nullptr);

@@ -29,6 +29,10 @@ bool is_second(const char* op, const char* argument, handle word, const char* fi
        first, "' or '", second, "'");
 }
 
+int64_t axis_or_first(const char* op, handle axis) {
+  return axis.is_none() ? 0 : to_integer(op, "axis", axis);
+}
+
 nb::object call_unary(Op op, handle x, handle out) {
   Operands operands;
   const Value value = operands.value(x);
@@ -131,9 +135,9 @@ void bind_copies(nb::module_& module) {
         const nb::tuple held(tensors);
         Operands operands;
         std::vector<const Tensor*> sources;
-        for (const handle tensor : held) sources.push_back(&operands.tensor(tensor));
+        for (const handle tensor : held) sources.push_back(&operands.along(tensor, axis));
         return operands.run(out, [&](const Tensor* target) {
-          return concat(sources, to_integer("concat", "axis", axis), target);
+          return concat(sources, axis_or_first("concat", axis), target);
         });
       },
       required("tensors"), by_default("axis", 0), nb::kw_only(), none_by_default("out"));
@@ -146,9 +150,9 @@ void bind_take_and_put(nb::module_& module, const char* take_name, decltype(&tak
       take_name,
       [=](handle x, handle indices, handle axis, handle out) {
         Operands operands;
-        const std::array tensors = {&operands.tensor(x), &operands.tensor(indices)};
+        const std::array tensors = {&operands.along(x, axis), &operands.tensor(indices)};
         return operands.run(out, [&](const Tensor* target) {
-          return taker(*tensors[0], *tensors[1], to_integer(take_name, "axis", axis), target);
+          return taker(*tensors[0], *tensors[1], axis_or_first(take_name, axis), target);
         });
       },
       required("x"), required("indices"), axis_argument, nb::kw_only(), none_by_default("out"));

@@ -31,6 +31,12 @@ Tensor transpose_matrices(const Tensor& tensor) {
   return swap_axes(tensor, tensor.rank() - 2, tensor.rank() - 1);
 }
 
+// So every Tensor that Python sees is a whole one.
+PyObject* refuse_construction(PyTypeObject*, PyObject*, PyObject*) {
+  PyErr_SetString(PyExc_TypeError, "a Tensor is not made directly; use ts.asarray");
+  return nullptr;
+}
+
 // Keeps the object's identity where nothing had to change.
 nb::object changed(nb::handle self, Tensor&& result) {
   return result.buffer.get() == as_tensor(self)->buffer.get() ? nb::borrow(self)
@@ -136,7 +142,7 @@ void bind_factories(nb::module_& module) {
       [](const char* op, nb::handle shape, nb::handle value, nb::handle dtype, nb::handle device) {
         const Scalar scalar = to_scalar(op, "value", value);
         return to_python(full(to_dims(op, "shape", shape), scalar,
-                              dtype.is_none() ? default_dtype(scalar.kind) : to_dtype(dtype),
+                              dtype.is_none() ? scalar.own_dtype() : to_dtype(dtype),
                               to_device(device)));
       },
       "op"_a, "shape"_a.none(), "value"_a.none(), "dtype"_a.none(), device);
@@ -154,8 +160,9 @@ void bind_factories(nb::module_& module) {
 }  // namespace
 
 void bind_tensor(nb::module_& module) {
-  static const std::array<PyType_Slot, 3> slots = {
-      {{Py_bf_getbuffer, reinterpret_cast<void*>(get_tensor_buffer)},
+  static const std::array<PyType_Slot, 4> slots = {
+      {{Py_tp_new, reinterpret_cast<void*>(refuse_construction)},
+       {Py_bf_getbuffer, reinterpret_cast<void*>(get_tensor_buffer)},
        {Py_bf_releasebuffer, reinterpret_cast<void*>(release_tensor_buffer)},
        {0, nullptr}}};
   nb::class_<Tensor> type(module, "Tensor", tensor_doc, nb::type_slots(slots.data()),

@@ -78,7 +78,7 @@ class Device {
   // For sharing memory with other libraries. Streams are numbered as DLPack does it.
   virtual std::optional<intptr_t> stream_number() { return std::nullopt; }
   virtual void order_before(intptr_t other_stream, Buffer& buffer);
-  virtual void wait_for_other_streams() {}
+  virtual void wait_for_other_streams() noexcept {}
 
  private:
   DeviceKind kind_;

@@ -6,6 +6,7 @@
 namespace tinsmith::dlpack {
 
 enum DeviceType : int32_t {
+  unset = 0,
   cpu = 1,
   cuda = 2,
   cuda_host = 3,

@@ -22,6 +22,10 @@ struct Scalar {
   // Reads an element of a tensor.
   static Scalar from_bits(DType dtype, uint64_t bits);
 
+  // What it becomes when nothing else decides.
+  [[nodiscard]] DType own_dtype() const {
+    return integer > INT64_MAX ? DType::uint64 : default_dtype(kind);
+  }
   // Whether an integer lies in the dtype's range. Casts of other kinds always have a value.
   [[nodiscard]] bool fits(DType dtype) const;
   // The value cast to `dtype`, as it is stored.

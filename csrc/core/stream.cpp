@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t max_retired_bytes = int64_t{1} << 30;
 
 void destroy(Buffer* buffer) {
+  if (buffer->used_elsewhere) buffer->device->wait_for_other_streams();
   if (buffer->release_owner) buffer->release_owner();
   delete buffer;
 }
@@ -40,8 +41,11 @@ void Stream::submit(const Command& command) {
   if (has_retired_.load(std::memory_order_relaxed)) release_finished();
 }
 
+// A transfer that waits does so before it takes the lock, which other threads need to queue work.
 void Stream::upload(const Binding& target, const void* source, int64_t bytes) {
-  const Blocking blocking(bytes > staged_upload_bytes || encode_blocks());
+  const bool is_large = bytes > staged_upload_bytes;
+  const Blocking blocking(is_large || encode_blocks());
+  if (is_large) wait();
   const auto lock = begin({&target, 1});
   encode_upload(target, source, bytes);
 }
@@ -49,6 +53,7 @@ void Stream::upload(const Binding& target, const void* source, int64_t bytes) {
 void Stream::download(void* target, const Binding& source, int64_t bytes) {
   {
     const Blocking blocking;
+    wait();
     const auto lock = begin({&source, 1});
     encode_download(target, source, bytes);
   }

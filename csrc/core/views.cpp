@@ -91,6 +91,12 @@ Tensor broadcast_to(const Tensor& tensor, const Dims& shape, std::string_view op
   return view;
 }
 
+Tensor as_assigned(Tensor value, const Dims& shape, std::string_view op) {
+  while (value.rank() > shape.rank() && value.shape[0] == 1) value = select(std::move(value), 0, 0);
+  broadcast_to(value, shape, op, "src");
+  return value;
+}
+
 Tensor as_strided(const Tensor& tensor, const Dims& shape, const Dims& strides, int64_t offset,
                   std::string_view op) {
   if (shape.rank() != strides.rank()) {

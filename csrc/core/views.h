@@ -18,6 +18,8 @@ Tensor permute(const Tensor& tensor, const Dims& axes);
 // The view is read-only if it repeats elements. `op` and `argument` are for the error.
 Tensor broadcast_to(const Tensor& tensor, const Dims& shape, std::string_view op = "broadcast_to",
                     std::string_view argument = "the tensor");
+// A value to assign to `shape`. As in NumPy, it may have more leading axes of size 1.
+Tensor as_assigned(Tensor value, const Dims& shape, std::string_view op);
 // `offset` counts from the tensor's first element.
 Tensor as_strided(const Tensor& tensor, const Dims& shape, const Dims& strides, int64_t offset,
                   std::string_view op = "as_strided");

@@ -73,10 +73,8 @@ class Lexer {
       const char c = peek(index);
       const bool after_exponent =
           std::string_view("eEpP").find(peek(index - 1)) != std::string_view::npos;
-      if (!is_name_part(c) && c != '.' && c != '\'' &&
-          !(after_exponent && (c == '+' || c == '-'))) {
-        return index;
-      }
+      const bool signs_exponent = after_exponent && (c == '+' || c == '-');
+      if (!is_name_part(c) && c != '.' && c != '\'' && !signs_exponent) return index;
       ++index;
     }
   }

@@ -67,8 +67,9 @@ const Tensor& Call::output_to_update() {
 const Tensor& Call::input(const Tensor& operand, DType dtype, InPlace in_place) {
   const bool needs_move = &operand.device() != device_;
   if (!needs_move && operand.dtype == dtype) {
-    if (target_ != out_ || !may_overlap(operand, *out_)) return operand;
-    if (in_place == InPlace::yes && same_elements(operand, *out_)) return operand;
+    const bool is_safe = target_ != out_ || !may_overlap(operand, *out_) ||
+                         (in_place == InPlace::yes && same_elements(operand, *out_));
+    if (is_safe) return operand;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
   if (operand.source == Source::literal) check_literal_fits(traits(op_).name, operand, dtype);
   const Tensor part = distinct_part(operand);

@@ -27,6 +27,7 @@ class Call {
   const Tensor& output_to_update();
   // The operand on the device and in `dtype`, copied if the output would overwrite it too early.
   const Tensor& input(const Tensor& operand, DType dtype, InPlace in_place = InPlace::no);
+  const Tensor& input(Tensor&& operand, DType dtype, InPlace in_place = InPlace::no) = delete;
   // Checks the dtype, and, if the host holds the indices, that each is from `lowest` to `highest`.
   const Tensor& indices(const Tensor& operand, int64_t lowest, int64_t highest);
   // Keeps a tensor until the call ends.

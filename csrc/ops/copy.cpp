@@ -15,10 +15,7 @@ Tensor copy_tensor(Op op, const Tensor& src, const Tensor* out) {
   Call call(op, out, {&src});
   const DType dtype = out != nullptr ? out->dtype : CommonDType(op).add("src", src).result();
   const Dims& shape = out != nullptr ? out->shape : src.shape;
-  // As in NumPy, leading axes of size 1 may be more than the target has.
-  Tensor trimmed = src;
-  while (trimmed.rank() > shape.rank() && trimmed.shape[0] == 1) trimmed = select(trimmed, 0, 0);
-  broadcast_to(trimmed, shape, traits(op).name, "src");
+  const Tensor trimmed = as_assigned(src, shape, traits(op).name);
   const Tensor& target = call.output(shape, dtype);
   const DType staged = src.source == Source::literal ? dtype : src.dtype;
   const Tensor& source = call.input(trimmed, staged, InPlace::yes);
@@ -58,7 +55,7 @@ Tensor reshape(const Tensor& tensor, const Dims& shape) {
 Tensor copy(const Value& src, const Tensor* out) {
   if (src.tensor != nullptr) return copy_tensor(Op::copy, *src.tensor, out);
   Call call(Op::copy, out, {});
-  const DType dtype = out != nullptr ? out->dtype : default_dtype(src.scalar.kind);
+  const DType dtype = out != nullptr ? out->dtype : src.scalar.own_dtype();
   check_fits("copy", src.scalar, dtype);
   fill(call.output(out != nullptr ? out->shape : Dims{}, dtype), src.scalar);
   return call.finish();

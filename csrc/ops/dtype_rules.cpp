@@ -36,7 +36,7 @@ CommonDType& CommonDType::add(const char* argument, const Tensor& tensor) {
 
 CommonDType& CommonDType::add(const char* argument, const Value& value) {
   if (value.tensor != nullptr) return add(argument, *value.tensor);
-  adapt(argument, default_dtype(value.scalar.kind));
+  adapt(argument, value.scalar.own_dtype());
   return *this;
 }
 

@@ -34,12 +34,19 @@ DType common_dtype(Op op, std::initializer_list<Argument> arguments) {
 
 bool is_comparison(Op op) { return op >= Op::equal && op <= Op::greater_equal; }
 
-// Arithmetic takes a scalar at float32's precision, so that a 16-bit result is rounded once.
+// Arithmetic takes what adapts at float32's precision, so that a 16-bit result is rounded once.
 // Ops that compare or pick round it first, so that x == 0.1 holds where x was set to 0.1.
 bool rounds_scalars(Op op) { return op >= Op::maximum && op <= Op::clip; }
 
 MapInput map_input(Call& call, Op op, const Value& value, DType dtype) {
-  if (value.tensor != nullptr) return {&call.input(*value.tensor, dtype, InPlace::yes), dtype};
+  if (value.tensor != nullptr) {
+    const Tensor& tensor = *value.tensor;
+    const bool keeps_precision =
+        tensor.dtype != dtype &&
+        (!rounds_scalars(op) || (is_comparison(op) && !is_float(tensor.dtype)));
+    const DType read_as = keeps_precision ? compute_dtype(dtype) : dtype;
+    return {&call.input(tensor, read_as, InPlace::yes), read_as};
+  }
   check_fits(traits(op).name, value.scalar, dtype);
   const bool rounded = is_16_bit_float(dtype) && rounds_scalars(op);
   const Scalar scalar = rounded ? Scalar::from_bits(dtype, value.scalar.bits(dtype)) : value.scalar;

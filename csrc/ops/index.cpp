@@ -161,10 +161,10 @@ void scatter(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src,
   }
   const int along = checked_axis(traits(op).name, axis, dst.rank());
   const Dims shape = index_space(op, dst, indices, along);
-  broadcast_to(src, shape, traits(op).name, "src");
+  const Tensor trimmed = as_assigned(src, shape, traits(op).name);
   const Tensor& target = call.output_to_update();
   const Tensor& places = call.indices(indices, -dst.shape[along], dst.shape[along] - 1);
-  const Tensor& source = call.input(src, dst.dtype);
+  const Tensor& source = call.input(trimmed, dst.dtype);
   if (call.device().kind() != DeviceKind::meta && shape.product() > 0) {
     run_put(op, shape, {source, target, places, along});
   }

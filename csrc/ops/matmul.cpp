@@ -34,6 +34,7 @@ Factor make_factor(const char* argument, const Scalar& scalar, DType dtype) {
            " operands");
     }
   }
+  if (!is_float(dtype)) check_fits("addmm", whole, whole.own_dtype());
   return {static_cast<int64_t>(whole.integer), static_cast<float>(scalar.real),
           scalar.real == 0 ? 1U : 0U};
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -14,7 +13,7 @@ from ._core import Device, Tensor
 from ._devices import DeviceLike
 from ._dlpack import from_dlpack
 from ._dtypes import BY_NAME, DType, DTypeLike, as_dtype
-from ._numpy import HostArray, host_array
+from ._numpy import Array, HostArray, host_array
 from ._operands import Operand, speaks_dlpack
 
 Shape: TypeAlias = int | Sequence[int]
@@ -44,7 +43,7 @@ def asarray(
         shared = from_dlpack(obj)
         home = None if shared.device.kind == "cpu" else shared.device
         return _convert(shared, wanted, _core.get_device(device or home), copy)
-    host = host_array(obj, "asarray: obj")
+    host = host_array(obj, "asarray: obj", wanted is not None and "float" in wanted.name)
     if copy is False and host.is_copy:
         raise ValueError(
             "asarray: copy=False, but obj is a list or a scalar, is not aligned, "
@@ -121,16 +120,33 @@ def arange(
         start, stop = 0, start
     if step == 0 or not all(math.isfinite(bound) for bound in (start, stop, step)):
         raise ValueError(f"arange: got {start}, {stop}, {step}, but needs finite ones and a step")
-    try:
-        first, last, stride = (operator.index(bound) for bound in (start, stop, step))  # type: ignore[arg-type]
-        count, exact = -((first - last) // stride), BY_NAME["int64"]
-    except TypeError:
-        count, exact = math.ceil((stop - start) / step), _FLOAT32
-    result = empty(max(count, 0), exact if dtype is None else dtype, device=device)
-    if result.device.kind != "meta":
-        values = np.arange(start, stop, step, dtype=np.float64 if exact is _FLOAT32 else np.int64)
+    is_whole = all(
+        hasattr(bound, "__index__") and not isinstance(bound, float)
+        for bound in (start, stop, step)
+    )
+    if is_whole:
+        start, stop, step = int(start), int(stop), int(step)
+        count = int(-((start - stop) // step))
+    else:
+        start, stop, step = float(start), float(stop), float(step)
+        count = math.ceil((stop - start) / step)
+    default = BY_NAME["int64"] if is_whole else _FLOAT32
+    result = empty(max(count, 0), default if dtype is None else dtype, device=device)
+    if count > 0 and result.device.kind != "meta":
+        values = (
+            _whole_steps(int(start), int(step), count)
+            if is_whole
+            else start + step * np.arange(count)
+        )
         _core.ops.copy(_core.wrap_operand(values, values.dtype, True), out=result)
     return result
+
+
+def _whole_steps(start: int, step: int, count: int) -> Array:
+    ends = host_array([start, start + step * (count - 1)], "arange: the range").array
+    # Unsigned arithmetic wraps round, so it gives the right bits for either sign.
+    steps = np.arange(count, dtype=np.uint64) * np.uint64(step % 2**64)
+    return (steps + np.uint64(start % 2**64)).view(ends.dtype)
 
 
 def broadcast_to(t: Operand, shape: Shape) -> Tensor:
@@ -143,4 +159,10 @@ def as_strided(t: Operand, shape: Shape, strides: Shape, offset: int = 0) -> Ten
 
     `strides` and `offset` count elements, and `offset` starts at `t`'s first element.
     """
+    if isinstance(t, np.ndarray):
+        # In the array's own memory: a move to a GPU would pack its elements first.
+        return asarray(
+            as_strided(asarray(t, device="cpu"), shape, strides, offset),
+            device=_core.get_device(None),
+        )
     return _core.as_strided(asarray(t), shape, strides, offset)

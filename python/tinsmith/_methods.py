@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -36,9 +36,15 @@ _COMPARISONS: dict[str, _Op] = {
 }
 
 
+_BY_UFUNC: dict[np.ufunc, _Op] = {
+    getattr(np, op.__name__.replace("logical", "bitwise")): op
+    for op in (_ARITHMETIC | _COMPARISONS).values()
+}
+
+
 def _is_operand(obj: object) -> bool:
-    if isinstance(obj, (Tensor, int, float, list, tuple, range)):
-        return True
+    if isinstance(obj, (Tensor, int, float, Sequence)):
+        return not isinstance(obj, str)
     return hasattr(obj, "__array__") or hasattr(obj, "__dlpack__")
 
 
@@ -56,6 +62,24 @@ def _reflected(op: _Op) -> Callable[[Tensor, Any], Any]:
 
 def _in_place(op: _Op) -> Callable[[Tensor, Any], Any]:
     return lambda self, other: op(self, other, out=self) if _is_operand(other) else NotImplemented
+
+
+def _apply_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+    """`array + tensor` is our op. All else, `array += tensor` too, is left to NumPy."""
+    if method == "__call__" and not options and ufunc in _BY_UFUNC:
+        return _BY_UFUNC[ufunc](*inputs)
+    written = inputs[:1] if method == "at" else options.get("out", ())
+    if any(isinstance(target, Tensor) for target in written):
+        return NotImplemented
+    if isinstance(options.get("where"), Tensor):
+        options["where"] = to_numpy(options["where"])
+    arrays = [to_numpy(obj) if isinstance(obj, Tensor) else obj for obj in inputs]
+    return getattr(ufunc, method)(*arrays, **options)
+
+
+def _mean(self: Tensor, axis: Any = None, *, dtype: Any = None, **options: Any) -> Tensor:
+    """As `tinsmith.mean`, after a cast to `dtype` if there is one. np.mean passes that name."""
+    return reductions.mean(self if dtype is None else self.astype(dtype), axis, **options)
 
 
 def _tolist(self: Tensor) -> Any:
@@ -116,9 +140,9 @@ def install() -> None:
     members: dict[str, Any] = {
         "numpy": to_numpy,
         "tolist": _tolist,
+        "mean": _mean,
         "__array__": _array,
-        # So that `array + tensor` is our op, on the tensor's device.
-        "__array_priority__": 100,
+        "__array_ufunc__": _apply_ufunc,
         "__dlpack__": _dlpack.export,
         "__dlpack_device__": _dlpack.place,
         "__getitem__": _indexing.get_item,
@@ -126,6 +150,7 @@ def install() -> None:
         "__reduce__": _pickling.reduce,
         "__len__": _length,
         "__iter__": _iterate,
+        "__contains__": lambda self, value: bool(reductions.sum(elementwise.equal(self, value))),
         "__bool__": lambda self: bool(self.item()),
         "__int__": lambda self: int(self.item()),
         "__float__": lambda self: float(self.item()),
@@ -137,7 +162,7 @@ def install() -> None:
         "__abs__": elementwise.abs,
         "__invert__": elementwise.logical_not,
     }
-    for name in ("sum", "prod", "mean", "min", "max", "argmin", "argmax"):
+    for name in ("sum", "prod", "min", "max", "argmin", "argmax"):
         members[name] = getattr(reductions, name)
     for name, op in (_ARITHMETIC | _COMPARISONS).items():
         members[f"__{name}__"] = _forward(op)

@@ -27,10 +27,12 @@ class HostArray(NamedTuple):
     is_copy: bool
 
 
-def host_array(obj: Any, what: str) -> HostArray:
+def host_array(obj: Any, what: str, wants_floats: bool = False) -> HostArray:
     """Reads anything that NumPy can, sharing its memory if possible. `what` names it in errors."""
     is_literal = isinstance(obj, _LITERAL_TYPES)
-    array = obj if type(obj) is np.ndarray else _as_array(obj, what, is_literal)
+    array = obj if type(obj) is np.ndarray else _as_array(obj, what)
+    if is_literal and array.size and array.dtype.kind in "fO":
+        array = _keep_large_integers(obj, array, what, wants_floats)
     dtype = from_numpy(array.dtype)
     if dtype is None:
         held = f"has dtype {array.dtype}" if array.ndim else f"is of type {type(obj).__name__}"
@@ -40,27 +42,24 @@ def host_array(obj: Any, what: str) -> HostArray:
     return HostArray(array.astype(array.dtype.newbyteorder("=")), dtype, is_literal, True)
 
 
-def _as_array(obj: Any, what: str, is_literal: bool) -> Array:
+def _as_array(obj: Any, what: str) -> Array:
     masked = sys.modules.get("numpy.ma")
     if masked is not None and isinstance(obj, masked.MaskedArray):
         raise TypeError(f"{what} is a masked array, whose mask would be lost; pass its .filled()")
     try:
-        array = np.asarray(memoryview(obj) if isinstance(obj, bytes) else obj)
+        return np.asarray(memoryview(obj) if isinstance(obj, bytes) else obj)
     except ValueError as error:
         raise ValueError(f"{what} is no array: {error}") from None
-    if is_literal and array.size and array.dtype.kind in "fO":
-        return _keep_large_integers(obj, array, what)
-    return array
 
 
-def _keep_large_integers(obj: Any, array: Array, what: str) -> Array:
+def _keep_large_integers(obj: Any, array: Array, what: str, wants_floats: bool) -> Array:
     """NumPy makes floats or objects of a list with an integer past int64."""
     if array.dtype.kind == "f" and not float(array.max()) >= 2.0**63:
         return array
     items = np.array(obj, dtype=object).ravel().tolist()
     if not all(isinstance(item, (int, float)) for item in items):
         return array
-    if not all(isinstance(item, int) for item in items):
+    if wants_floats or not all(isinstance(item, int) for item in items):
         return array.astype(np.float64)
     if min(items) < 0 or max(items) >= 2**64:
         raise OverflowError(f"{what} holds integers that neither int64 nor uint64 can")

@@ -12,7 +12,7 @@ import numpy.typing as npt
 from . import _core
 from ._core import Device, Tensor
 from ._dlpack import from_dlpack
-from ._numpy import host_array
+from ._numpy import Array, host_array
 
 Operand: TypeAlias = "Tensor | npt.ArrayLike"
 Out: TypeAlias = "Tensor | npt.NDArray[Any]"
@@ -45,6 +45,7 @@ class Call:
     def __init__(self, name: str) -> None:
         self._name = name
         self._foreign_gpu: Device | None = None
+        self._write_back: tuple[Array, Array] | None = None
 
     def read(self, argument: str, obj: Any) -> Any:
         if isinstance(obj, (Tensor, int, float)):
@@ -68,11 +69,14 @@ class Call:
             )
         host = host_array(obj, what)
         if host.is_copy:
-            raise ValueError(f"{what} must be aligned, and in this machine's byte order")
+            host.array.flags.writeable = obj.flags.writeable
+            self._write_back = obj, host.array
         return _core.wrap_operand(host.array, host.dtype, False)
 
     def finish(self) -> None:
-        """Waits if another library's GPU memory is in use, since the caller may now change it."""
+        """Hands the foreign operands back: the caller may now read or change them."""
+        if self._write_back is not None:
+            np.copyto(*self._write_back)
         if self._foreign_gpu is not None:
             _core.synchronize(self._foreign_gpu)
 

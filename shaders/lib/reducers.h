@@ -51,11 +51,48 @@ struct Reduction<Sum, T, I, Family> {
 
 template <typename T, typename I, typename Family>
 struct Reduction<Prod, T, I, Family> {
-  using State = Total<T>;
+  using State = uint64_t;
   static State identity() { return State(1); }
   static State lift(T value, I) { return State(widen(value)); }
   static State merge(State a, State b) { return a * b; }
   static State result(State state, int64_t) { return state; }
+};
+
+// fraction * 2^exponent. Plain partial products could reach both zero and infinity, and so NaN.
+struct Scaled {
+  float fraction;
+  int32_t exponent;
+};
+
+inline Scaled exchange(Scaled scaled, ushort mask) {
+  return {exchange(scaled.fraction, mask), exchange(scaled.exponent, mask)};
+}
+
+// Brings a normal fraction to between 1 and 2.
+inline Scaled rescaled(float fraction, int32_t exponent) {
+  const uint bits = as_type<uint>(fraction);
+  const int biased = int(bits >> 23) & 0xff;
+  const int shift = biased == 0 || biased == 0xff ? 0 : biased - 127;
+  return {as_type<float>(bits - (uint(shift) << 23)),
+          max(min(exponent + shift, 1 << 29), -(1 << 29))};
+}
+
+template <typename T, typename I>
+struct Reduction<Prod, T, I, float> {
+  using State = Scaled;
+  static State identity() { return {1.0f, 0}; }
+  static State lift(T stored, I) {
+    const float value = widen(stored);
+    return fabs(value) < 1.0f ? rescaled(value * 16777216.0f, -24) : rescaled(value, 0);
+  }
+  static State merge(State a, State b) {
+    return rescaled(a.fraction * b.fraction, a.exponent + b.exponent);
+  }
+  static float result(State state, int64_t) {
+    const int exponent = max(min(state.exponent, 200), -200);
+    return state.fraction * as_type<float>(uint(exponent / 2 + 127) << 23) *
+           as_type<float>(uint(exponent - exponent / 2 + 127) << 23);
+  }
 };
 
 // A 128-bit sum, which no integers overflow.

@@ -235,3 +235,11 @@ def test_out_may_overlap_the_inputs(device):
     ]:
         t = ts.asarray(x, copy=True)
         assert_same(ts.add(t, pick(t), out=t), x + pick(x))
+
+
+def test_integers_and_lists_are_not_rounded_before_arithmetic(device):
+    x = ts.asarray([4000, 2048], dtype=ts.float16)
+    for count in (ts.asarray([70000, 2049]), [70000.0, 2049]):
+        assert_close(x / count, [4000 / 70000, 2048 / 2049])
+        assert_close(count - x * 2, [62000, -2047])
+    assert (x < ts.asarray([0, 2049])).tolist() == [False, True]

@@ -56,7 +56,7 @@ def test_put(device, dtype, layout):
 def test_put_broadcasts(device):
     dst = ts.zeros((3, 2))
     ts.put(dst, [0, 2], [5, 6])
-    ts.put(dst, 1, 7)
+    ts.put(dst, 1, [[[7]]])
     assert dst.tolist() == [[5, 6], [7, 7], [5, 6]]
 
 
@@ -136,3 +136,11 @@ def test_take_from_an_empty_axis(device):
     assert ts.take(ts.ones((0, 2)), []).shape == (0, 2)
     with pytest.raises(IndexError):
         ts.take(ts.ones((0, 2)), ts.asarray([0])).numpy()
+
+
+def test_an_axis_of_none_flattens(device):
+    x = np.arange(6).reshape(2, 3).T
+    for operand in (x, place(x, "transposed")):
+        assert ts.take(operand, [1, 4], None).tolist() == [3, 2]
+        assert ts.take_along_axis(operand, [1, 4], None).tolist() == [3, 2]
+        assert ts.concat([operand, [[9]]], None).tolist() == [0, 3, 1, 4, 2, 5, 9]

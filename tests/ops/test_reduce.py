@@ -168,3 +168,16 @@ def test_the_bits_never_vary(device):
     x = place(random((300, 700)))
     for axis in (0, 1, None):
         assert len({x.sum(axis).numpy().tobytes() for _ in range(4)}) == 1
+
+
+def test_partial_products_do_not_overflow(device):
+    assert ts.arange(100.0).prod().item() == 0
+    x = np.tile(np.float32([2.0**100, 2.0**-100]), (40, 300))
+    x[:, 0] *= np.arange(-20, 20)
+    assert place(x).prod(1).tolist() == place(x.T).prod(0).tolist() == list(range(-20, 20))
+    assert [ts.full(9, value).prod().item() for value in (-1e30, 1e-30, np.inf)] == [
+        -np.inf,
+        0,
+        np.inf,
+    ]
+    assert np.isnan(ts.prod([0, np.inf]).item())

@@ -119,14 +119,8 @@ class CudaDevice final : public Device {
     return {data, static_cast<std::byte*>(data), address};
   }
 
-  // Errors are left for the next wait to report; at exit, the driver may be gone already.
   void free(const Buffer& buffer) noexcept override {
-    try {
-      const CurrentContext current(context_);
-      driver().synchronize_context();
-      driver().free(buffer.memory.address);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    }
+    when_idle([&] { driver().free(buffer.memory.address); });
   }
 
   std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
@@ -154,13 +148,23 @@ class CudaDevice final : public Device {
   }
 
   // The other library's stream may be gone by now, so this waits for them all.
-  void wait_for_other_streams() override {
-    const Blocking blocking;
-    const CurrentContext current(context_);
-    check(driver().synchronize_context(), "running queued work");
+  void wait_for_other_streams() noexcept override {
+    when_idle([] {});
   }
 
  private:
+  // Errors are left for the next wait to report; at exit, the driver may be gone already.
+  template <typename Action>
+  void when_idle(const Action& action) noexcept {
+    const Blocking blocking;
+    try {
+      const CurrentContext current(context_);
+      driver().synchronize_context();
+      action();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+
   [[nodiscard]] int driver_major() const { return driver_version_ / 1000; }
   [[nodiscard]] std::optional<SharedLibrary> open_cublas() const {
     return open_toolkit_library("cublasLt", "cublas", driver_major());

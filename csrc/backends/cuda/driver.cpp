@@ -74,10 +74,11 @@ CurrentContext::CurrentContext(Context& context) {
   if (current == wanted) return;
   check(driver().set_context(wanted), "setting the thread's context");
   displaced_ = current;
+  restores_ = current != nullptr || !context.is_first_device();
 }
 
 CurrentContext::~CurrentContext() {
-  if (displaced_ != nullptr) driver().set_context(displaced_);
+  if (restores_) driver().set_context(displaced_);
 }
 
 }  // namespace tinsmith::cuda

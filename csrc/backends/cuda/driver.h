@@ -78,6 +78,7 @@ class Context {
  public:
   explicit Context(int device) : device_(device) {}
   Handle get();
+  [[nodiscard]] bool is_first_device() const { return device_ == 0; }
 
  private:
   int device_;
@@ -85,7 +86,8 @@ class Context {
   Handle handle_ = nullptr;
 };
 
-// Makes a context current. A thread that had another gets it back; one that had none keeps ours.
+// Makes a context current for a while. Other libraries take their device from the thread's context,
+// so it is put back, unless there was none and ours is the device that they would pick anyway.
 class CurrentContext {
  public:
   explicit CurrentContext(Context& context);
@@ -95,6 +97,7 @@ class CurrentContext {
 
  private:
   Handle displaced_ = nullptr;
+  bool restores_ = false;
 };
 
 }  // namespace tinsmith::cuda

@@ -105,7 +105,7 @@ std::optional<std::string> find_program(const std::string& name) {
   const std::string folders = environment("PATH").value_or("/usr/bin");
   for (size_t begin = 0; begin < folders.size();) {
     const size_t end = std::min(folders.find(':', begin), folders.size());
-    const std::string path = text(folders.substr(begin, end - begin), "/", name);
+    std::string path = text(folders.substr(begin, end - begin), "/", name);
     if (runs(path)) return path;
     begin = end + 1;
   }

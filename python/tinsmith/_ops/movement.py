@@ -41,13 +41,13 @@ def copy_nd(
 
 
 @op
-def concat(tensors: Iterable[Operand], axis: int = 0, *, out: Out | None = None) -> Tensor:
+def concat(tensors: Iterable[Operand], axis: int | None = 0, *, out: Out | None = None) -> Tensor:
     """The tensors joined along an axis. They must match on all the others."""
     return run("concat", {"tensors": tensors}, out, axis=axis)
 
 
 @op
-def take(x: Operand, indices: Operand, axis: int = 0, *, out: Out | None = None) -> Tensor:
+def take(x: Operand, indices: Operand, axis: int | None = 0, *, out: Out | None = None) -> Tensor:
     """x[..., indices, ...], with the indices' axes in place of `axis`.
 
     An index out of range raises IndexError: at once if the host holds the indices, else at the
@@ -63,7 +63,9 @@ def put(dst: Out, indices: Operand, src: Operand, axis: int = 0) -> None:
 
 
 @op
-def take_along_axis(x: Operand, indices: Operand, axis: int, *, out: Out | None = None) -> Tensor:
+def take_along_axis(
+    x: Operand, indices: Operand, axis: int | None, *, out: Out | None = None
+) -> Tensor:
     """Picks from each line along `axis` by its own indices, which have the rank of `x`."""
     return run("take_along_axis", {"x": x, "indices": indices}, out, axis=axis)
 

@@ -16,7 +16,7 @@ To convert(From value) {
     constexpr auto lowest = static_cast<From>(std::numeric_limits<To>::min());
     constexpr To half_past = highest / 2 + 1;
     const bool too_high = value >= 2 * static_cast<From>(half_past);
-    const From inside = too_high | std::isnan(value) ? 0 : std::max(value, lowest);
+    const From inside = too_high || std::isnan(value) ? 0 : std::max(value, lowest);
     return too_high ? highest : static_cast<To>(inside);
   } else {
     return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse)

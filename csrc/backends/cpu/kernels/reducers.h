@@ -3,6 +3,7 @@
 // Its `Columns` hold the states of neighbouring outputs, and take one element for each at a time.
 #pragma once
 
+#include <cmath>
 #include <limits>
 
 #include "backends/cpu/kernels/lines.h"
@@ -55,8 +56,69 @@ struct Accumulation {
 
 template <typename T>
 using Sum = Accumulation<T, false>;
+
+// The exponent is kept apart: plain partial products could reach both zero and infinity, and so
+// NaN.
+struct RealProduct {
+  struct State {
+    double fraction;
+    int64_t exponent;
+  };
+  using Result = float;
+
+  static State identity() { return {1, 0}; }
+
+  // Brings the fraction back to between 1 and 2, unless it is zero or not finite.
+  static void multiply(double& fraction, int64_t& exponent, double factor) {
+    const auto bits = as<uint64_t>(fraction * factor);
+    const uint64_t biased = bits >> 52 & 0x7ff;
+    const uint64_t shift = ((biased + 1) & 0x7fe) == 0 ? 0 : biased - 1023;
+    fraction = as<double>(bits - (shift << 52));
+    exponent += static_cast<int64_t>(shift);
+  }
+
+  static State merge(State a, State b) {
+    multiply(a.fraction, a.exponent, b.fraction);
+    return {a.fraction, a.exponent + b.exponent};
+  }
+
+  static Result result(State state, int64_t) {
+    return static_cast<float>(std::ldexp(
+        state.fraction, static_cast<int>(std::clamp<int64_t>(state.exponent, -200, 200))));
+  }
+
+  struct Columns {
+    std::array<double, block_length> fractions;
+    std::array<int64_t, block_length> exponents;
+
+    void reset(int64_t count) {
+      std::fill_n(fractions.data(), count, 1.0);
+      std::fill_n(exponents.data(), count, 0);
+    }
+    void add(const float* values, int64_t count, int64_t) {
+      TINSMITH_INDEPENDENT
+      for (size_t i = 0; i < static_cast<size_t>(count); ++i)
+        multiply(fractions[i], exponents[i], values[i]);
+    }
+    [[nodiscard]] State at(int64_t column) const {
+      return {fractions.data()[column], exponents.data()[column]};
+    }
+  };
+
+  static State of_run(const float* values, int64_t count, int64_t, int64_t) {
+    const int64_t width = std::min<int64_t>(count, 32);
+    Columns columns;
+    columns.reset(width);
+    for (int64_t i = 0; i < count; i += width)
+      columns.add(values + i, std::min(width, count - i), 0);
+    State state = identity();
+    for (int64_t column = 0; column < width; ++column) state = merge(state, columns.at(column));
+    return state;
+  }
+};
+
 template <typename T>
-using Prod = Accumulation<T, true>;
+using Prod = std::conditional_t<std::is_same_v<T, float>, RealProduct, Accumulation<T, true>>;
 
 template <typename T>
 struct Mean {
@@ -111,7 +173,10 @@ struct PositionOf {
   static State identity() { return {Order::identity(), std::numeric_limits<int64_t>::max()}; }
 
   static bool yields(T value, int64_t position, T rival, int64_t rival_position) {
-    return Order::beats(rival, value) | (!Order::beats(value, rival) & (rival_position < position));
+    // Without short circuits, which would keep the loops from vectorising.
+    const bool loses = Order::beats(rival, value);
+    const bool wins = Order::beats(value, rival);
+    return loses | (!wins & (rival_position < position));
   }
   static State merge(State a, State b) {
     return yields(a.value, a.position, b.value, b.position) ? b : a;

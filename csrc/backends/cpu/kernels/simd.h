@@ -200,8 +200,8 @@ inline constexpr auto plus = [](auto a, auto b) { return a + b; };
 inline constexpr auto larger = [](auto a, auto b) { return b > a ? b : a; };
 // These two pass NaN on. They take vectors and scalars alike.
 // NOLINTBEGIN(misc-redundant-expression)
-inline constexpr auto maximum = [](auto a, auto b) { return (a > b) | (a != a) ? a : b; };
-inline constexpr auto minimum = [](auto a, auto b) { return (a < b) | (a != a) ? a : b; };
+inline constexpr auto maximum = [](auto a, auto b) { return ((a > b) | (a != a)) ? a : b; };
+inline constexpr auto minimum = [](auto a, auto b) { return ((a < b) | (a != a)) ? a : b; };
 // NOLINTEND(misc-redundant-expression)
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA
