@@ -130,8 +130,14 @@ Device& to_device(nb::handle object) {
   return open_device(nb::cast<std::string_view>(object));
 }
 
+const Tensor* Operands::array(nb::handle object) {
+  if (const Tensor* tensor = as_tensor(object)) return tensor;
+  std::optional<Tensor> wrapped = wrap_plain_array(object);
+  return wrapped ? &held_.emplace_front(std::move(*wrapped)) : nullptr;
+}
+
 const Tensor& Operands::tensor(nb::handle object) {
-  if (const Tensor* tensor = as_tensor(object)) return *tensor;
+  if (const Tensor* tensor = array(object)) return *tensor;
   const std::optional<Scalar> scalar = as_scalar(object);
   foreign_ = foreign_ || !scalar;
   Tensor& literal = held_.emplace_front(
@@ -149,7 +155,7 @@ const Tensor& Operands::along(nb::handle object, nb::handle axis) {
 }
 
 Value Operands::value(nb::handle object) {
-  if (const Tensor* tensor = as_tensor(object)) return {tensor, {}};
+  if (const Tensor* tensor = array(object)) return {tensor, {}};
   const std::optional<Scalar> scalar = as_scalar(object);
   foreign_ = foreign_ || !scalar;
   return {nullptr, scalar.value_or(Scalar{})};

@@ -11,6 +11,7 @@ namespace tinsmith::bindings {
 // The objects that the Python package defines, and hands over when it is imported.
 struct PythonSide {
   nb::handle tensor_type;
+  nb::handle array_type;
   nb::handle dtypes;    // a tuple, in the order of DType
   nb::handle as_dtype;  // from anything that names a dtype to one of those
   nb::handle errors;    // a tuple, in the order of ErrorKind
@@ -39,8 +40,11 @@ DType to_dtype(nb::handle object);
 // From a Device or a name. None is the default device.
 Device& to_device(nb::handle object);
 
-// Takes the operands of one call: tensors and Python's own numbers. Anything else is foreign,
-// and sends the call to the Python package, which wraps it and calls again.
+// An operand that shares a NumPy array's memory, if the array needs no check or conversion.
+std::optional<Tensor> wrap_plain_array(nb::handle object);
+
+// Takes the operands of one call: tensors, plain NumPy arrays and Python's own numbers. Anything
+// else is foreign, and sends the call to the Python package, which wraps it and calls again.
 class Operands {
  public:
   const Tensor& tensor(nb::handle object);
@@ -51,8 +55,8 @@ class Operands {
 
   // Calls op(out), and returns its result or `out`; or NotImplemented, if an operand is foreign.
   template <typename Function>
-  nb::object run(nb::handle out, const Function& op) const {
-    const Tensor* target = as_tensor(out);
+  nb::object run(nb::handle out, const Function& op) {
+    const Tensor* target = out.is_none() ? nullptr : array(out);
     if (foreign_ || (target == nullptr && !out.is_none())) return nb::borrow(Py_NotImplemented);
     if constexpr (std::is_void_v<decltype(op(target))>) {
       op(target);
@@ -64,6 +68,9 @@ class Operands {
   }
 
  private:
+  // Null unless it is a tensor or a plain array.
+  const Tensor* array(nb::handle object);
+
   bool foreign_ = false;
   std::forward_list<Tensor> held_;
 };

@@ -28,13 +28,16 @@ void release_view(Py_buffer* view) {
   delete view;
 }
 
-// The array's elements must be aligned and in the machine's byte order.
-nb::object wrap_host(nb::handle array, nb::handle dtype_object, Source source) {
-  const DType dtype = to_dtype(dtype_object);
-  const std::shared_ptr<Py_buffer> view(new Py_buffer{}, release_view);
-  if (PyObject_GetBuffer(array.ptr(), view.get(), PyBUF_STRIDES) != 0) throw nb::python_error();
-  if (view->itemsize != size_of(dtype))
-    fail(ErrorKind::type, "elements of ", view->itemsize, " bytes can't be ", dtype);
+using View = std::shared_ptr<Py_buffer>;
+
+// Null, with Python's error set, if the object gives no such buffer.
+View view_of(nb::handle array, int flags) {
+  const View view(new Py_buffer{}, release_view);
+  return PyObject_GetBuffer(array.ptr(), view.get(), flags) == 0 ? view : nullptr;
+}
+
+// The elements must be aligned and in the machine's byte order.
+Tensor tensor_of(const View& view, DType dtype, Source source) {
   Dims shape;
   Dims strides;
   for (int axis = 0; axis < view->ndim; ++axis) {
@@ -46,7 +49,16 @@ nb::object wrap_host(nb::handle array, nb::handle dtype_object, Source source) {
                     strides, dtype, [view] {});
   tensor.read_only = view->readonly != 0;
   tensor.source = source;
-  return to_python(std::move(tensor));
+  return tensor;
+}
+
+nb::object wrap_host(nb::handle array, nb::handle dtype_object, Source source) {
+  const DType dtype = to_dtype(dtype_object);
+  const View view = view_of(array, PyBUF_STRIDES);
+  if (view == nullptr) throw nb::python_error();
+  if (view->itemsize != size_of(dtype))
+    fail(ErrorKind::type, "elements of ", view->itemsize, " bytes can't be ", dtype);
+  return to_python(tensor_of(view, dtype, source));
 }
 
 void check_layout(const Py_buffer& view, int flags) {
@@ -96,6 +108,19 @@ void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
 }
 
 }  // namespace
+
+// NumPy's format is one letter only for an aligned array in the machine's byte order.
+std::optional<Tensor> wrap_plain_array(nb::handle object) {
+  if (!object.type().is(python_side().array_type)) return std::nullopt;
+  const View view = view_of(object, PyBUF_RECORDS_RO);
+  if (view == nullptr) PyErr_Clear();
+  for (size_t code = 0; view != nullptr && code < formats.size(); ++code) {
+    if (formats[code] != nullptr && std::string_view(formats[code]) == view->format) {
+      return tensor_of(view, static_cast<DType>(code), Source::host_array);
+    }
+  }
+  return std::nullopt;
+}
 
 int get_tensor_buffer(PyObject* self, Py_buffer* view, int flags) {
   *view = {};

@@ -31,6 +31,7 @@ void warn(const std::string& message) {
 // These references are never dropped, like the module itself.
 void configure(nb::tuple dtypes, nb::callable as_dtype, nb::tuple errors,
                std::vector<std::string> package_roots) {
+  python_side().array_type = nb::object(nb::module_::import_("numpy").attr("ndarray")).release();
   python_side().dtypes = dtypes.release();
   python_side().as_dtype = as_dtype.release();
   python_side().errors = errors.release();

@@ -1,4 +1,4 @@
-"""The way of a call whose operands are not all tensors and Python numbers."""
+"""The way of a call whose operands are not all tensors, plain arrays and Python numbers."""
 
 from __future__ import annotations
 

@@ -26,6 +26,7 @@ SIZES = [
     (3, 131, 40),  # a few rows, with tails
     (70, 64, 2),  # a few columns, by the transposed product
     (1, 40000, 3),  # k in parts
+    (2, 3, 2000),  # too shallow for vectors along k
     (5, 7, 9),  # less than a tile
     (64, 64, 64),  # whole tiles
     (67, 45, 130),

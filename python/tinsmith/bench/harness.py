@@ -26,6 +26,8 @@ TOLERANCES = {"float32": 2.0**-17, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 
 BATCH_SECONDS = 0.02
 BATCHES = 5
+# NumPy's BLAS threads spin for a while after a product, and would take our cores.
+SETTLE_SECONDS = 0.15
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def measure(case: Case, dtype: str, device: ts.Device) -> Measurement:
     result = case.op(*tensors)
     expected = case.numpy(*(array.astype(np.float64) for array in arrays))
     error = np.abs(readable_values(result) - expected).max() / (np.abs(expected).max() or 1)
+    time.sleep(SETTLE_SECONDS)
     return Measurement(
         time_call(lambda: case.op(*tensors), lambda: ts.synchronize(device)),
         time_call(lambda: case.numpy(*arrays), lambda: None),

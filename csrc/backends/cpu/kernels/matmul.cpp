@@ -7,6 +7,7 @@ namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
 
 constexpr int64_t max_skinny_rows = 4;
+constexpr int64_t min_vector_run = 16;
 
 // The block of one batch's output that a task computes.
 class Block {
@@ -111,6 +112,18 @@ struct Tiled {
   }
 };
 
+// Calls use(rows, index of the first) on all the lines at once if they are contiguous, else on
+// each in turn, gathered.
+template <typename Use>
+void with_contiguous(const Rows& lines, const Use& use) {
+  if (lines.first.stride == 1) return use(lines, 0);
+  auto* gathered = scratch_for<float>(lines.length);
+  for (int64_t line = 0; line < lines.count; ++line) {
+    read_into(gathered, lines.first.moved(line * lines.pitch), lines.length);
+    use({{reinterpret_cast<std::byte*>(gathered), 1, DType::float32}, 0, 1, lines.length}, line);
+  }
+}
+
 // Few rows: `b` is read in place, in slabs small enough for each row to find them in the cache.
 template <bool BY_DOTS>
 void compute_skinny(const Block& block) {
@@ -122,16 +135,21 @@ void compute_skinny(const Block& block) {
   for (int64_t k = 0; k < block.depth; k += slab) {
     const int64_t depth = std::min(slab, block.depth - k);
     const Line b = block.b_row(k);
+    const int64_t k_stride = block.row_stride(matrix_b);
     for (int64_t row = 0; row < block.rows; ++row) {
       const float* a = read_line(block.a_row(row, k), depth, scratch.data());
       float* own = sums.data() + row * block.columns;
       if (BY_DOTS) {
-        add_dots(own, {b, b.stride, block.columns, depth}, a);
+        with_contiguous(
+            {{b.data, k_stride, b.dtype}, b.stride, block.columns, depth},
+            [&](const Rows& columns, int64_t first) { add_dots(own + first, columns, a); });
         continue;
       }
       // A slab is summed apart, which keeps the rounding error of a long k small.
       std::fill_n(partial.data(), block.columns, 0.0F);
-      add_scaled_rows(partial.data(), {b, block.row_stride(matrix_b), depth, block.columns}, a);
+      with_contiguous({b, k_stride, depth, block.columns}, [&](const Rows& rows, int64_t first) {
+        add_scaled_rows(partial.data(), rows, a + first);
+      });
       transform(own, block.columns, plus, static_cast<const float*>(own),
                 static_cast<const float*>(partial.data()));
     }
@@ -158,10 +176,16 @@ void compute_integers(const Block& block) {
   for (int64_t row = 0; row < block.rows; ++row) block.write_row(row, sums.data() + row * columns);
 }
 
+// Vectors run along the faster axis of `b`, unless that is too short to fill them.
+bool goes_by_dots(const MatmulArgs& args) {
+  if (std::min(args.k, args.n) < min_vector_run) return args.k >= args.n;
+  return std::abs(args.strides[matrix_b].row) < std::abs(args.strides[matrix_b].column);
+}
+
 void matmul(Bindings bindings) {
   const auto& args = bindings.back().as<MatmulArgs>();
   const DType dtype = bindings[matrix_a].dtype;
-  const MatrixStrides& b = args.strides[matrix_b];
+
   // Narrower blocks where the threads would not each get one. No sum's order depends on it.
   const auto width_for = [&](int64_t height, int64_t widest) {
     const int64_t across = ceil_div(thread_count(), args.batch.count * ceil_div(args.m, height));
@@ -172,9 +196,9 @@ void matmul(Bindings bindings) {
     const auto compute =
         with_width(size_of(dtype), []<typename T>(Tag<T>) { return &compute_integers<T>; });
     for_each_block(bindings, max_skinny_rows, width_for(max_skinny_rows, block_length), compute);
-  } else if (args.m <= max_skinny_rows && b.row == 1) {
+  } else if (args.m <= max_skinny_rows && goes_by_dots(args)) {
     for_each_block(bindings, max_skinny_rows, 32, compute_skinny<true>);
-  } else if (args.m <= max_skinny_rows && b.column == 1) {
+  } else if (args.m <= max_skinny_rows) {
     for_each_block(bindings, max_skinny_rows, width_for(max_skinny_rows, block_length),
                    compute_skinny<false>);
   } else {
