@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.21)
 project(tinsmith VERSION 0.1.0 LANGUAGES CXX)
 
 option(TINSMITH_WERROR "Treat compiler warnings as errors" OFF)
+option(TINSMITH_METAL "Build the Metal back end" ${APPLE})
+set(TINSMITH_METAL_DOUBLE "" CACHE STRING "A clang++, to build the tests' double of Metal with")
 option(TINSMITH_PYTHON "Build the Python extension" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -29,7 +31,7 @@ function(tinsmith_embed function root)
   add_custom_command(OUTPUT "${output}" DEPENDS ${paths} "${script}" VERBATIM
     COMMAND "${CMAKE_COMMAND}" "-DROOT=${root}" "-DFILES=${files}" "-DFUNCTION=${function}"
             "-DOUTPUT=${output}" -P "${script}")
-  target_sources(tinsmith PRIVATE "${output}")
+  target_sources(tinsmith_objects PRIVATE "${output}")
 endfunction()
 
 # Builds the CPU kernels for one instruction set. Call it from the oldest set to the newest: of an
@@ -43,16 +45,30 @@ function(tinsmith_cpu_kernels isa)
     -ffp-contract=fast -fno-math-errno -fno-trapping-math -fno-strict-aliasing -Wno-psabi
     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
   set_target_properties(tinsmith_${isa} PROPERTIES CXX_VISIBILITY_PRESET hidden)
-  target_link_libraries(tinsmith PRIVATE $<TARGET_OBJECTS:tinsmith_${isa}>)
-  add_dependencies(tinsmith tinsmith_${isa})
+  set(object_libraries ${object_libraries} tinsmith_${isa} PARENT_SCOPE)
+endfunction()
+
+# Gives a shared library all of tinsmith but its Metal back end.
+function(tinsmith_link_library target)
+  target_link_libraries(${target} PRIVATE tinsmith_options Threads::Threads ${CMAKE_DL_LIBS})
+  foreach(objects IN LISTS object_libraries)
+    target_link_libraries(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+    add_dependencies(${target} ${objects})
+  endforeach()
+  if(NOT APPLE)
+    target_link_options(${target} PRIVATE
+      "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
+  endif()
 endfunction()
 
 file(GLOB library_sources CONFIGURE_DEPENDS
   csrc/core/*.cpp csrc/ops/*.cpp csrc/msl/*.cpp csrc/backends/*.cpp
   csrc/backends/support/*.cpp csrc/backends/cpu/*.cpp csrc/backends/cuda/*.cpp
   csrc/backends/meta/*.cpp csrc/backends/sim/*.cpp)
-add_library(tinsmith SHARED ${library_sources})
-target_link_libraries(tinsmith PRIVATE tinsmith_options Threads::Threads ${CMAKE_DL_LIBS})
+add_library(tinsmith_objects OBJECT ${library_sources})
+target_link_libraries(tinsmith_objects PRIVATE tinsmith_options)
+target_compile_options(tinsmith_objects PRIVATE $<$<NOT:$<BOOL:${APPLE}>>:-fno-semantic-interposition>)
+set(object_libraries tinsmith_objects)
 tinsmith_embed(shader_files "${PROJECT_SOURCE_DIR}/shaders" *.metal *.h)
 tinsmith_embed(prelude_files "${PROJECT_SOURCE_DIR}/csrc/msl/prelude" *.h)
 
@@ -62,10 +78,23 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   tinsmith_cpu_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
 endif()
 
-if(NOT APPLE)
-  target_compile_options(tinsmith PRIVATE -fno-semantic-interposition)
-  target_link_options(tinsmith PRIVATE
-    "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map" LINKER:-Bsymbolic-functions)
+file(GLOB metal_sources CONFIGURE_DEPENDS csrc/backends/metal/*.mm)
+if(TINSMITH_METAL)
+  enable_language(OBJCXX)
+  add_library(tinsmith SHARED ${metal_sources})
+  target_compile_options(tinsmith PRIVATE -std=c++20 -fobjc-arc)
+  # Without CoreGraphics, a command-line program may get no default device.
+  target_link_libraries(tinsmith PRIVATE
+    "-framework Metal" "-framework Foundation" "-framework CoreGraphics" "-framework Accelerate")
+else()
+  add_library(tinsmith SHARED csrc/backends/metal/absent.cpp)
+endif()
+tinsmith_link_library(tinsmith)
+
+if(TINSMITH_METAL_DOUBLE)
+  set(CMAKE_OBJCXX_COMPILER "${TINSMITH_METAL_DOUBLE}")
+  enable_language(OBJCXX)
+  add_subdirectory(tests/metal/double)
 endif()
 
 if(TINSMITH_PYTHON)

@@ -4,21 +4,31 @@ PYTEST_FLAGS ?=
 
 comma := ,
 SOURCES := pyproject.toml CMakeLists.txt \
-	$(shell find cmake csrc shaders python -type f ! -name '*.pyc' ! -name '*.so')
-NATIVE := $(filter %.cpp %.h %.metal,$(SOURCES))
+	$(shell find cmake csrc shaders python tests/metal/double -type f ! -name '*.pyc' ! -name '*.so')
+NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES))
 ON_LINUX := $(filter Linux,$(shell uname))
 # NVRTC must be no newer than the driver.
 CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')
 CUDA_EXTRA := $(if $(CUDA_MAJOR),$(comma)cuda$(filter 12,$(CUDA_MAJOR)))
 
-.PHONY: demo test quick lint format clean
+# The tests' double of Metal is Objective-C++, which only clang compiles.
+CLANG ?= $(if $(ON_LINUX),$(lastword $(sort $(wildcard /usr/bin/clang++ /usr/bin/clang++-[1-9][0-9]))))
+PYTEST := .venv/bin/pytest -n auto --maxprocesses 8
+
+.PHONY: demo test test-metal quick lint format clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/tinsmith info
 	.venv-demo/bin/tinsmith bench
 
 test: .venv/installed
-	.venv/bin/pytest -n auto --maxprocesses 8 $(if $(ON_LINUX),--nvrtc) $(PYTEST_FLAGS)
+	$(PYTEST) $(if $(ON_LINUX),--nvrtc) $(PYTEST_FLAGS)
+	$(if $(CLANG),$(MAKE) test-metal,@echo "The tests on the Metal double need Linux and clang, and did not run.")
+
+test-metal: .venv/installed
+	$(if $(CLANG),,$(error The Metal double needs Linux and clang; name one with CLANG=path))
+	LD_LIBRARY_PATH="$(CURDIR)/build/dev/tests/metal/double" \
+		$(PYTEST) --device metal --device metal-tight -k metal $(PYTEST_FLAGS)
 
 quick: .venv/installed
 	.venv/bin/pytest -q --device cpu -m 'not models' $(PYTEST_FLAGS)
@@ -53,5 +63,6 @@ clean:
 	PATH="$(CURDIR)/.venv/bin:$$PATH" .venv/bin/pip install -q --no-build-isolation \
 		-C build-dir=build/dev -C cmake.define.TINSMITH_WERROR=ON \
 		-C cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
+		-C cmake.define.TINSMITH_METAL_DOUBLE=$(CLANG) \
 		'.[examples,test,reference,lint$(CUDA_EXTRA)]'
 	touch $@

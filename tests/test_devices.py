@@ -8,7 +8,7 @@ import pytest
 import tinsmith as ts
 from support import assert_same, each, place, random, run_python
 
-pytestmark = pytest.mark.devices("cpu", "sim", "cuda")
+pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 
 
 def test_devices_come_best_first():
@@ -83,7 +83,7 @@ def test_the_cache_stays_under_its_cap(device):
 
 def test_threads(device):
     def work(number):
-        size = 1024 if number % 2 or device.kind == "sim" else 2**17
+        size = 1024 if number % 2 or device.kind in ("sim", "metal") else 2**17
         return {ts.full(size, number).sum().item() / size for _ in range(200)}
 
     with ThreadPoolExecutor(8) as pool:

@@ -60,7 +60,7 @@ def test_what_can_not_be_shared():
         np.from_dlpack(ts.empty(2, device="meta"))
 
 
-@pytest.mark.devices("cpu", "sim", "cuda")
+@pytest.mark.devices("cpu", "sim", "cuda", "metal")
 def test_a_copy_for_the_cpu(device):
     t = ts.arange(3) + 1
     np.from_dlpack(t, device="cpu", copy=True)[:] = 0
@@ -79,7 +79,7 @@ def test_pytorch_both_ways(device, torch, dtype):
     assert (back.data_ptr(), back.stride(), back.dtype) == (x[0, 1:].data_ptr(), (2, 6), x.dtype)
 
 
-@pytest.mark.devices("cpu", "sim", "cuda")
+@pytest.mark.devices("cpu", "sim", "cuda", "metal")
 def test_pytorch_tensors_as_operands(device, torch):
     x = torch.arange(3, dtype=torch.bfloat16)
     result = ts.add(x, x)

@@ -6,7 +6,7 @@ import pytest
 import tinsmith as ts
 from support import each
 
-pytestmark = pytest.mark.devices("cpu", "sim", "cuda")
+pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 
 
 def f(*shape, dtype="float32"):

@@ -10,8 +10,8 @@ import pytest
 import tinsmith as ts
 from support import ALL_DTYPES, assert_same, each, random, run_python
 
-pytestmark = pytest.mark.devices("cpu", "sim", "cuda")
-shares_host_memory = pytest.mark.devices("cpu", "sim")
+pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
+shares_host_memory = pytest.mark.devices("cpu", "sim", "metal")
 
 
 @each("dtype", ALL_DTYPES)
@@ -134,7 +134,7 @@ def test_an_array_as_out_is_ready_on_return(device):
 @each("size", [16, 30_000, 300_000])
 def test_an_array_operand_may_change_on_return(device, size):
     x, total = np.zeros(size, np.float32), ts.zeros(size)
-    for step in range(1, 4 if device.kind == "sim" else 101):
+    for step in range(1, 101 if device.kind in ("cpu", "cuda") else 4):
         x[:] = step
         total += x
     assert set(total.numpy()) == {step * (step + 1) / 2}

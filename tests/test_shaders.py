@@ -31,7 +31,7 @@ def probe(body):
     return out.tolist()
 
 
-@pytest.mark.devices("sim", "cuda")
+@pytest.mark.devices("sim", "cuda", "metal")
 def test_threadgroups_and_simdgroups(device):
     assert probe(MIRROR) == MIRRORED
     assert probe("out[i] = simd_shuffle_xor(float(i), 5) + half_step;") == [
@@ -56,7 +56,7 @@ CHAINED_PRODUCTS = f"""
 """
 
 
-@pytest.mark.devices("sim", "cuda")
+@pytest.mark.devices("sim", "cuda", "metal")
 @each("element", ["float", "half", "bfloat"])
 def test_simdgroup_matrices(device, element):
     m = ts.asarray(

@@ -11,7 +11,7 @@ import pytest
 import tinsmith as ts
 from support import ALL_DTYPES, assert_same, each, place, random
 
-pytestmark = pytest.mark.devices("cpu", "sim", "cuda")
+pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 
 
 def test_properties(device):

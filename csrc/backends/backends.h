@@ -17,6 +17,7 @@ struct Discovery {
 Discovery discover_cpu();
 Discovery discover_cuda();
 Discovery discover_meta();
+Discovery discover_metal();
 Discovery discover_sim();
 
 }  // namespace tinsmith

@@ -10,8 +10,6 @@
 namespace tinsmith {
 namespace {
 
-Discovery discover_metal() { return {{}, "this build has no Metal back end"}; }
-
 // In the order of DeviceKind, which is best first.
 constexpr std::array discoverers = {discover_metal, discover_cuda, discover_cpu, discover_sim,
                                     discover_meta};

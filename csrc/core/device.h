@@ -68,6 +68,7 @@ class Device {
   virtual void free(const Buffer& buffer) noexcept = 0;
   // The host's memory as this device sees it, if it can.
   virtual std::optional<Memory> share_host_memory(std::byte* data, int64_t bytes);
+  virtual void unshare_host_memory(const Memory&) noexcept {}
 
   virtual std::unique_ptr<Pipeline> compile(const ShaderSource& shader);
   // On `cpu`: the function that takes the same bindings as an op's shader.

@@ -46,8 +46,9 @@ void Stream::upload(const Binding& target, const void* source, int64_t bytes) {
   const bool is_large = bytes > staged_upload_bytes;
   const Blocking blocking(is_large || encode_blocks());
   if (is_large) wait();
-  const auto lock = begin({&target, 1});
+  const auto lock = begin({});
   encode_upload(target, source, bytes);
+  target.buffer->last_use = submitted_;
 }
 
 void Stream::download(void* target, const Binding& source, int64_t bytes) {

@@ -24,7 +24,7 @@ class Stream {
   virtual ~Stream() = default;
 
   void submit(const Command& command);
-  // The caller may change `source` on return.
+  // Fills a buffer from the cache, from its start. The caller may change `source` on return.
   void upload(const Binding& target, const void* source, int64_t bytes);
   // These two wait, then raise what queued work has reported.
   void download(void* target, const Binding& source, int64_t bytes);
@@ -38,7 +38,9 @@ class Stream {
  protected:
   // A queued stream's lock is held during all of these but `wait_until_idle`.
   virtual void encode(const Command& command) = 0;
+  // The target's `last_use` is still that of its previous use.
   virtual void encode_upload(const Binding& target, const void* source, int64_t bytes) = 0;
+  // Work that was queued before has finished.
   virtual void encode_download(void* target, const Binding& source, int64_t bytes) = 0;
   // Waits for all that was encoded before the call.
   virtual void wait_until_idle() = 0;
@@ -46,6 +48,9 @@ class Stream {
   virtual uint64_t poll(uint64_t submitted) { return submitted; }
   // Whether `encode` does the work itself, and so may take long.
   [[nodiscard]] virtual bool encode_blocks() const { return false; }
+
+  // Of what is being encoded.
+  [[nodiscard]] uint64_t current_serial() const { return submitted_; }
 
   // Uploads up to this size must not wait for the device.
   static constexpr int64_t staged_upload_bytes = int64_t{256} << 10;

@@ -142,6 +142,19 @@ std::string cuda_parameters(const KernelSignature& kernel) {
   return list;
 }
 
+std::string slot_alignments(const KernelSignature& kernel) {
+  std::vector<std::string> alignments(count_slots(kernel), "1");
+  for (size_t index = 0; index < kernel.parameters.size(); ++index) {
+    const int slot = kernel.parameters[index].buffer_index;
+    if (slot >= 0)
+      alignments[static_cast<size_t>(slot)] =
+          text("alignof(", argument_helper(index), "::Referent)");
+  }
+  std::string list;
+  for (const std::string& alignment : alignments) list += alignment + ", ";
+  return list;
+}
+
 std::string entry_point(const ShaderSource& shader, const KernelSignature& kernel, Target target) {
   const std::string max_threads =
       text("max_threads_of_entry", shader.entry.substr(kernel.name.size()), "()");
@@ -157,7 +170,8 @@ std::string entry_point(const ShaderSource& shader, const KernelSignature& kerne
               "static void run_thread(const void* const* slots, const sim_abi::Thread* t) {\n",
               "const msl_detail::Place place = msl_detail::place_of(t);\n", call, "\n}\n",
               "extern \"C\" __attribute__((visibility(\"default\"))) const sim_abi::Module ",
-              entry_symbol, " = {run_thread, ", max_threads, ", &msl_detail::runtime};\n");
+              entry_symbol, " = {run_thread, ", max_threads, ", &msl_detail::runtime, {",
+              slot_alignments(kernel), "}};\n");
 }
 
 }  // namespace

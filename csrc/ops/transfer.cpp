@@ -54,8 +54,9 @@ Tensor share_with(const Tensor& tensor, Device& device) {
          tensor.device());
   }
   Tensor shared = tensor;
-  shared.buffer = borrow_buffer(device, *memory, owner->size, [owner] {});
-  shared.byte_offset = static_cast<int64_t>(tensor.address() - memory->address);
+  shared.buffer = borrow_buffer(device, *memory, owner->size, [owner, & device, seen = *memory] {
+    device.unshare_host_memory(seen);
+  });
   return shared;
 }
 

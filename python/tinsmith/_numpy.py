@@ -73,11 +73,11 @@ def to_numpy(tensor: Tensor, copy: bool | None = None) -> Array:
     unless copy=False, which raises ValueError where the host can't see the memory.
     """
     dtype = tensor.dtype.dtype
+    if copy is not False and tensor.device.kind != "cpu":
+        tensor = tensor.to("cpu")
+    elif copy:
+        tensor = _core.ops.copy(tensor)
     bits = tensor.view(BY_NAME["uint16"]) if tensor.dtype.name == "bfloat16" else tensor
-    if copy or (copy is None and tensor.device.kind != "cpu"):
-        array = np.empty(tensor.shape, dtype)
-        _core.ops.copy(tensor, out=_core.wrap_operand(array, tensor.dtype, False))
-        return array
     _core.synchronize(tensor.device)
     try:
         shared = np.asarray(memoryview(bits))
@@ -89,4 +89,4 @@ def to_numpy(tensor: Tensor, copy: bool | None = None) -> Array:
 def readable_values(tensor: Tensor) -> Array:
     """The values as an array, in float32 for a bfloat16, which needs no ml_dtypes."""
     is_bfloat = tensor.dtype.name == "bfloat16"
-    return to_numpy(tensor.astype(BY_NAME["float32"]) if is_bfloat else tensor)
+    return to_numpy(tensor.to("cpu").astype(BY_NAME["float32"]) if is_bfloat else tensor)

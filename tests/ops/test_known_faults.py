@@ -162,7 +162,7 @@ def test_a_freed_source(device, size):
     assert [set(t.numpy()) for t in tensors] == [{1}, {2}, {3}]
 
 
-@pytest.mark.devices("sim", "cuda")
+@pytest.mark.devices("sim", "cuda", "metal")
 def test_pipelines_do_not_grow_with_lengths(device):
     before = len(_core.compiled_pipelines(device))
     cache = ts.ones((1, 1, 5000, 16))

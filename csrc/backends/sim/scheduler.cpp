@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <mutex>
 #include <vector>
 
 #include "args/walk.h"
@@ -204,6 +205,10 @@ class Scheduler {
 
 }  // namespace
 
-void run(const Dispatch& dispatch) { Scheduler::instance().run(dispatch); }
+void run(const Dispatch& dispatch) {
+  static std::mutex one_at_a_time;
+  const std::scoped_lock lock(one_at_a_time);
+  Scheduler::instance().run(dispatch);
+}
 
 }  // namespace tinsmith::sim

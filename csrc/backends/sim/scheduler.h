@@ -16,7 +16,7 @@ struct Dispatch {
 };
 
 // Runs the grid on the calling thread, a threadgroup at a time, and raises KernelFault for what a
-// GPU would get wrong silently. Only one thread may be in it at a time.
+// GPU would get wrong silently. Calls from several threads take turns.
 void run(const Dispatch& dispatch);
 
 }  // namespace tinsmith::sim

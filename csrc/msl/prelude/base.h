@@ -141,6 +141,7 @@ struct Argument<metal::vec<T, 3>> {
 };
 template <typename T>
 struct Argument<T*> {
+  using Referent = T;
   static T* from(const void* address) { return static_cast<T*>(const_cast<void*>(address)); }
 };
 template <typename T>

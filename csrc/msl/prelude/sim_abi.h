@@ -31,6 +31,7 @@ struct Module {
   void (*run_thread)(const void* const* slots, const Thread* thread);
   unsigned max_threads;
   const Runtime** runtime;
+  unsigned alignments[31];  // of what each buffer slot points to
 };
 
 }  // namespace sim_abi

@@ -1,0 +1,129 @@
+#include <unistd.h>
+
+#include "backends/backends.h"
+#include "backends/metal/compiler.h"
+#include "backends/metal/stream.h"
+#include "core/errors.h"
+
+namespace tinsmith::metal {
+namespace {
+
+constexpr int64_t oldest_macos = 13;
+constexpr uintptr_t apple_silicon_page = 16384;
+
+// Metal does not report this. Plans need it only roughly, to decide how finely to cut work.
+int64_t estimated_cores(const std::string& name) {
+  for (const auto& [tier, cores] :
+       {std::pair(" Ultra", 64), std::pair(" Max", 32), std::pair(" Pro", 16)}) {
+    if (name.ends_with(tier)) return cores;
+  }
+  return Limits().cores;
+}
+
+Memory memory_in(id<MTLBuffer> buffer, std::byte* data) {
+  if (buffer == nil) return {};
+  auto* allocation = new Allocation{buffer, reinterpret_cast<uintptr_t>(buffer.contents)};
+  return {allocation, data, reinterpret_cast<uintptr_t>(data)};
+}
+
+class MetalDevice final : public Device {
+ public:
+  MetalDevice(id<MTLDevice> device, int64_t macos)
+      : Device(DeviceKind::metal, 0, to_string(device.name),
+               static_cast<int64_t>(device.recommendedMaxWorkingSetSize / 8)),
+        device_(device),
+        features_{macos, [device supportsFamily:MTLGPUFamilyApple6] != NO,
+                  [device supportsFamily:MTLGPUFamilyApple7] != NO},
+        max_buffer_bytes_(device.maxBufferLength),
+        stream_(*this, device) {
+    limits().max_threads = static_cast<int64_t>(device.maxThreadsPerThreadgroup.width);
+    limits().threadgroup_memory = static_cast<int64_t>(device.maxThreadgroupMemoryLength);
+    limits().cores = estimated_cores(name());
+    limits().simdgroup_matrix = features_.has_apple7;
+  }
+
+  Stream& stream() override { return stream_; }
+
+  Facts facts() override {
+    const std::string lacking = features_.lacking_for_bfloat();
+    return {{"shading language", features_.has_msl_3_1() ? "3.1" : "3.0"},
+            {"bfloat16", lacking.empty() ? "yes" : "no; it needs " + lacking},
+            {"SIMD-group matrices",
+             features_.has_apple7 ? "yes" : "no; products and attention use slower kernels"},
+            {"largest buffer", text(max_buffer_bytes_ >> 20, " MiB")}};
+  }
+
+  Memory allocate(int64_t bytes) override {
+    Memory memory;
+    const auto length = static_cast<NSUInteger>(bytes);
+    if (length > max_buffer_bytes_) return memory;
+    with_pool([&] {
+      id<MTLBuffer> buffer = [device_ newBufferWithLength:length
+                                                  options:MTLResourceStorageModeShared];
+      memory = memory_in(buffer, static_cast<std::byte*>(buffer.contents));
+    });
+    return memory;
+  }
+
+  void free(const Buffer& buffer) noexcept override { unshare_host_memory(buffer.memory); }
+
+  // Metal wraps only whole pages.
+  std::optional<Memory> share_host_memory(std::byte* data, int64_t bytes) override {
+    Memory memory;
+    if (bytes == 0) return memory;
+    const uintptr_t page =
+        std::max(static_cast<uintptr_t>(sysconf(_SC_PAGESIZE)), apple_silicon_page);
+    const uintptr_t lead = reinterpret_cast<uintptr_t>(data) % page;
+    const NSUInteger length = (lead + static_cast<uintptr_t>(bytes) + page - 1) / page * page;
+    if (length > max_buffer_bytes_) return std::nullopt;
+    with_pool([&] {
+      memory = memory_in([device_ newBufferWithBytesNoCopy:data - lead
+                                                    length:length
+                                                   options:MTLResourceStorageModeShared
+                                               deallocator:nil],
+                         data);
+    });
+    return memory.handle != nullptr ? std::optional(memory) : std::nullopt;
+  }
+
+  // Freeing a buffer autoreleases too.
+  void unshare_host_memory(const Memory& memory) noexcept override {
+    with_pool([&] { delete static_cast<Allocation*>(memory.handle); });
+  }
+
+  std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
+    return metal::compile(device_, features_, shader);
+  }
+
+ private:
+  id<MTLDevice> device_;
+  Features features_;
+  NSUInteger max_buffer_bytes_;
+  MetalStream stream_;
+};
+
+Discovery discover() {
+  // Each of the two has come up empty in command-line programs.
+  id<MTLDevice> device = MTLCreateSystemDefaultDevice();
+  if (device == nil) device = MTLCopyAllDevices().firstObject;
+  if (device == nil) return {{}, "Metal found no GPU"};
+  const int64_t macos = NSProcessInfo.processInfo.operatingSystemVersion.majorVersion;
+  if (macos < oldest_macos)
+    fail(ErrorKind::device, "this is macOS ", macos, "; update it to ", oldest_macos, " or later");
+  if (![device supportsFamily:MTLGPUFamilyApple5])
+    return {{}, text(to_string(device.name), " is not Apple silicon")};
+  return {{new MetalDevice(device, macos)}, {}};
+}
+
+}  // namespace
+}  // namespace tinsmith::metal
+
+tinsmith::Discovery tinsmith::discover_metal() {
+  Discovery discovery;
+  try {
+    metal::with_pool([&] { discovery = metal::discover(); });
+  } catch (const Error& error) {
+    discovery = {{}, error.what(), true};
+  }
+  return discovery;
+}

@@ -1,0 +1,52 @@
+// What the back end's files share in handling Objective-C objects.
+#pragma once
+
+#import <Foundation/Foundation.h>
+#import <Metal/Metal.h>
+
+#include <exception>
+#include <string>
+
+#include "core/buffer.h"
+
+#if !__has_feature(objc_arc)
+#error "the Metal back end needs ARC"
+#endif
+
+namespace tinsmith::metal {
+
+// Every call into Metal goes through this, since a plain thread drains no pool of its own.
+// An exception that left @autoreleasepool would not drain it, so it is carried round.
+template <typename Body>
+void with_pool(const Body& body) {
+  std::exception_ptr error;
+  @autoreleasepool {
+    try {
+      body();
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+inline std::string to_string(NSString* string) {
+  const char* bytes = string.UTF8String;
+  return bytes != nullptr ? bytes : "";
+}
+
+inline std::string describe(NSError* error) {
+  return error != nil ? to_string(error.localizedDescription) : "Metal gave no reason";
+}
+
+// What a Memory's handle points to. Wrapped host memory begins somewhere inside its buffer.
+struct Allocation {
+  id<MTLBuffer> buffer;
+  uintptr_t start;
+};
+
+inline const Allocation* allocation_of(const Buffer* buffer) {
+  return buffer != nullptr ? static_cast<const Allocation*>(buffer->memory.handle) : nullptr;
+}
+
+}  // namespace tinsmith::metal

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <deque>
+
+#include "backends/metal/objects.h"
+#include "core/stream.h"
+
+namespace tinsmith::metal {
+
+// Packs many dispatches into one serial encoder and command buffer. A command buffer retains what
+// it uses. There are no completion handlers: calling threads look at what has finished.
+class MetalStream final : public Stream {
+ public:
+  MetalStream(Device& owner, id<MTLDevice> device);
+
+ private:
+  struct Batch {
+    id<MTLCommandBuffer> commands;
+    uint64_t last_serial = 0;
+    int64_t dispatches = 0;
+    int64_t bytes = 0;  // of the buffers that its commands use, each time that they do
+  };
+
+  void encode(const Command& command) override;
+  void encode_upload(const Binding& target, const void* source, int64_t bytes) override;
+  void encode_download(void* target, const Binding& source, int64_t bytes) override;
+  void wait_until_idle() override;
+  uint64_t poll(uint64_t submitted) override;
+
+  // These need `mutex_`.
+  id<MTLCommandBuffer> open_commands();
+  id<MTLComputeCommandEncoder> open_encoder();
+  void close_encoder();
+  void count(int64_t bytes);
+  void commit();
+  void collect_finished();
+  uint64_t finished_serial(uint64_t submitted);
+
+  id<MTLDevice> device_;
+  id<MTLCommandQueue> queue_;
+  id<MTLBuffer> placeholder_;
+  id<MTLFence> fence_;
+  int64_t max_bytes_in_flight_;
+
+  std::mutex mutex_;
+  Batch open_;
+  id<MTLComputeCommandEncoder> encoder_;
+  bool fence_was_updated_ = false;
+  std::deque<Batch> in_flight_;
+  int64_t bytes_in_flight_ = 0;
+  uint64_t collected_serial_ = 0;
+  std::string failure_;
+};
+
+}  // namespace tinsmith::metal

@@ -1,0 +1,10 @@
+# A second libtinsmith, whose Metal back end runs on the double. It is never installed: tests put
+# its folder first on the library path. TINSMITH_METAL_DOUBLE names the clang++ that builds it.
+file(GLOB double_sources CONFIGURE_DEPENDS *.mm *.cpp)
+add_library(tinsmith_double SHARED ${double_sources} ${metal_sources})
+tinsmith_link_library(tinsmith_double)
+target_include_directories(tinsmith_double PRIVATE .)
+target_compile_options(tinsmith_double PRIVATE
+  "$<$<COMPILE_LANGUAGE:OBJCXX>:-std=c++20;-fobjc-runtime=objfw;-fobjc-arc;-fblocks>")
+target_link_options(tinsmith_double PRIVATE LINKER:--no-undefined)
+set_target_properties(tinsmith_double PROPERTIES OUTPUT_NAME tinsmith LINKER_LANGUAGE CXX)

@@ -1,0 +1,47 @@
+// The part of Foundation that the Metal back end uses.
+#pragma once
+
+#include <stdint.h>
+
+typedef unsigned long NSUInteger;
+typedef long NSInteger;
+typedef bool BOOL;
+#define YES true
+#define NO false
+#define nil nullptr
+
+@protocol NSObject
+@end
+
+__attribute__((objc_root_class))
+@interface NSObject<NSObject> {
+  Class isa;
+}
++ (instancetype)alloc;
++ (instancetype)new;
+- (instancetype)init;
+@end
+
+@interface NSString : NSObject
++ (instancetype)stringWithUTF8String:(const char*)bytes;
+@property(readonly) const char* UTF8String __attribute__((objc_returns_inner_pointer));
+@end
+
+@interface NSError : NSObject
+@property(readonly) NSString* localizedDescription;
+@end
+
+@interface NSArray<ObjectType> : NSObject
+@property(readonly) ObjectType firstObject;
+@end
+
+typedef struct {
+  NSInteger majorVersion;
+  NSInteger minorVersion;
+  NSInteger patchVersion;
+} NSOperatingSystemVersion;
+
+@interface NSProcessInfo : NSObject
+@property(class, readonly) NSProcessInfo* processInfo;
+@property(readonly) NSOperatingSystemVersion operatingSystemVersion;
+@end

@@ -1,0 +1,126 @@
+#include <cstring>
+
+#include "classes.h"
+#include "core/errors.h"
+
+using metal_double::should_fail;
+using metal_double::validate;
+using metal_double::value;
+
+namespace {
+
+constexpr NSUInteger page_bytes = 16384;
+
+// Fresh memory is not zero, and freed memory is NaN, so that a read of either shows.
+std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
+  constexpr NSUInteger max_poisoned = NSUInteger{1} << 20;
+  const auto poison = [=](void* data) {
+    return std::memset(data, 0xff, std::min(length, max_poisoned));
+  };
+  return {static_cast<std::byte*>(poison(std::aligned_alloc(256, (length + 255) / 256 * 256))),
+          [=](std::byte* data) { std::free(poison(data)); }};
+}
+
+}  // namespace
+
+@implementation DoubleBuffer
+- (NSUInteger)length {
+  return bytes;
+}
+- (void*)contents {
+  return memory.get();
+}
+@end
+
+@interface DoubleFence : NSObject <MTLFence>
+@end
+@implementation DoubleFence
+@end
+
+@interface DoubleDevice : NSObject <MTLDevice>
+@end
+
+@implementation DoubleDevice
+- (NSString*)name {
+  return [NSString stringWithUTF8String:"test double of Metal (not Apple hardware)"];
+}
+- (MTLSize)maxThreadsPerThreadgroup {
+  return {1024, 1024, 1024};
+}
+- (NSUInteger)maxThreadgroupMemoryLength {
+  return threadgroup_memory_bytes;
+}
+- (NSUInteger)maxBufferLength {
+  return NSUInteger{3584} << 20;
+}
+- (uint64_t)recommendedMaxWorkingSetSize {
+  return uint64_t{5} << 30;
+}
+- (BOOL)supportsFamily:(MTLGPUFamily)family {
+  return family <= value("family", MTLGPUFamilyApple7);
+}
+- (id<MTLCommandQueue>)newCommandQueue {
+  return should_fail("queue") ? nil : [DoubleQueue new];
+}
+- (id<MTLFence>)newFence {
+  return [DoubleFence new];
+}
+
+- (DoubleBuffer*)newEmptyBufferWithLength:(NSUInteger)length options:(MTLResourceOptions)options {
+  validate(length > 0, "a buffer's length must not be zero");
+  validate(length <= self.maxBufferLength, "a buffer must not exceed maxBufferLength");
+  validate(options == MTLResourceStorageModeShared, "only shared storage has contents");
+  if (should_fail("buffer")) return nil;
+  DoubleBuffer* buffer = [DoubleBuffer new];
+  buffer->bytes = length;
+  return buffer;
+}
+
+- (id<MTLBuffer>)newBufferWithLength:(NSUInteger)length options:(MTLResourceOptions)options {
+  DoubleBuffer* buffer = [self newEmptyBufferWithLength:length options:options];
+  if (buffer != nil) buffer->memory = poisoned_memory(length);
+  return buffer;
+}
+
+- (id<MTLBuffer>)newBufferWithBytesNoCopy:(void*)pointer
+                                   length:(NSUInteger)length
+                                  options:(MTLResourceOptions)options
+                              deallocator:(void (^)(void*, NSUInteger))deallocator {
+  validate(reinterpret_cast<uintptr_t>(pointer) % page_bytes == 0 && length % page_bytes == 0,
+           "a no-copy buffer must be whole pages");
+  validate(deallocator == nil, "the double runs no blocks");
+  DoubleBuffer* buffer = [self newEmptyBufferWithLength:length options:options];
+  if (buffer != nil) buffer->memory = {static_cast<std::byte*>(pointer), [](std::byte*) {}};
+  return buffer;
+}
+
+- (id<MTLLibrary>)newLibraryWithSource:(NSString*)source
+                               options:(MTLCompileOptions*)options
+                                 error:(__autoreleasing NSError**)error {
+  try {
+    return compile_library(source.UTF8String, options);
+  } catch (const tinsmith::Error& problem) {
+    *error = make_error(problem.what());
+    return nil;
+  }
+}
+
+- (id<MTLComputePipelineState>)newComputePipelineStateWithFunction:(id<MTLFunction>)function
+                                                             error:
+                                                                 (__autoreleasing NSError**)error {
+  DoubleKernel* kernel = static_cast<DoubleKernel*>(function);
+  bool is_supported = !should_fail("pipeline");
+  for (const auto& parameter : kernel->parameters) {
+    if (parameter.position == "thread_index_in_simdgroup")
+      is_supported &= [self supportsFamily:MTLGPUFamilyApple6];
+  }
+  if (!is_supported) *error = make_error("the function is not supported on this device");
+  return is_supported ? kernel : nil;
+}
+@end
+
+id<MTLDevice> MTLCreateSystemDefaultDevice() {
+  return should_fail("device") ? nil : [DoubleDevice new];
+}
+
+NSArray<id<MTLDevice>>* MTLCopyAllDevices() { return [NSArray new]; }

@@ -1,0 +1,93 @@
+// Compiles a source's kernels for the simulator, whose disk cache it shares.
+#include <map>
+#include <regex>
+
+#include "backends/sim/compiler.h"
+#include "classes.h"
+#include "core/errors.h"
+#include "msl/translate.h"
+
+using tinsmith::ErrorKind;
+using tinsmith::fail;
+
+@implementation MTLCompileOptions
+- (instancetype)init {
+  self = [super init];
+  _fastMathEnabled = YES;
+  return self;
+}
+@end
+
+@implementation DoubleKernel
+- (NSUInteger)maxTotalThreadsPerThreadgroup {
+  return std::min<NSUInteger>(
+      module->max_threads, static_cast<NSUInteger>(metal_double::value("pipeline threads", 1024)));
+}
+- (NSUInteger)threadExecutionWidth {
+  return static_cast<NSUInteger>(metal_double::value("execution width", 32));
+}
+@end
+
+@interface DoubleLibrary : NSObject <MTLLibrary> {
+ @public
+  std::map<std::string, DoubleKernel*> kernels;
+}
+@end
+
+@implementation DoubleLibrary
+- (id<MTLFunction>)newFunctionWithName:(NSString*)name {
+  return kernels[name.UTF8String];
+}
+@end
+
+namespace {
+
+DoubleKernel* compile_kernel(const std::string& source, const std::string& entry,
+                             const tinsmith::msl::KernelSignature& signature) {
+  static const tinsmith::sim::Compiler compiler = tinsmith::sim::Compiler::find().value();
+  DoubleKernel* kernel = [DoubleKernel new];
+  kernel->module = &compiler.load(
+      tinsmith::msl::translate({source, entry}, tinsmith::msl::Target::sim).source, entry);
+  kernel->entry = entry;
+  kernel->parameters = signature.parameters;
+  return kernel;
+}
+
+void check_options(MTLCompileOptions* options, const std::string& instance) {
+  const NSUInteger version = options.languageVersion;
+  const NSUInteger newest =
+      metal_double::value("macos", 15) >= 14 ? MTLLanguageVersion3_1 : MTLLanguageVersion3_0;
+  if (version < MTLLanguageVersion3_0 || version > newest)
+    fail(ErrorKind::compile, "the language version is unset, or too new for this macOS");
+  if (version < MTLLanguageVersion3_1 && instance.find("bfloat") != std::string::npos)
+    fail(ErrorKind::compile, "unknown type name 'bfloat'");
+  if (options.fastMathEnabled)
+    fail(ErrorKind::compile, "fast math leaves infinities and NaN undefined");
+}
+
+}  // namespace
+
+// The one explicit instantiation that it knows must be the source's last line.
+id<MTLLibrary> compile_library(const std::string& source, MTLCompileOptions* options) {
+  static const std::regex instantiation(
+      R"re(\ntemplate \[\[host_name\("(\w+)"\)\]\] \[\[kernel\]\] decltype\((.+)\) \2;\n)re");
+  if (source.find("#include \"") != std::string::npos)
+    fail(ErrorKind::compile, "a quoted include was not found");
+  const size_t last = std::min(source.rfind("\ntemplate [[host_name"), source.size());
+  const std::string ending = source.substr(last);
+  std::smatch instance;
+  if (!ending.empty() && !std::regex_match(ending, instance, instantiation))
+    fail(ErrorKind::compile, "a malformed instantiation");
+  check_options(options, ending);
+
+  const std::string body = source.substr(0, last);
+  DoubleLibrary* library = [DoubleLibrary new];
+  for (const auto& signature : tinsmith::msl::find_kernels(tinsmith::msl::tokenize(body))) {
+    if (signature.template_header.empty()) {
+      library->kernels[signature.name] = compile_kernel(body, signature.name, signature);
+    } else if (instance.str(2).starts_with(signature.name + "<")) {
+      library->kernels[instance.str(1)] = compile_kernel(body, instance.str(2), signature);
+    }
+  }
+  return library;
+}
