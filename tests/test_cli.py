@@ -5,7 +5,7 @@ import pytest
 
 import tinsmith as ts
 from support import run_python
-from tinsmith import _core, cli
+from tinsmith import _core, cli, selftest
 
 
 def test_info(capsys):
@@ -28,6 +28,24 @@ def test_bench_fails_on_a_wrong_result(capsys, monkeypatch):
     monkeypatch.setattr(ts, "softmax", ts.sigmoid)
     assert cli.main(["bench", "softmax", "--device", "cpu", "--shape", "8x64"]) == 1
     assert [row.split()[-1] for row in capsys.readouterr().out.splitlines()[2:]] == ["ok", "WRONG"]
+
+
+def test_selftest_sees_a_fault_in_any_op(capsys, monkeypatch):
+    assert cli.main(["selftest", "--device", "cpu"]) == 0
+    assert " 0 wrong" in capsys.readouterr().out
+    monkeypatch.setattr(selftest, "SHAPES", [(9, 67)] * 2)
+    monkeypatch.setattr(selftest, "TOLERANCES", {"float32": selftest.TOLERANCES["float32"]})
+    for name in (name for name in ts.__all__ if hasattr(_core.ops, name)):
+        right = getattr(ts, name)
+
+        def faulty(*arguments, right=right, **options):
+            writes_in_place = right.__name__.startswith(("put", "copy_nd"))
+            return None if writes_in_place else right(*arguments, **options) + 1
+
+        with monkeypatch.context() as patch:
+            patch.setattr(ts, name, faulty)
+            assert cli.main(["selftest", "--device", "cpu"]) == 1, name
+        assert "FAILED" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("arguments", [["--device", "tpu"], ["--device", "meta"], ["nothing"]])

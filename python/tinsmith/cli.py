@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import tinsmith as ts
 
-from . import _core, bench
+from . import _core, bench, selftest
 
 
 def print_info() -> None:
@@ -46,6 +46,8 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"tinsmith {ts.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="list the devices, their limits, and why any is unusable")
+    checking = commands.add_parser("selftest", help="check every op against NumPy, and report")
+    checking.add_argument("--device", help="by default, the best one")
     timing = commands.add_parser("bench", help="check each op family against NumPy, and time both")
     timing.add_argument("ops", nargs="*", help="run only the cases whose names hold one of these")
     timing.add_argument("--device", help="by default, the best one")
@@ -71,6 +73,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print_info()
             return 0
         device = _core.get_device(options.device)
+        if options.command == "selftest":
+            return 0 if selftest.run(device) else 1
         return (
             0 if bench.run(device, options.dtype or ["float32"], options.shape, options.ops) else 1
         )

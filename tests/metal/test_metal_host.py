@@ -185,7 +185,7 @@ def test_pipelines_that_take_few_threads():
         {"pipeline threads": 96},
         """
         from tinsmith import cli
-        raise SystemExit(cli.main(["bench", "--device", "metal", "--shape", "16x3200"]))
+        raise SystemExit(cli.main(["selftest", "--device", "metal"]))
         """,
     )
     assert done.returncode == 0, done.stdout + done.stderr

@@ -8,6 +8,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -67,18 +68,30 @@ def make_input(case: Case, place: int, dtype: str, device: ts.Device) -> ts.Tens
     return tensor > 0 if place < case.booleans else tensor
 
 
-def measure(case: Case, dtype: str, device: ts.Device) -> Measurement:
+class Checked(NamedTuple):
+    tensors: list[ts.Tensor]
+    arrays: list[Array]
+    result: ts.Tensor
+    error: float
+
+
+def check(case: Case, dtype: str, device: ts.Device) -> Checked:
     tensors = [make_input(case, place, dtype, device) for place in range(len(case.inputs))]
     arrays = [readable_values(t if t.dtype == ts.bool else t.astype(ts.float32)) for t in tensors]
     result = case.op(*tensors)
-    expected = case.numpy(*(array.astype(np.float64) for array in arrays))
+    expected = np.asarray(case.numpy(*(array.astype(np.float64) for array in arrays)), np.float64)
     error = np.abs(readable_values(result) - expected).max() / (np.abs(expected).max() or 1)
+    return Checked(tensors, arrays, result, float(error))
+
+
+def measure(case: Case, dtype: str, device: ts.Device) -> Measurement:
+    tensors, arrays, result, error = check(case, dtype, device)
     time.sleep(SETTLE_SECONDS)
     return Measurement(
         time_call(lambda: case.op(*tensors), lambda: ts.synchronize(device)),
         time_call(lambda: case.numpy(*arrays), lambda: None),
         sum(tensor.nbytes for tensor in [*tensors, result]),
-        float(error),
+        error,
     )
 
 

@@ -1,0 +1,39 @@
+name: macOS
+
+on: [push, pull_request, workflow_dispatch]
+
+permissions:
+  contents: read
+
+jobs:
+  metal:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-14, macos-15]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Build
+        run: pip install ".[test]"
+      # This checks the templates. The steps below instantiate them.
+      - name: Compile the shaders with Apple's compiler
+        run: |
+          for shader in shaders/*.metal; do
+            xcrun metal -std=metal3.1 -fno-fast-math -I shaders -c "$shader" -o /dev/null
+          done
+      - name: Self-test
+        env:
+          MTL_DEBUG_LAYER: "1"
+        run: tinsmith selftest --device metal
+      # These runners' virtual GPU reports family Apple5, so bfloat16 is refused on it.
+      - name: Op suite
+        env:
+          MTL_DEBUG_LAYER: "1"
+        run: |
+          pytest -n 2 tests/ops --device cpu
+          pytest -n 2 tests/ops --device metal -k "not bfloat16 and not every_cast"
