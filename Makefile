@@ -27,7 +27,7 @@ test: .venv/installed
 
 test-metal: .venv/installed
 	$(if $(CLANG),,$(error The Metal double needs Linux and clang; name one with CLANG=path))
-	LD_LIBRARY_PATH="$(CURDIR)/build/dev/tests/metal/double" \
+	LD_LIBRARY_PATH="$(CURDIR)/build/dev/tests/metal/double" TINSMITH_TEST_CLANG="$(CLANG)" \
 		$(PYTEST) --device metal --device metal-tight -k metal $(PYTEST_FLAGS)
 
 quick: .venv/installed
