@@ -86,7 +86,7 @@ Facts unusable_devices() {
 }
 
 Device& default_device() {
-  if (Device* device = chosen_default.load(std::memory_order_acquire)) return * device;
+  if (Device* device = chosen_default.load(std::memory_order_acquire)) return *device;
   Device* best = nullptr;
   if (const auto name = environment("TINSMITH_DEVICE")) {
     try {
@@ -102,6 +102,6 @@ Device& default_device() {
   return chosen_default.compare_exchange_strong(chosen, best) ? *best : *chosen;
 }
 
-void set_default_device(Device& device) { chosen_default = & device; }
+void set_default_device(Device& device) { chosen_default = &device; }
 
 }  // namespace tinsmith

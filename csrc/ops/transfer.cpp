@@ -30,7 +30,7 @@ void download(const Tensor& source, const Tensor& target) {
 }
 
 Tensor to_device(const Tensor& tensor, Device& device) {
-  if (&tensor.device() == & device) return tensor;
+  if (&tensor.device() == &device) return tensor;
   Tensor moved = empty(tensor.shape, tensor.dtype, device);
   if (device.kind() == DeviceKind::meta) return moved;
   if (device.is_cpu()) {
@@ -38,13 +38,12 @@ Tensor to_device(const Tensor& tensor, Device& device) {
     return moved;
   }
   const Tensor packed = contiguous(to_device(tensor, cpu_device()));
-  if (packed.size() > 0) device
-    .stream().upload(write(moved), packed.host_data(), packed.bytes());
+  if (packed.size() > 0) device.stream().upload(write(moved), packed.host_data(), packed.bytes());
   return moved;
 }
 
 Tensor share_with(const Tensor& tensor, Device& device) {
-  if (&tensor.device() == & device) return tensor;
+  if (&tensor.device() == &device) return tensor;
   const BufferRef& owner = tensor.buffer;
   const std::optional<Memory> memory =
       tensor.device().is_cpu() ? device.share_host_memory(owner->memory.host, owner->size)
@@ -54,7 +53,7 @@ Tensor share_with(const Tensor& tensor, Device& device) {
          tensor.device());
   }
   Tensor shared = tensor;
-  shared.buffer = borrow_buffer(device, *memory, owner->size, [owner, & device, seen = *memory] {
+  shared.buffer = borrow_buffer(device, *memory, owner->size, [owner, &device, seen = *memory] {
     device.unshare_host_memory(seen);
   });
   return shared;

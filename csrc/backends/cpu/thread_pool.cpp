@@ -30,7 +30,7 @@ int available_cpus() {
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
 #endif
-  return static_cast<int>(std::thread ::hardware_concurrency());
+  return static_cast<int>(std::thread::hardware_concurrency());
 }
 
 void relax() {
