@@ -63,24 +63,32 @@ class Llama:
         self.caches = [
             ts.empty((1, 2 * self.kv_heads, capacity, self.head_size), dtype) for _ in self.layers
         ]
-        self.length = 0
+        self.length = ts.zeros((), ts.int64)
 
     def logits(self, tokens: ts.Tensor) -> ts.Tensor:
-        """Takes in the next tokens, and scores each token that could follow the last."""
+        """Takes in the next tokens, and scores each token that could follow the last.
+
+        Where it has got to is held in a tensor, so one capture serves every position.
+        """
         count, heads, kv_heads = len(tokens), self.heads, self.kv_heads
-        start, self.length = self.length, self.length + count
-        cos, sin = self.cos[start:], self.sin[start:]
+        positions = self.length + list(range(count))
+        self.length += count
         x = ts.take(self.embedding, tokens)
-        attended = ts.empty((count, heads * self.head_size), x.dtype)
-        attended_by_head = attended.reshape(1, count, heads, -1).permute(0, 2, 1, 3)
         for layer, cache in zip(self.layers, self.caches, strict=True):
             qkv = ts.rms_norm(x, layer.attention_norm, eps=self.eps) @ layer.qkv
             qkv = qkv.reshape(1, count, -1, self.head_size).permute(0, 2, 1, 3)
             qk = qkv[:, : heads + kv_heads]
-            ts.rope(qk, cos, sin, out=qk)
-            cache[:, :, start : self.length] = qkv[:, heads:]
-            k, v = cache[:, :kv_heads, : self.length], cache[:, kv_heads:, : self.length]
-            ts.attention(qkv[:, :heads], k, v, causal=True, out=attended_by_head)
+            ts.rope(qk, self.cos, self.sin, positions=positions, out=qk)
+            ts.put(cache, positions, qkv[:, heads:], axis=2)
+            attended = ts.empty((count, heads * self.head_size), x.dtype)
+            ts.attention(
+                qkv[:, :heads],
+                cache[:, :kv_heads],
+                cache[:, kv_heads:],
+                causal=True,
+                kv_length=self.length,
+                out=attended.reshape(1, count, heads, -1).permute(0, 2, 1, 3),
+            )
             x = ts.addmm(x, attended, layer.attention_out)
 
             both = ts.rms_norm(x, layer.mlp_norm, eps=self.eps) @ layer.gate_up
@@ -91,13 +99,15 @@ class Llama:
 
 
 def generate(model: Llama, prompt: list[int], limit: int, stops: list[int]) -> Iterator[int]:
-    tokens = ts.asarray(prompt)
-    for _ in range(limit):
-        tokens = model.logits(tokens).argmax(keepdims=True)
-        token = tokens.item()
-        yield token
-        if token in stops:
+    if limit == 0:
+        return
+    token = model.logits(ts.asarray(prompt)).argmax(keepdims=True)
+    advance = ts.capture(lambda last: model.logits(last).argmax(keepdims=True, out=last), token)
+    for made in range(1, limit + 1):
+        yield (value := token.item())
+        if value in stops or made == limit:
             return
+        advance(token)
 
 
 def as_chat(checkpoint: Checkpoint, prompt: str) -> str:

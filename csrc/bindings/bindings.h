@@ -9,8 +9,10 @@ namespace nb = nanobind;
 
 void bind_devices(nb::module_& module);
 void bind_dlpack(nb::module_& module);
+void bind_graph(nb::module_& module);
 void bind_host_memory(nb::module_& module);
 void bind_ops(nb::module_& module);
+void bind_profile(nb::module_& module);
 void bind_shortcut(nb::module_& module);
 void bind_subscript(nb::module_& module);
 void bind_tensor(nb::module_& module);

@@ -4,6 +4,7 @@
 
 #include "core/devices.h"
 #include "core/errors.h"
+#include "core/recorder.h"
 
 namespace tinsmith::bindings {
 namespace {
@@ -140,6 +141,7 @@ const Tensor& Operands::tensor(nb::handle object) {
   if (const Tensor* tensor = array(object)) return *tensor;
   const std::optional<Scalar> scalar = as_scalar(object);
   foreign_ = foreign_ || !scalar;
+  const Unrecorded on_the_host;
   Tensor& literal = held_.emplace_front(
       scalar ? full({}, *scalar, exact_dtype(*scalar), cpu_device()) : Tensor{});
   literal.source = Source::literal;
@@ -149,6 +151,7 @@ const Tensor& Operands::tensor(nb::handle object) {
 const Tensor& Operands::along(nb::handle object, nb::handle axis) {
   const Tensor& whole = tensor(object);
   if (!axis.is_none() || foreign_) return whole;
+  const Unrecorded on_the_host(whole.source != Source::tensor);
   Tensor& flat = held_.emplace_front(reshape(whole, {whole.size()}));
   flat.source = whole.source;
   return flat;

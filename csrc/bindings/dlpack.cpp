@@ -3,6 +3,7 @@
 
 #include "bindings/convert.h"
 #include "core/errors.h"
+#include "core/recorder.h"
 
 namespace tinsmith::bindings {
 namespace {
@@ -34,6 +35,7 @@ nb::object encapsulate(Managed* managed) {
 
 nb::object to_capsule(const Tensor& tensor, intptr_t stream, bool versioned, bool copied) {
   tensor.device().check_process();
+  check_readable(*tensor.buffer);
   tensor.device().order_before(stream, *tensor.buffer);
   return versioned ? encapsulate(dlpack::export_versioned(tensor, copied))
                    : encapsulate(dlpack::export_unversioned(tensor));

@@ -5,6 +5,7 @@
 #include "bindings/convert.h"
 #include "core/devices.h"
 #include "core/errors.h"
+#include "core/recorder.h"
 #include "ops/transfer.h"
 
 namespace tinsmith::bindings {
@@ -73,6 +74,7 @@ void check_layout(const Py_buffer& view, int flags) {
 }
 
 void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
+  check_readable(*tensor.buffer);
   const char* format = formats.at(static_cast<size_t>(tensor.dtype));
   const bool visible =
       tensor.buffer->memory.host != nullptr || (tensor.device().is_cpu() && tensor.size() == 0);

@@ -72,6 +72,8 @@ NB_MODULE(_core, module) {
   bind_host_memory(module);
   bind_dlpack(module);
   bind_ops(module);
+  bind_graph(module);
+  bind_profile(module);
   bind_shortcut(module);
   bind_testing(module);
 }

@@ -10,6 +10,9 @@ namespace tinsmith {
 
 class Device;
 
+// Of the buffers that a graph packs into one. It is what a GPU's own allocator gives.
+inline constexpr int64_t buffer_alignment = 256;
+
 struct Memory {
   void* handle = nullptr;     // the back end's own name for it
   std::byte* host = nullptr;  // null where the host can't see it
@@ -26,6 +29,8 @@ struct Buffer {
   int64_t size;
   int64_t capacity = 0;                 // zero unless the buffer cache owns the memory
   std::function<void()> release_owner;  // set where the memory is someone else's
+  bool is_placeholder = false;          // for memory that a graph will have only when it runs
+  int64_t lead = 0;                     // a placeholder's first bytes, which only set its alignment
   std::atomic<int> references = 0;
   // The serial number of the last command on the device's stream that used it.
   uint64_t last_use = 0;

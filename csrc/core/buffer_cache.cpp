@@ -5,6 +5,7 @@
 #include "core/device.h"
 #include "core/dims.h"
 #include "core/errors.h"
+#include "core/recorder.h"
 
 namespace tinsmith {
 namespace {
@@ -25,6 +26,7 @@ BufferRef BufferCache::acquire(int64_t bytes) {
   if (bytes == 0 || device_.kind() == DeviceKind::meta) {
     return BufferRef(new Buffer(device_, {}, bytes));
   }
+  if (Recorder* recorder = Recorder::current()) return recorder->make_placeholder(device_, bytes);
   const int64_t capacity = size_class(bytes);
   Buffer* buffer = reuse(capacity);
   if (buffer == nullptr) buffer = create(capacity);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <span>
+#include <string>
 
 #include "core/buffer.h"
 #include "core/dtype.h"
@@ -18,7 +19,8 @@ class Pipeline {
   Pipeline& operator=(const Pipeline&) = delete;
   virtual ~Pipeline() = default;
 
-  // Known only once a shader is compiled, and maybe less than it declares.
+  std::string name;
+  // Known only once a shader is compiled, and maybe less than it declares. Zero if it has no grid.
   int64_t max_threads = 0;
 };
 
@@ -30,6 +32,7 @@ struct Binding {
   DType dtype = DType::uint8;
   bool written = false;
   std::span<const std::byte> bytes;
+  int64_t traffic = 0;  // the bytes that the command moves through it, for profiles
 
   template <typename Args>
   [[nodiscard]] const Args& as() const {

@@ -17,7 +17,8 @@ enum class ErrorKind : unsigned char {
   buffer,
   device,
   compile,
-  kernel_fault
+  kernel_fault,
+  runtime
 };
 
 // The one exception that the library throws. Each front maps its kind to an error of its own.

@@ -26,6 +26,7 @@ const Pipeline& PipelineCache::compile(const ShaderKey& key) {
     lock.unlock();
     std::unique_ptr<Pipeline> pipeline =
         device_.compile({flatten(shader_files(), key.file), name.second});
+    pipeline->name = name.second;
     lock.lock();
     by_name_.try_emplace(name, std::move(pipeline));
   }

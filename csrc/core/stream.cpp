@@ -6,12 +6,17 @@
 #include "core/device.h"
 #include "core/errors.h"
 #include "core/hooks.h"
+#include "core/profiler.h"
+#include "core/recorder.h"
 
 namespace tinsmith {
 namespace {
 
 // Past this, a loop that wraps and drops foreign memory waits for the device to catch up.
 constexpr int64_t max_retired_bytes = int64_t{1} << 30;
+
+// A replay this long is worth letting other threads run.
+constexpr size_t min_blocking_steps = 32;
 
 void destroy(Buffer* buffer) {
   if (buffer->used_elsewhere) buffer->device->wait_for_other_streams();
@@ -21,24 +26,66 @@ void destroy(Buffer* buffer) {
 
 }  // namespace
 
+void Stream::stamp(Buffer& buffer) const {
+  if (buffer.is_placeholder) fail_placeholder();
+  if (mode_ == Mode::queued) buffer.last_use = submitted_;
+}
+
 std::unique_lock<std::mutex> Stream::begin(Bindings bindings) {
   device_.check_process();
-  if (mode_ == Mode::immediate) return {};
-  std::unique_lock lock(mutex_);
-  ++submitted_;
+  std::unique_lock lock(mutex_, std::defer_lock);
+  if (mode_ == Mode::queued) {
+    lock.lock();
+    ++submitted_;
+  }
   for (const Binding& binding : bindings) {
-    if (binding.buffer != nullptr) binding.buffer->last_use = submitted_;
+    if (binding.buffer != nullptr) stamp(*binding.buffer);
   }
   return lock;
 }
 
 void Stream::submit(const Command& command) {
-  {
+  if (!is_observed() || !divert(command)) {
     const Blocking blocking(encode_blocks());
     const auto lock = begin(command.bindings);
     encode(command);
   }
   if (has_retired_.load(std::memory_order_relaxed)) release_finished();
+}
+
+bool Stream::divert(const Command& command) {
+  if (Recorder* recorder = Recorder::current()) {
+    recorder->record(device_, command);
+    return true;
+  }
+  if (!is_profiling()) return false;
+  const Blocking blocking(mode_ == Mode::queued);
+  const auto lock = begin(command.bindings);
+  add_to_profile(device_, command, run_timed(command));
+  return true;
+}
+
+double Stream::run_timed(const Command& command) {
+  const double start = seconds_now();
+  encode(command);
+  return seconds_now() - start;
+}
+
+void Stream::run(Program& program, Places places) {
+  {
+    const bool is_long = mode_ == Mode::immediate && program.steps.size() >= min_blocking_steps;
+    const Blocking blocking(is_long || encode_blocks());
+    const auto lock = begin({});
+    for (const Place& place : places) stamp(*place.buffer);
+    for (const BufferRef& buffer : program.fixed_buffers) stamp(*buffer);
+    encode_program(program, places);
+  }
+  if (has_retired_.load(std::memory_order_relaxed)) release_finished();
+}
+
+void Stream::encode_program(Program& program, Places places) {
+  Step::Storage storage;
+  for (const Step& step : program.steps) encode(step.command(places, storage));
 }
 
 // A transfer that waits does so before it takes the lock, which other threads need to queue work.

@@ -5,6 +5,7 @@
 
 #include "core/command.h"
 #include "core/op.h"
+#include "core/program.h"
 
 namespace tinsmith {
 
@@ -23,7 +24,10 @@ class Stream {
   Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
+  // During a capture this records the command, and during a profile it waits for it.
   void submit(const Command& command);
+  // Queues all of a program's steps as one piece of work.
+  void run(Program& program, Places places);
   // Fills a buffer from the cache, from its start. The caller may change `source` on return.
   void upload(const Binding& target, const void* source, int64_t bytes);
   // These two wait, then raise what queued work has reported.
@@ -38,6 +42,9 @@ class Stream {
  protected:
   // A queued stream's lock is held during all of these but `wait_until_idle`.
   virtual void encode(const Command& command) = 0;
+  virtual void encode_program(Program& program, Places places);
+  // Runs the command, waits for it, and returns the seconds that it took.
+  virtual double run_timed(const Command& command);
   // The target's `last_use` is still that of its previous use.
   virtual void encode_upload(const Binding& target, const void* source, int64_t bytes) = 0;
   // Work that was queued before has finished.
@@ -49,6 +56,7 @@ class Stream {
   // Whether `encode` does the work itself, and so may take long.
   [[nodiscard]] virtual bool encode_blocks() const { return false; }
 
+  [[nodiscard]] Device& device() const { return device_; }
   // Of what is being encoded.
   [[nodiscard]] uint64_t current_serial() const { return submitted_; }
 
@@ -57,6 +65,8 @@ class Stream {
 
  private:
   std::unique_lock<std::mutex> begin(Bindings bindings);
+  bool divert(const Command& command);
+  void stamp(Buffer& buffer) const;
   void wait();
   void release_finished();
   void raise_faults(Faults faults);

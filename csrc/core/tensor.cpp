@@ -3,9 +3,7 @@
 #include "core/errors.h"
 
 namespace tinsmith {
-namespace {
 
-// True if each axis steps past all that the finer ones cover.
 bool has_distinct_elements(const Tensor& tensor) {
   if (tensor.is_contiguous()) return true;
   for (int axis = 0; axis < tensor.rank(); ++axis) {
@@ -22,13 +20,23 @@ bool has_distinct_elements(const Tensor& tensor) {
   return true;
 }
 
-std::pair<uintptr_t, uintptr_t> address_range(const Tensor& tensor) {
+std::optional<int> repeating_axis(const Tensor& tensor) {
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.strides[axis] == 0 && tensor.shape[axis] > 1 && tensor.size() > 0) return axis;
+  }
+  return std::nullopt;
+}
+
+AddressRange address_range(const Tensor& tensor) {
+  if (tensor.size() == 0) return {};
   const Extent extent = tensor.extent();
   return {tensor.address() + static_cast<uintptr_t>(extent.lowest * tensor.itemsize()),
           tensor.address() + static_cast<uintptr_t>((extent.highest + 1) * tensor.itemsize())};
 }
 
-}  // namespace
+AddressRange address_range(const Buffer& buffer) {
+  return {buffer.memory.address, buffer.memory.address + static_cast<uintptr_t>(buffer.size)};
+}
 
 Tensor empty(const Dims& shape, DType dtype, Device& device) {
   return {device.buffers().acquire(checked_bytes(shape, size_of(dtype))), 0, shape,
@@ -70,10 +78,7 @@ Tensor borrow_tensor(Device& device, Memory first, const Dims& shape, const Dims
 bool may_overlap(const Tensor& a, const Tensor& b) {
   const bool both_on_host = a.buffer->memory.host != nullptr && b.buffer->memory.host != nullptr;
   if (&a.device() != &b.device() && !both_on_host) return false;
-  if (a.size() == 0 || b.size() == 0) return false;
-  const auto [a_begin, a_end] = address_range(a);
-  const auto [b_begin, b_end] = address_range(b);
-  return a_begin < b_end && b_begin < a_end;
+  return address_range(a).meets(address_range(b));
 }
 
 bool same_elements(const Tensor& a, const Tensor& b) {

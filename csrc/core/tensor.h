@@ -74,11 +74,15 @@ Tensor borrow_tensor(Device& device, Memory first, const Dims& shape, const Dims
 Extent checked_extent(const Dims& shape, const Dims& strides, int64_t itemsize);
 
 inline Binding read(const Tensor& tensor) {
-  return {tensor.buffer.get(),
-          tensor.byte_offset - tensor.origin() * tensor.itemsize(),
-          tensor.dtype,
-          false,
-          {}};
+  int64_t lowest = 0;
+  int64_t traffic = tensor.itemsize();
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    const int64_t stride = tensor.strides[axis];
+    if (stride < 0) lowest += (tensor.shape[axis] - 1) * stride;
+    if (stride != 0 || tensor.shape[axis] == 0) traffic *= tensor.shape[axis];
+  }
+  const int64_t offset = tensor.byte_offset + (traffic > 0 ? lowest * tensor.itemsize() : 0);
+  return {tensor.buffer.get(), offset, tensor.dtype, false, {}, traffic};
 }
 
 inline Binding write(const Tensor& tensor) {
@@ -87,6 +91,22 @@ inline Binding write(const Tensor& tensor) {
   return binding;
 }
 
+struct AddressRange {
+  uintptr_t begin = 0;
+  uintptr_t end = 0;
+
+  [[nodiscard]] bool meets(const AddressRange& other) const {
+    return std::max(begin, other.begin) < std::min(end, other.end);
+  }
+};
+
+AddressRange address_range(const Tensor& tensor);
+AddressRange address_range(const Buffer& buffer);
+
+// True if each axis steps past all that the finer ones cover.
+bool has_distinct_elements(const Tensor& tensor);
+// An axis whose stride is 0, if elements repeat along one.
+std::optional<int> repeating_axis(const Tensor& tensor);
 // Whether the two views' address ranges meet, whichever buffers they came through.
 bool may_overlap(const Tensor& a, const Tensor& b);
 // Whether each index leads to the same bytes in both, and no two indices to the same.

@@ -113,7 +113,7 @@ Tensor as_strided(const Tensor& tensor, const Dims& shape, const Dims& strides, 
     if (strides[axis] > capacity || strides[axis] < -capacity) view.strides[axis] = plain[axis];
   }
   if (view.size() == 0) return view;
-  const int64_t before = tensor.byte_offset / tensor.itemsize();
+  const int64_t before = (tensor.byte_offset - tensor.buffer->lead) / tensor.itemsize();
   const int64_t after = (capacity - tensor.byte_offset) / tensor.itemsize();
   if (offset < -before - extent.lowest || offset >= after - extent.highest) {
     fail(ErrorKind::value, op, ": shape ", shape, ", strides ", strides, " and offset ", offset,

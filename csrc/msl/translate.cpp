@@ -164,6 +164,7 @@ std::string entry_point(const ShaderSource& shader, const KernelSignature& kerne
   if (target == Target::cuda) {
     return text(start, "extern \"C\" __global__ void __launch_bounds__(", max_threads, ") ",
                 entry_symbol, "(", cuda_parameters(kernel), ") {\n",
+                "msl_detail::follow_previous_kernel();\n",
                 "const msl_detail::Place place = msl_detail::current_place();\n", call, "\n}\n");
   }
   return text(start,

@@ -3,6 +3,7 @@
 #include "args/index.h"
 #include "core/devices.h"
 #include "core/errors.h"
+#include "core/recorder.h"
 #include "core/views.h"
 #include "ops/launch.h"
 #include "ops/transfer.h"
@@ -20,7 +21,8 @@ Tensor distinct_part(Tensor tensor) {
 
 }  // namespace
 
-Call::Call(Op op, const Tensor* out, std::span<const Tensor* const> operands) : op_(op), out_(out) {
+Call::Call(Op op, const Tensor* out, std::span<const Tensor* const> operands)
+    : scope_(traits(op).name), op_(op), out_(out) {
   const auto join = [&](const Tensor* tensor) {
     if (tensor == nullptr || tensor->source != Source::tensor) return;
     if (device_ != nullptr && device_ != &tensor->device()) {
@@ -36,12 +38,11 @@ Call::Call(Op op, const Tensor* out, std::span<const Tensor* const> operands) : 
 
 void Call::check_writable(const char* argument) const {
   if (out_->read_only) fail(ErrorKind::value, op_, ": ", argument, " is read-only");
-  for (int axis = 0; axis < out_->rank(); ++axis) {
-    if (out_->strides[axis] == 0 && out_->shape[axis] > 1 && out_->size() > 0) {
-      fail(ErrorKind::value, op_, ": ", argument, " repeats its elements: axis ", axis,
-           " has stride 0");
-    }
+  if (const std::optional<int> axis = repeating_axis(*out_)) {
+    fail(ErrorKind::value, op_, ": ", argument, " repeats its elements: axis ", *axis,
+         " has stride 0");
   }
+  if (out_->source != Source::tensor) refuse_during_capture("write to a host array");
 }
 
 const Tensor& Call::output(const Dims& shape, DType dtype) {
@@ -65,15 +66,21 @@ const Tensor& Call::output_to_update() {
 }
 
 const Tensor& Call::input(const Tensor& operand, DType dtype, InPlace in_place) {
-  const bool needs_move = &operand.device() != device_;
-  if (!needs_move && operand.dtype == dtype) {
+  const bool freezes = operand.source != Source::tensor && Recorder::current() != nullptr;
+  if (!freezes && &operand.device() == device_ && operand.dtype == dtype) {
     const bool is_safe = target_ != out_ || !may_overlap(operand, *out_) ||
                          (in_place == InPlace::yes && same_elements(operand, *out_));
     if (is_safe) return operand;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
+  const Unrecorded at_once(freezes);
+  return stage(operand, dtype);
+}
+
+const Tensor& Call::stage(const Tensor& operand, DType dtype) {
   if (operand.source == Source::literal) check_literal_fits(traits(op_).name, operand, dtype);
   const Tensor part = distinct_part(operand);
-  const Tensor made = needs_move ? to_device(cast(part, dtype), *device_) : clone(part, dtype);
+  const Tensor made =
+      &operand.device() != device_ ? to_device(cast(part, dtype), *device_) : clone(part, dtype);
   return hold(broadcast_to(made, operand.shape));
 }
 
@@ -85,6 +92,8 @@ const Tensor& Call::indices(const Tensor& operand, int64_t lowest, int64_t highe
          ", but must be of an integer dtype");
   }
   if (operand.device().is_cpu() && operand.size() > 0) {
+    // A tensor may change, so in a graph its check is part of each replay.
+    const Unrecorded at_once(operand.source != Source::tensor);
     IndexCheckArgs args{{}, lowest, highest, static_cast<int64_t>(op_)};
     for (int axis = operand.rank() - 1; axis >= 0; --axis) {
       if (operand.strides[axis] != 0)

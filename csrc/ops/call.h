@@ -40,7 +40,9 @@ class Call {
 
  private:
   void check_writable(const char* argument) const;
+  const Tensor& stage(const Tensor& operand, DType dtype);
 
+  OpScope scope_;
   Op op_;
   const Tensor* out_;
   Device* device_ = nullptr;

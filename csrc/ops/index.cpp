@@ -88,8 +88,8 @@ void run_take(Op op, const Operands& operands) {
   const Tensor& out = operands.plain;
   Device& device = out.device();
   IndexArgs args = plan_walk(op, out.shape, operands);
-  std::array bindings = {write(out), read(operands.indexed), read(operands.indices), Binding{},
-                         by_value(args)};
+  std::array bindings = {write(out), picked(read(operands.indexed), out.bytes()),
+                         read(operands.indices), Binding{}, by_value(args)};
   if (device.is_cpu()) return run_on_cpu(Op::take, bindings);
   bindings[3] = device.stream().fault_flag(op);
   const char* type = widen_elements(args, bindings[0], bindings[1]);
@@ -123,8 +123,12 @@ void run_put(Op op, const Dims& shape, const Operands& operands) {
   const auto& [source, target, indices, axis] = operands;
   Device& device = target.device();
   IndexArgs args = plan_walk(op, shape, operands);
-  std::array bindings = {write(target), read(source), read(indices),
-                         Binding{},     Binding{},    by_value(args)};
+  std::array bindings = {picked(write(target), args.walk.count * target.itemsize()),
+                         read(source),
+                         read(indices),
+                         Binding{},
+                         Binding{},
+                         by_value(args)};
   if (device.is_cpu()) return run_on_cpu(Op::put, bindings);
   const char* type = widen_elements(args, bindings[1], bindings[0]);
   const char* index = index_type(device, {&target, &source, &indices}, args.walk.count);

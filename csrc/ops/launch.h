@@ -34,6 +34,12 @@ inline Binding read_optional(const Tensor* tensor) {
   return tensor != nullptr ? read(*tensor) : Binding{};
 }
 
+// For an operand of which indices pick no more than `bytes`.
+inline Binding picked(Binding binding, int64_t bytes) {
+  binding.traffic = std::min(binding.traffic, bytes);
+  return binding;
+}
+
 Divisor make_divisor(int64_t value);
 
 // The stride of `tensor` along an axis of a shape of `rank` that it is broadcast to.
@@ -118,10 +124,15 @@ class Scratch {
  public:
   Scratch(Device& device, int64_t bytes)
       : buffer_(bytes > 0 ? device.buffers().acquire(bytes) : BufferRef()) {}
-  [[nodiscard]] Binding read() const { return {buffer_.get(), 0, DType::uint8, false, {}}; }
-  [[nodiscard]] Binding write() const { return {buffer_.get(), 0, DType::uint8, true, {}}; }
+  [[nodiscard]] Binding read() const { return bind(false); }
+  [[nodiscard]] Binding write() const { return bind(true); }
 
  private:
+  [[nodiscard]] Binding bind(bool written) const {
+    return {buffer_.get(), 0,  DType::uint8,
+            written,       {}, buffer_.get() != nullptr ? buffer_->size : 0};
+  }
+
   BufferRef buffer_;
 };
 

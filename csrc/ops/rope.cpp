@@ -93,8 +93,16 @@ void run_rope(const Operands& operands, const RopeOptions& options) {
   const auto& [out, x, cos, sin, positions] = operands;
   Device& device = x.device();
   RopeArgs args = plan_args(operands, options);
-  std::array bindings = {write(out), read(x),       read(cos), read(sin), read_optional(positions),
-                         Binding{},  by_value(args)};
+  const int64_t rows =
+      positions != nullptr ? positions->size() : x.shape[0] * x.shape[token_axis(options)];
+  const int64_t table_bytes = rows * args.pairs * cos.itemsize();
+  std::array bindings = {write(out),
+                         read(x),
+                         picked(read(cos), table_bytes),
+                         picked(read(sin), table_bytes),
+                         read_optional(positions),
+                         Binding{},
+                         by_value(args)};
   if (device.is_cpu()) return run_on_cpu(Op::rope, bindings);
   bindings[5] = device.stream().fault_flag(Op::rope);
 

@@ -4,6 +4,7 @@
 
 #include "core/devices.h"
 #include "core/errors.h"
+#include "core/recorder.h"
 #include "ops/dtype_rules.h"
 #include "ops/map.h"
 
@@ -23,6 +24,7 @@ void download(const Tensor& source, const Tensor& target) {
   if (device.kind() == DeviceKind::meta) {
     fail(ErrorKind::value, "a tensor on the meta device has no data to read");
   }
+  check_readable(*source.buffer);
   if (source.size() == 0) return device.stream().synchronize();
   if (!target.is_contiguous()) return copy_into(to_device(source, cpu_device()), target);
   const Tensor packed = contiguous(source);
@@ -37,6 +39,8 @@ Tensor to_device(const Tensor& tensor, Device& device) {
     download(tensor, moved);
     return moved;
   }
+  refuse_during_capture("move a tensor to another device");
+  check_readable(*tensor.buffer);
   const Tensor packed = contiguous(to_device(tensor, cpu_device()));
   if (packed.size() > 0) device.stream().upload(write(moved), packed.host_data(), packed.bytes());
   return moved;
@@ -45,6 +49,7 @@ Tensor to_device(const Tensor& tensor, Device& device) {
 Tensor share_with(const Tensor& tensor, Device& device) {
   if (&tensor.device() == &device) return tensor;
   const BufferRef& owner = tensor.buffer;
+  if (owner->is_placeholder) fail_placeholder();
   const std::optional<Memory> memory =
       tensor.device().is_cpu() ? device.share_host_memory(owner->memory.host, owner->size)
                                : std::nullopt;
@@ -64,6 +69,7 @@ Scalar read_scalar(const Tensor& tensor) {
     fail(ErrorKind::value, "only a tensor of one element is a scalar; this one has shape ",
          tensor.shape);
   }
+  check_readable(*tensor.buffer);
   return load_scalar(to_device(tensor, cpu_device()).host_data(), tensor.dtype);
 }
 

@@ -18,7 +18,7 @@ Rules for all ops:
 import sys as _sys
 
 from . import _core, _dtypes, _errors, _methods
-from ._core import Device, Tensor
+from ._core import Device, Graph, Tensor
 from ._core import __version__ as __version__
 from ._creation import arange, as_strided, asarray, broadcast_to, empty, full, ones, zeros
 from ._devices import (
@@ -35,6 +35,7 @@ from ._devices import (
 from ._dlpack import from_dlpack
 from ._dtypes import DType
 from ._errors import CompileError, DeviceError, KernelFault
+from ._graph import capture
 from ._ops.elementwise import (
     abs,
     add,
@@ -71,6 +72,7 @@ from ._ops.elementwise import (
 from ._ops.layers import addmm, attention, layer_norm, log_softmax, matmul, rms_norm, rope, softmax
 from ._ops.movement import concat, copy, copy_nd, put, put_along_axis, take, take_along_axis, where
 from ._ops.reductions import argmax, argmin, max, mean, min, prod, sum
+from ._profile import KernelRun, Profile, profile
 
 _core.configure(
     tuple(_dtypes.BY_NAME.values()),
@@ -100,8 +102,11 @@ __all__ = [
     "DType",
     "Device",
     "DeviceError",
+    "Graph",
     "KernelFault",
+    "KernelRun",
     "MemoryStats",
+    "Profile",
     "Tensor",
     "abs",
     "add",
@@ -115,6 +120,7 @@ __all__ = [
     "bfloat16",
     "bool",
     "broadcast_to",
+    "capture",
     "clear_cache",
     "clip",
     "concat",
@@ -161,6 +167,7 @@ __all__ = [
     "not_equal",
     "ones",
     "prod",
+    "profile",
     "put",
     "put_along_axis",
     "relu",

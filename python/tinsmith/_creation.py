@@ -41,26 +41,35 @@ def asarray(
         return _convert(obj, wanted, _core.get_device(device or obj.device), copy)
     if speaks_dlpack(obj):
         shared = from_dlpack(obj)
-        home = None if shared.device.kind == "cpu" else shared.device
-        return _convert(shared, wanted, _core.get_device(device or home), copy)
+        if shared.device.kind == "cpu":
+            return _from_host(shared, wanted, _core.get_device(device), copy)
+        return _convert(shared, wanted, _core.get_device(device or shared.device), copy)
     host = host_array(obj, "asarray: obj", wanted is not None and "float" in wanted.name)
     if copy is False and host.is_copy:
         raise ValueError(
             "asarray: copy=False, but obj is a list or a scalar, is not aligned, "
             "or has the other byte order"
         )
-    source = _core.wrap_host(host.array, host.dtype)
     if host.is_literal and not isinstance(obj, np.generic):
-        source = _adapt_literal(host, wanted)
-    return _convert(source, wanted, _core.get_device(device), None if host.is_copy else copy)
+        return _adapt_literal(host, wanted, _core.get_device(device))
+    source = _core.wrap_host(host.array, host.dtype)
+    return _from_host(source, wanted, _core.get_device(device), None if host.is_copy else copy)
 
 
-def _adapt_literal(host: HostArray, dtype: DType | None) -> Tensor:
+def _adapt_literal(host: HostArray, dtype: DType | None, device: Device) -> Tensor:
     """Unlike a cast, this refuses an integer that does not fit."""
     dtype = dtype or (_FLOAT32 if host.dtype.name == "float64" else host.dtype)
-    adapted = _core.empty(host.array.shape, dtype, "cpu")
+    adapted = _core.empty(host.array.shape, dtype, device if _core.is_capturing() else "cpu")
     _core.ops.copy(_core.wrap_operand(host.array, host.dtype, True), out=adapted)
-    return adapted
+    return adapted.to(device)
+
+
+def _from_host(source: Tensor, dtype: DType | None, device: Device, copy: bool | None) -> Tensor:
+    if copy is False or not _core.is_capturing():
+        return _convert(source, dtype, device, copy)
+    # The op freezes the values, and each replay starts from them, whatever it then writes.
+    result = _core.empty(source.shape, dtype or source.dtype, device)
+    return _core.ops.copy(_core.as_operand(source), out=result)
 
 
 def _convert(source: Tensor, dtype: DType | None, device: Device, copy: bool | None) -> Tensor:
@@ -161,8 +170,7 @@ def as_strided(t: Operand, shape: Shape, strides: Shape, offset: int = 0) -> Ten
     """
     if isinstance(t, np.ndarray):
         # In the array's own memory: a move to a GPU would pack its elements first.
-        return asarray(
-            as_strided(asarray(t, device="cpu"), shape, strides, offset),
-            device=_core.get_device(None),
-        )
+        host = host_array(t, "as_strided: t")
+        view = _core.as_strided(_core.wrap_host(host.array, host.dtype), shape, strides, offset)
+        return _from_host(view, None, _core.get_device(None), None)
     return _core.as_strided(asarray(t), shape, strides, offset)

@@ -33,4 +33,5 @@ BY_KIND = (
     DeviceError,
     CompileError,
     KernelFault,
+    RuntimeError,
 )

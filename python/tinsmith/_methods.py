@@ -123,7 +123,7 @@ def _print(tensor: Tensor, threshold: int) -> str:
 
 def _represent(self: Tensor) -> str:
     facts = f"dtype={self.dtype}, device='{self.device}')"
-    if self.device.kind == "meta" or self.size == 0:
+    if self.device.kind == "meta" or self.size == 0 or _core.is_placeholder(self):
         return f"Tensor(shape={self.shape}, {facts}"
     options = np.get_printoptions()
     if self.size <= options["threshold"]:

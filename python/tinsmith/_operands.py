@@ -61,6 +61,7 @@ class Call:
         if isinstance(obj, Tensor):
             return obj
         if speaks_dlpack(obj):
+            _core.refuse_during_capture("write to another library's array")
             return self._shared(obj)
         what = f"{self._name}: {argument}"
         if not isinstance(obj, np.ndarray):

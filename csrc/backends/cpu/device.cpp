@@ -78,6 +78,8 @@ class CpuDevice final : public Device {
         stream_(*this) {
     limits().vendor_gemm = true;
     blas_.kernel = blas_gemm;
+    blas_.name = "BLAS gemm";
+    for (size_t op = 0; op < functions_.size(); ++op) functions_[op].name = op_table[op].name;
     use(environment("TINSMITH_CPU_ISA").value_or(instruction_sets().front()));
   }
 

@@ -141,6 +141,7 @@ struct CublasGemm::Plan {
 
 CublasGemm::CublasGemm(const SharedLibrary& library, BufferRef workspace)
     : api_(std::make_unique<Api>()), workspace_(std::move(workspace)) {
+  name = "cuBLASLt matmul";
   library.bind(api_->create, "cublasLtCreate");
   library.bind(api_->create_description, "cublasLtMatmulDescCreate");
   library.bind(api_->set_description, "cublasLtMatmulDescSetAttribute");

@@ -1,52 +1,23 @@
 #include "backends/backends.h"
 #include "backends/cuda/cublas.h"
+#include "backends/cuda/kernel.h"
 #include "backends/cuda/nvrtc.h"
 #include "backends/cuda/stream.h"
 #include "backends/cuda/toolkit.h"
 #include "core/errors.h"
 #include "core/hooks.h"
-#include "msl/translate.h"
 
 namespace tinsmith::cuda {
 namespace {
 
 // __grid_constant__ needs Volta.
 constexpr int oldest_architecture = 70;
+constexpr int early_start_architecture = 90;
 constexpr int64_t cublas_workspace_bytes = int64_t{32} << 20;
 constexpr intptr_t legacy_default_stream = 1;
 
 // NOLINTNEXTLINE(performance-no-int-to-ptr)
 Handle as_handle(uintptr_t number) { return reinterpret_cast<Handle>(number); }
-
-class Kernel final : public CudaPipeline {
- public:
-  explicit Kernel(const std::string& code) {
-    Handle module = nullptr;
-    check(driver().load_module(&module, code.data()), "loading a kernel");
-    check(driver().module_function(&function_, module, msl::entry_symbol), "loading a kernel");
-    int threads = 0;
-    check(driver().function_attribute(&threads, function_max_threads, function_),
-          "loading a kernel");
-    max_threads = threads;
-  }
-
-  void enqueue(const Command& command, Handle stream) const override {
-    std::array<Address, max_bindings> addresses;
-    std::array<void*, max_bindings> parameters;
-    for (size_t slot = 0; slot < command.bindings.size(); ++slot) {
-      const Binding& binding = command.bindings[slot];
-      addresses[slot] = binding.address();
-      parameters[slot] = binding.bytes.empty() ? &addresses[slot] : binding.host_address();
-    }
-    const auto& [groups, threads] = command.grid;
-    check(driver().launch(function_, groups[0], groups[1], groups[2], threads[0], threads[1],
-                          threads[2], 0, stream, parameters.data(), nullptr),
-          "launching a kernel");
-  }
-
- private:
-  Handle function_ = nullptr;
-};
 
 int attribute_of(int device, DeviceAttribute attribute) {
   int value = 0;
@@ -126,7 +97,8 @@ class CudaDevice final : public Device {
   std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
     const std::string code = nvrtc_.compile(shader, architecture_);
     const CurrentContext current(context_);
-    return std::make_unique<Kernel>(code);
+    return std::make_unique<Kernel>(code, architecture_ >= early_start_architecture &&
+                                              driver_version_ >= version_with_edge_data);
   }
 
   const Pipeline* vendor_gemm(Bindings bindings) override {
@@ -200,15 +172,15 @@ Discovery discover() {
   if (started == no_device || started == stub_library) return {{}, "no NVIDIA GPU is visible"};
   check(started, "starting the driver");
   int version = 0;
-  int count = 0;
   check(driver().version(&version), "starting the driver");
-  check(driver().device_count(&count), "starting the driver");
-  if (count == 0) return {{}, "no NVIDIA GPU is visible"};
   const int major = version / 1000;
   if (major < oldest_major_version) {
     fail(ErrorKind::device, "the NVIDIA driver is for CUDA ", major, "; update it to one for CUDA ",
          oldest_major_version, " or later");
   }
+  int count = 0;
+  check(driver().device_count(&count), "starting the driver");
+  if (count == 0) return {{}, "no NVIDIA GPU is visible"};
   const std::optional<Nvrtc> nvrtc = Nvrtc::find(major);
   if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found; ", install_hint(major));
 

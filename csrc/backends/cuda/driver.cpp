@@ -1,6 +1,6 @@
 #include "backends/cuda/driver.h"
 
-#include "backends/support/shared_library.h"
+#include "backends/cuda/toolkit.h"
 #include "core/errors.h"
 
 namespace tinsmith::cuda {
@@ -12,6 +12,9 @@ void bind_all(const SharedLibrary& library) {
   library.bind(functions.init, "cuInit");
   library.bind(functions.version, "cuDriverGetVersion");
   library.bind(functions.error_string, "cuGetErrorString");
+  // An older driver lacks some of the rest, and is refused by its version.
+  int version = 0;
+  if (functions.version(&version) != success || version < oldest_major_version * 1000) return;
   library.bind(functions.device_count, "cuDeviceGetCount");
   library.bind(functions.device_get, "cuDeviceGet");
   library.bind(functions.device_name, "cuDeviceGetName");
@@ -37,7 +40,21 @@ void bind_all(const SharedLibrary& library) {
   library.bind(functions.load_module, "cuModuleLoadData");
   library.bind(functions.module_function, "cuModuleGetFunction");
   library.bind(functions.function_attribute, "cuFuncGetAttribute");
-  library.bind(functions.launch, "cuLaunchKernel");
+  library.bind(functions.launch, "cuLaunchKernelEx");
+  library.bind(functions.elapsed_time, "cuEventElapsedTime");
+  library.bind(functions.begin_capture, "cuStreamBeginCapture_v2");
+  library.bind(functions.end_capture, "cuStreamEndCapture");
+  library.bind(functions.create_graph, "cuGraphCreate");
+  library.bind(functions.destroy_graph, "cuGraphDestroy");
+  library.bind(functions.add_kernel_node, "cuGraphAddKernelNode_v2");
+  library.bind(functions.add_child_node, "cuGraphAddChildGraphNode");
+  library.bind(functions.instantiate_graph, "cuGraphInstantiateWithFlags");
+  library.bind(functions.update_kernel_node, "cuGraphExecKernelNodeSetParams_v2");
+  library.bind(functions.update_child_node, "cuGraphExecChildGraphNodeSetParams");
+  library.bind(functions.launch_graph, "cuGraphLaunch");
+  library.bind(functions.destroy_executable, "cuGraphExecDestroy");
+  if (version >= version_with_edge_data)
+    library.bind(functions.add_edges, "cuGraphAddDependencies_v2");
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The part of CUDA's driver API that we use, declared here so that a build needs no toolkit.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -28,6 +29,44 @@ enum DeviceAttribute : int {
 inline constexpr int function_max_threads = 0;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned host_memory_mapped = 2;
+
+inline constexpr unsigned non_blocking_stream = 1;
+inline constexpr int relaxed_capture = 2;
+inline constexpr int programmatic_serialization = 6;
+// Edges of a graph have data from this version on.
+inline constexpr int version_with_edge_data = 12030;
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<uint32_t, 3> groups;
+  std::array<uint32_t, 3> threads;
+  unsigned shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes = nullptr;
+  unsigned attribute_count = 0;
+};
+
+struct KernelNode {
+  Handle function;
+  std::array<uint32_t, 3> groups;
+  std::array<uint32_t, 3> threads;
+  unsigned shared_bytes;
+  void** parameters;
+  std::array<void*, 3> unused{};
+};
+
+struct EdgeData {
+  uint8_t from_port;
+  uint8_t to_port;
+  uint8_t type;
+  std::array<uint8_t, 5> reserved{};
+};
+
+inline constexpr EdgeData programmatic_edge = {1, 0, 1};
 
 struct Driver {
   Result (*init)(unsigned flags);
@@ -58,9 +97,24 @@ struct Driver {
   Result (*load_module)(Handle* module, const void* image);
   Result (*module_function)(Handle* function, Handle module, const char* name);
   Result (*function_attribute)(int* value, int attribute, Handle function);
-  Result (*launch)(Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
-                   unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
-                   Handle stream, void** parameters, void** extra);
+  Result (*launch)(const LaunchConfig* config, Handle function, void** parameters, void** extra);
+  Result (*elapsed_time)(float* milliseconds, Handle start, Handle end);
+  Result (*begin_capture)(Handle stream, int mode);
+  Result (*end_capture)(Handle stream, Handle* graph);
+  Result (*create_graph)(Handle* graph, unsigned flags);
+  Result (*destroy_graph)(Handle graph);
+  Result (*add_kernel_node)(Handle* node, Handle graph, const Handle* after, size_t count,
+                            const KernelNode* kernel);
+  Result (*add_child_node)(Handle* node, Handle graph, const Handle* after, size_t count,
+                           Handle child);
+  // Null before `version_with_edge_data`.
+  Result (*add_edges)(Handle graph, const Handle* from, const Handle* to, const EdgeData* data,
+                      size_t count);
+  Result (*instantiate_graph)(Handle* executable, Handle graph, unsigned long long flags);
+  Result (*update_kernel_node)(Handle executable, Handle node, const KernelNode* kernel);
+  Result (*update_child_node)(Handle executable, Handle node, Handle child);
+  Result (*launch_graph)(Handle executable, Handle stream);
+  Result (*destroy_executable)(Handle executable);
 };
 
 // Whether libcuda is on this machine. Raises if it lacks a function.

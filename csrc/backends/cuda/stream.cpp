@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "backends/cuda/graph.h"
 #include "core/dims.h"
 
 namespace tinsmith::cuda {
@@ -26,6 +27,7 @@ void CudaStream::create() {
   }
   checkpoint_ = create_event();
   handover_ = create_event();
+  check(driver().create_stream(&side_stream_, non_blocking_stream), "making a stream");
   check(driver().create_stream(&stream_, 0), "making a stream");
 }
 
@@ -45,6 +47,25 @@ void CudaStream::order_before(Handle other) {
 void CudaStream::encode(const Command& command) {
   const CurrentContext current(context_);
   static_cast<const CudaPipeline&>(command.pipeline).enqueue(command, handle());
+}
+
+void CudaStream::encode_program(Program& program, Places places) {
+  const CurrentContext current(context_);
+  Handle stream = handle();
+  // Taken out, so that an error part way through a change leaves no stale graph behind.
+  std::unique_ptr<CudaGraph> graph(static_cast<CudaGraph*>(program.prepared.release()));
+  if (graph == nullptr || !graph->move_to(program, places))
+    graph = std::make_unique<CudaGraph>(device(), context_, side_stream_, program, places);
+  graph->launch(stream);
+  program.prepared = std::move(graph);
+}
+
+double CudaStream::run_timed(const Command& command) {
+  const CurrentContext current(context_);
+  if (!stopwatch_) stopwatch_.emplace(handle());
+  stopwatch_->start();
+  encode(command);
+  return stopwatch_->stop();
 }
 
 std::byte* CudaStream::stage(int64_t bytes) {

@@ -1,14 +1,21 @@
 #pragma once
 
+#include <optional>
+
 #include "backends/cuda/driver.h"
+#include "backends/cuda/stopwatch.h"
 #include "core/stream.h"
 
 namespace tinsmith::cuda {
+
+class Kernel;
 
 class CudaPipeline : public Pipeline {
  public:
   // Called with the context current and the stream locked.
   virtual void enqueue(const Command& command, Handle stream) const = 0;
+  // Null for a vendor's routine.
+  [[nodiscard]] virtual const Kernel* as_kernel() const { return nullptr; }
 };
 
 // A blocking stream, in CUDA's sense: work on the legacy default stream, which PyTorch and CuPy
@@ -29,6 +36,8 @@ class CudaStream final : public Stream {
   };
 
   void encode(const Command& command) override;
+  void encode_program(Program& program, Places places) override;
+  double run_timed(const Command& command) override;
   void encode_upload(const Binding& target, const void* source, int64_t bytes) override;
   void encode_download(void* target, const Binding& source, int64_t bytes) override;
   void wait_until_idle() override;
@@ -40,6 +49,8 @@ class CudaStream final : public Stream {
   Context& context_;
   std::once_flag created_;
   Handle stream_ = nullptr;
+  Handle side_stream_ = nullptr;
+  std::optional<Stopwatch> stopwatch_;
   std::array<StagingPage, 8> pages_;
   size_t page_ = 0;
   int64_t page_used_ = 0;

@@ -22,6 +22,8 @@ class MetalStream final : public Stream {
   };
 
   void encode(const Command& command) override;
+  void encode_program(Program& program, Places places) override;
+  double run_timed(const Command& command) override;
   void encode_upload(const Binding& target, const void* source, int64_t bytes) override;
   void encode_download(void* target, const Binding& source, int64_t bytes) override;
   void wait_until_idle() override;
@@ -31,7 +33,9 @@ class MetalStream final : public Stream {
   id<MTLCommandBuffer> open_commands();
   id<MTLComputeCommandEncoder> open_encoder();
   void close_encoder();
+  void dispatch(const Command& command);
   void count(int64_t bytes);
+  void commit_if_full();
   void commit();
   void collect_finished();
   uint64_t finished_serial(uint64_t submitted);

@@ -62,29 +62,59 @@ void MetalStream::close_encoder() {
   fence_was_updated_ = true;
 }
 
+void MetalStream::dispatch(const Command& command) {
+  id<MTLComputeCommandEncoder> encoder = open_encoder();
+  [encoder setComputePipelineState:static_cast<const MetalPipeline&>(command.pipeline).state];
+  int64_t bytes = 0;
+  for (NSUInteger slot = 0; slot < command.bindings.size(); ++slot) {
+    const Binding& binding = command.bindings[slot];
+    if (const Allocation* allocation = allocation_of(binding.buffer)) {
+      [encoder setBuffer:allocation->buffer
+                  offset:binding.address() - allocation->start
+                 atIndex:slot];
+      bytes += binding.buffer->size;
+    } else if (!binding.bytes.empty()) {
+      [encoder setBytes:binding.bytes.data() length:binding.bytes.size() atIndex:slot];
+    } else {
+      [encoder setBuffer:placeholder_ offset:0 atIndex:slot];
+    }
+  }
+  [encoder dispatchThreadgroups:size_of(command.grid.groups)
+          threadsPerThreadgroup:size_of(command.grid.threads)];
+  count(bytes);
+}
+
 void MetalStream::encode(const Command& command) {
   with_pool([&] {
     const std::scoped_lock lock(mutex_);
-    id<MTLComputeCommandEncoder> encoder = open_encoder();
-    [encoder setComputePipelineState:static_cast<const MetalPipeline&>(command.pipeline).state];
-    int64_t bytes = 0;
-    for (NSUInteger slot = 0; slot < command.bindings.size(); ++slot) {
-      const Binding& binding = command.bindings[slot];
-      if (const Allocation* allocation = allocation_of(binding.buffer)) {
-        [encoder setBuffer:allocation->buffer
-                    offset:binding.address() - allocation->start
-                   atIndex:slot];
-        bytes += binding.buffer->size;
-      } else if (!binding.bytes.empty()) {
-        [encoder setBytes:binding.bytes.data() length:binding.bytes.size() atIndex:slot];
-      } else {
-        [encoder setBuffer:placeholder_ offset:0 atIndex:slot];
-      }
-    }
-    [encoder dispatchThreadgroups:size_of(command.grid.groups)
-            threadsPerThreadgroup:size_of(command.grid.threads)];
-    count(bytes);
+    dispatch(command);
+    commit_if_full();
   });
+}
+
+// The whole program goes into one command buffer.
+void MetalStream::encode_program(Program& program, Places places) {
+  with_pool([&] {
+    const std::scoped_lock lock(mutex_);
+    Step::Storage storage;
+    for (const Step& step : program.steps) dispatch(step.command(places, storage));
+    commit_if_full();
+  });
+}
+
+// Metal times command buffers, so the command gets one of its own.
+double MetalStream::run_timed(const Command& command) {
+  double seconds = 0;
+  with_pool([&] {
+    const std::scoped_lock lock(mutex_);
+    commit();
+    dispatch(command);
+    id<MTLCommandBuffer> commands = open_.commands;
+    commit();
+    [commands waitUntilCompleted];
+    seconds = commands.GPUEndTime - commands.GPUStartTime;
+  });
+  return seconds;
 }
 
 // A recycled buffer may still be in queued work's hands. Then the data goes by way of a new one.
@@ -111,6 +141,7 @@ void MetalStream::encode_upload(const Binding& target, const void* source, int64
                      size:length];
     [blit endEncoding];
     count(bytes);
+    commit_if_full();
   });
 }
 
@@ -121,7 +152,11 @@ void MetalStream::encode_download(void* target, const Binding& source, int64_t b
 void MetalStream::count(int64_t bytes) {
   open_.last_serial = current_serial();
   open_.bytes += bytes;
-  if (++open_.dispatches < dispatches_per_batch && open_.bytes < bytes_per_batch) return;
+  ++open_.dispatches;
+}
+
+void MetalStream::commit_if_full() {
+  if (open_.dispatches < dispatches_per_batch && open_.bytes < bytes_per_batch) return;
   commit();
   // Two stay in flight, so that the GPU is never left idle by this wait.
   while (in_flight_.size() > max_batches_in_flight ||

@@ -40,6 +40,15 @@ inline Place current_place() {
           {gridDim.x, gridDim.y, gridDim.z}};
 }
 
+// A kernel may be started before the one ahead of it has ended. This waits for that one and its
+// writes, and then lets the next be started.
+inline void follow_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 constexpr uint all_lanes = 0xffffffffu;
 
 }  // namespace msl_detail

@@ -9,6 +9,7 @@
 #include "backends/sim/scheduler.h"
 #include "classes.h"
 #include "core/errors.h"
+#include "core/profiler.h"
 
 using metal_double::should_fail;
 using metal_double::validate;
@@ -145,6 +146,9 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
 @end
 
 @implementation DoubleCommands
+@synthesize GPUStartTime = _GPUStartTime;
+@synthesize GPUEndTime = _GPUEndTime;
+
 - (MTLCommandBufferStatus)status {
   return state;
 }
@@ -185,6 +189,7 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
 }
 
 - (void)run {
+  _GPUStartTime = tinsmith::seconds_now();
   try {
     if (should_fail("execution"))
       tinsmith::fail(tinsmith::ErrorKind::device, "Caused GPU Timeout Error");
@@ -193,6 +198,7 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
     failure = problem.what();
   }
   work.clear();
+  _GPUEndTime = tinsmith::seconds_now();
   state = failure.empty() ? MTLCommandBufferStatusCompleted : MTLCommandBufferStatusError;
 }
 

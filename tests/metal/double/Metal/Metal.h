@@ -82,6 +82,8 @@ enum : MTLResourceOptions { MTLResourceStorageModeShared = 0 };
 @protocol MTLCommandBuffer <NSObject>
 @property(readonly) MTLCommandBufferStatus status;
 @property(readonly) NSError* error;
+@property(readonly) double GPUStartTime;
+@property(readonly) double GPUEndTime;
 - (id<MTLComputeCommandEncoder>)computeCommandEncoder;
 - (id<MTLBlitCommandEncoder>)blitCommandEncoder;
 - (void)commit;

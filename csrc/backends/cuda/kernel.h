@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+
+#include "backends/cuda/stream.h"
+
+namespace tinsmith::cuda {
+
+// A compiled shader.
+class Kernel final : public CudaPipeline {
+ public:
+  // Describes one launch. It refers to the command's values, and to itself.
+  class Launch {
+   public:
+    Launch(const Kernel& kernel, const Command& command);
+    Launch(const Launch&) = delete;
+    Launch& operator=(const Launch&) = delete;
+    ~Launch() = default;
+
+    KernelNode node;
+
+   private:
+    std::array<Address, max_bindings> addresses_;
+    std::array<void*, max_bindings> parameters_;
+  };
+
+  // The context must be current.
+  Kernel(const std::string& code, bool starts_early);
+
+  void enqueue(const Command& command, Handle stream) const override;
+  [[nodiscard]] const Kernel* as_kernel() const override { return this; }
+
+  // Whether it may be set up while the kernel before it still runs, which hides the cost of a
+  // launch. Its entry point then waits for that kernel before it touches memory.
+  [[nodiscard]] bool starts_early() const { return starts_early_; }
+
+ private:
+  Handle function_ = nullptr;
+  bool starts_early_;
+};
+
+}  // namespace tinsmith::cuda

@@ -1,0 +1,56 @@
+#include "core/profiler.h"
+
+#include <chrono>
+
+#include "core/errors.h"
+#include "core/fork.h"
+#include "core/op_scope.h"
+
+namespace tinsmith {
+namespace {
+
+struct Profile {
+  ForkSafeMutex mutex;
+  std::atomic<bool> running = false;
+  double began = 0;
+  std::vector<KernelRun> runs;
+};
+
+Profile& profile() {
+  static auto* only = new Profile;
+  return *only;
+}
+
+}  // namespace
+
+double seconds_now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+void start_profile() {
+  const std::scoped_lock lock(profile().mutex);
+  if (profile().running) fail(ErrorKind::runtime, "profile: another one is under way");
+  profile().began = seconds_now();
+  profile().running = true;
+  ++observer_count;
+}
+
+std::vector<KernelRun> stop_profile() {
+  const std::scoped_lock lock(profile().mutex);
+  if (profile().running.exchange(false)) --observer_count;
+  return std::exchange(profile().runs, {});
+}
+
+bool is_profiling() { return is_observed() && profile().running; }
+
+void add_to_profile(Device& device, const Command& command, double seconds) {
+  int64_t traffic = 0;
+  for (const Binding& binding : command.bindings) traffic += binding.traffic;
+  const auto grid = command.pipeline.max_threads > 0 ? std::optional(command.grid) : std::nullopt;
+  const std::scoped_lock lock(profile().mutex);
+  if (!profile().running) return;
+  profile().runs.push_back({current_op_call().op, command.pipeline.name, &device, grid, traffic,
+                            seconds_now() - seconds - profile().began, seconds});
+}
+
+}  // namespace tinsmith

@@ -1,0 +1,219 @@
+#include "core/errors.h"
+#include "core/profiler.h"
+#include "core/recorder.h"
+#include "ops/graph.h"
+#include "ops/map.h"
+
+namespace tinsmith {
+namespace {
+
+bool has_layout_of(const Tensor& argument, const Tensor& parameter) {
+  for (int axis = 0; axis < argument.rank(); ++axis) {
+    if (argument.shape[axis] > 1 && argument.strides[axis] != parameter.strides[axis]) return false;
+  }
+  return (argument.address() - parameter.address()) % pack_bytes == 0;
+}
+
+Tensor view_in(Tensor view, const Place& place) {
+  view.buffer = BufferRef(place.buffer);
+  view.byte_offset += place.offset;
+  return view;
+}
+
+}  // namespace
+
+// One replay. An argument is used in place if the plans suit it. One with another layout is staged:
+// copied in before the replay, and out after it. One that overlaps other memory in a way that the
+// plans did not expect is isolated: copied in before each op that uses it, and out after.
+class Graph::Run {
+ public:
+  Run(Graph& graph, Arguments arguments) : graph_(graph), arguments_(arguments) {}
+  ~Run() {
+    if (has_arena_) graph_.arena_is_taken_ = false;
+  }
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  Tensors run() {
+    check_arguments();
+    choose_modes();
+    place_regions();
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (modes_[i] == Mode::staged) copy_in(i);
+    }
+    if (Recorder::current() != nullptr || is_profiling() ||
+        std::ranges::count(modes_, Mode::isolated) > 0) {
+      run_op_by_op();
+    } else if (graph_.launches() > 0) {
+      graph_.device_->stream().run(graph_.program_, places_);
+    }
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (modes_[i] == Mode::staged && is_written(i)) copy_out(i);
+    }
+    return results();
+  }
+
+ private:
+  enum class Mode : uint8_t { in_place, staged, isolated };
+
+  [[nodiscard]] bool is_written(size_t argument) const {
+    return graph_.written_.contains({static_cast<int>(argument)});
+  }
+
+  void check_arguments() const {
+    if (arguments_.size() != graph_.parameters_.size()) {
+      fail(ErrorKind::type, "the graph takes ", graph_.parameters_.size(), " tensors, but got ",
+           arguments_.size());
+    }
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const Tensor& given = *arguments_[i];
+      const Tensor& wanted = graph_.parameters_[i];
+      if (given.shape != wanted.shape || given.dtype != wanted.dtype ||
+          &given.device() != &wanted.device()) {
+        fail(ErrorKind::value, "argument ", i, " of the graph is ", given.dtype, " ", given.shape,
+             " on ", given.device(), ", but was captured as ", wanted.dtype, " ", wanted.shape,
+             " on ", wanted.device());
+      }
+      if (is_written(i) && (given.read_only || repeating_axis(given))) {
+        fail(ErrorKind::value, "the graph writes to argument ", i, ", but it ",
+             given.read_only ? "is read-only" : "repeats its elements");
+      }
+    }
+  }
+
+  [[nodiscard]] bool overlap(const Outside& a, const Outside& b) const {
+    const auto range = [&](const Outside& memory) {
+      return memory.buffer != nullptr
+                 ? address_range(*memory.buffer)
+                 : address_range(*arguments_[static_cast<size_t>(memory.argument)]);
+    };
+    return range(a).meets(range(b));
+  }
+
+  // Whether a copy of the argument could go stale, or hide a write from another reader.
+  [[nodiscard]] bool shares_writes(size_t argument) const {
+    const Outside own = {static_cast<int>(argument)};
+    const auto meets = [&](const Outside& other) { return other != own && overlap(own, other); };
+    if (!is_written(argument)) return std::ranges::any_of(graph_.written_, meets);
+    for (size_t other = 0; other < arguments_.size(); ++other) {
+      if (meets({static_cast<int>(other)})) return true;
+    }
+    return std::ranges::any_of(graph_.program_.fixed_buffers, [&](const BufferRef& buffer) {
+      return meets({Step::fixed, buffer.get()});
+    });
+  }
+
+  void choose_modes() {
+    modes_.assign(arguments_.size(), Mode::in_place);
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (arguments_[i]->size() > 0 && !has_layout_of(*arguments_[i], graph_.parameters_[i]))
+        modes_[i] = shares_writes(i) ? Mode::isolated : Mode::staged;
+    }
+    for (const auto& [written, used] : graph_.hazards_) {
+      if (!overlap(written, used)) continue;
+      const Outside& moved = used.buffer == nullptr ? used : written;
+      modes_[static_cast<size_t>(moved.argument)] = Mode::isolated;
+    }
+  }
+
+  Place allocate(Device& device, int64_t bytes) {
+    return {held_.emplace_back(device.buffers().acquire(bytes)).get()};
+  }
+
+  void place_regions() {
+    places_.reserve(static_cast<size_t>(graph_.arena_region()) + 1);
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const Tensor& given = *arguments_[i];
+      const Tensor& parameter = graph_.parameters_[i];
+      places_.push_back(modes_[i] == Mode::in_place
+                            ? Place{given.buffer.get(), given.byte_offset - parameter.byte_offset}
+                            : allocate(given.device(), parameter.buffer->size));
+    }
+    for (const BufferRef& buffer : graph_.result_buffers_)
+      places_.push_back(allocate(*buffer->device, buffer->size));
+    if (graph_.arena_bytes_ == 0) return;
+    // Inside a capture, the intermediates join that graph's arena.
+    has_arena_ = Recorder::current() == nullptr && !graph_.arena_is_taken_.exchange(true);
+    places_.push_back(has_arena_ ? Place{graph_.arena_.get()}
+                                 : allocate(*graph_.device_, graph_.arena_bytes_));
+  }
+
+  [[nodiscard]] Tensor stand_in(size_t argument) const {
+    return view_in(graph_.parameters_[argument], places_[argument]);
+  }
+  void copy_in(size_t argument) const { copy_into(*arguments_[argument], stand_in(argument)); }
+  void copy_out(size_t argument) const { copy_into(stand_in(argument), *arguments_[argument]); }
+
+  void run_op_by_op() const {
+    const std::vector<Step>& steps = graph_.program_.steps;
+    for (auto first = steps.begin(); first != steps.end();) {
+      const auto last = std::find_if(first, steps.end(), [&](const Step& step) {
+        return step.call().serial != first->call().serial;
+      });
+      run_op({first, last});
+      first = last;
+    }
+  }
+
+  void run_op(std::span<const Step> steps) const {
+    std::map<size_t, bool> isolated;  // whether the op writes it
+    for (const Step& step : steps) {
+      for (size_t slot = 0; slot < step.bindings().size(); ++slot) {
+        const auto region = static_cast<size_t>(step.regions()[slot]);
+        if (region < modes_.size() && modes_[region] == Mode::isolated)
+          isolated[region] |= step.bindings()[slot].written;
+      }
+    }
+    for (const auto& [argument, written] : isolated) copy_in(argument);
+    {
+      const OpScope scope(steps.front().call().op);
+      Step::Storage storage;
+      for (const Step& step : steps)
+        graph_.device_->stream().submit(step.command(places_, storage));
+    }
+    for (const auto& [argument, written] : isolated) {
+      if (written) copy_out(argument);
+    }
+  }
+
+  [[nodiscard]] Tensor view_of_argument(const Tensor& view, size_t argument) const {
+    const Tensor& given = *arguments_[argument];
+    const Tensor& parameter = graph_.parameters_[argument];
+    Tensor result = view_in(view, places_[argument]);
+    if (has_layout_of(given, parameter)) {
+      result = view_in(view, {given.buffer.get(), given.byte_offset - parameter.byte_offset});
+    } else if (modes_[argument] == Mode::isolated) {
+      copy_in(argument);
+    }
+    result.read_only = result.read_only || given.read_only;
+    return result;
+  }
+
+  [[nodiscard]] Tensors results() const {
+    Tensors tensors;
+    tensors.reserve(graph_.results_.size());
+    for (const auto& [view, region] : graph_.results_) {
+      const auto index = static_cast<size_t>(region);
+      if (region == Step::fixed) {
+        tensors.push_back(view);
+      } else if (graph_.argument_returned(tensors.size())) {
+        tensors.push_back(*arguments_[index]);
+      } else {
+        tensors.push_back(index < arguments_.size() ? view_of_argument(view, index)
+                                                    : view_in(view, places_[index]));
+      }
+    }
+    return tensors;
+  }
+
+  Graph& graph_;
+  Arguments arguments_;
+  std::vector<Mode> modes_;
+  std::vector<Place> places_;
+  std::vector<BufferRef> held_;
+  bool has_arena_ = false;
+};
+
+Graph::Tensors Graph::replay(Arguments arguments) { return Run(*this, arguments).run(); }
+
+}  // namespace tinsmith

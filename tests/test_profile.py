@@ -1,0 +1,61 @@
+import json
+import threading
+
+import pytest
+
+import tinsmith as ts
+
+
+def test_each_kernel_has_a_name_a_grid_a_time_and_its_traffic(device):
+    x, row, picks = ts.ones((8, 64)), ts.ones(64), ts.asarray([1, 2], dtype=ts.int32)
+    with ts.profile() as profile:
+        result = ts.softmax(x + row)
+        ts.take(x, picks)
+    ts.exp(x)
+    assert result[0, 0].item() == 1 / 64
+    add, softmax, *_, take = profile.kernels
+    assert [run.op for run in (add, softmax, take)] == ["add", "softmax", "take"]
+    assert (add.bytes, softmax.bytes) == (2 * x.nbytes + row.nbytes, 2 * x.nbytes)
+    assert take.bytes == 4 * row.nbytes + picks.nbytes
+    assert "softmax" in softmax.name.lower()
+    assert (softmax.groups is None) == (device.kind == "cpu")
+    assert all(run.seconds > 0 and run.device == device for run in profile.kernels)
+    assert softmax.gigabytes_per_second == softmax.bytes / softmax.seconds / 1e9
+    assert add.start < softmax.start
+
+
+def test_replays_and_other_threads_are_seen_but_captures_are_not(device):
+    x = ts.ones(4)
+    with ts.profile() as profile:
+        step = ts.capture(lambda x: ts.exp(x).sum(), x)
+        other = threading.Thread(target=step, args=(x,))
+        other.start()
+        other.join()
+    assert [run.op for run in profile.kernels] == ["exp", "sum"]
+
+
+def test_the_table_joins_like_launches_and_the_trace_keeps_each(device, tmp_path):
+    x = ts.ones(512)
+    with ts.profile() as profile:
+        for _ in range(3):
+            ts.exp(x)
+    header, row, total = str(profile).splitlines()
+    assert "GB/s" in header
+    assert row.split()[:2] == ["exp", "3"]
+    assert row.endswith(profile.kernels[0].name)
+    assert total.startswith("3 kernels")
+
+    profile.save_trace(tmp_path / "trace.json")
+    track, *events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert track["args"] == {"name": str(device)}
+    assert [(event["ph"], event["dur"]) for event in events] == [
+        ("X", run.seconds * 1e6) for run in profile.kernels
+    ]
+
+
+def test_there_is_one_profile_at_a_time_and_an_exception_ends_it():
+    with pytest.raises(RuntimeError, match="another one"), ts.profile(), ts.profile():
+        pass
+    with ts.profile() as profile:
+        pass
+    assert str(profile).endswith("0 kernels, 0.0 us")
