@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import tinsmith as ts
 
-from . import _core, bench, selftest
+from . import _core, selftest
+from .bench import command as bench
 
 
 def print_info() -> None:
@@ -32,13 +33,6 @@ def print_info() -> None:
     print(f"\ndefault device: {ts.default_device()}")
 
 
-def parse_shape(text: str) -> tuple[int, int]:
-    rows, _, columns = text.partition("x")
-    if not (rows.isdecimal() and columns.isdecimal() and int(rows) and int(columns)):
-        raise argparse.ArgumentTypeError(f"'{text}' is no shape like 4096x1024")
-    return int(rows), int(columns)
-
-
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tinsmith", description="Tensor kernels for GPUs and CPUs."
@@ -48,20 +42,8 @@ def make_parser() -> argparse.ArgumentParser:
     commands.add_parser("info", help="list the devices, their limits, and why any is unusable")
     checking = commands.add_parser("selftest", help="check every op against NumPy, and report")
     checking.add_argument("--device", help="by default, the best one")
-    timing = commands.add_parser("bench", help="check each op family against NumPy, and time both")
-    timing.add_argument("ops", nargs="*", help="run only the cases whose names hold one of these")
-    timing.add_argument("--device", help="by default, the best one")
-    timing.add_argument(
-        "--dtype",
-        action="append",
-        choices=["float32", "float16", "bfloat16"],
-        help="may be repeated; float32 by default",
-    )
-    timing.add_argument(
-        "--shape",
-        type=parse_shape,
-        metavar="ROWSxCOLUMNS",
-        help="by default, one that suits the device",
+    bench.add_arguments(
+        commands.add_parser("bench", help="check the ops, and time them beside other libraries")
     )
     return parser
 
@@ -72,12 +54,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if options.command == "info":
             print_info()
             return 0
-        device = _core.get_device(options.device)
         if options.command == "selftest":
-            return 0 if selftest.run(device) else 1
-        return (
-            0 if bench.run(device, options.dtype or ["float32"], options.shape, options.ops) else 1
-        )
-    except (ts.DeviceError, ts.CompileError, ValueError, MemoryError) as error:
+            return 0 if selftest.run(_core.get_device(options.device)) else 1
+        return 0 if bench.main(options) else 1
+    except (ts.DeviceError, ts.CompileError, ValueError, MemoryError, OSError) as error:
         print(f"tinsmith: {error}", file=sys.stderr)
         return 2
+    except KeyboardInterrupt:
+        return 130

@@ -14,11 +14,21 @@ import tinsmith as ts
 
 from . import _core
 from ._numpy import Array, readable_values
-from .bench.cases import Case, cases, softmax
-from .bench.harness import TOLERANCES, check
+from .bench import formulas
+from .bench.case import ROUNDING, Case, Input, Shape, format_shape
+from .bench.contenders import Tinsmith
+from .bench.harness import measure
+from .bench.table import OPS, make_case
 
 # With vector loads and without; and rows long enough to be cut into parts.
-SHAPES = [(48, 128), (37, 67), (3, 40_000)]
+SHAPES: list[Shape] = [
+    *[(48, 128), (37, 67), (3, 40_000)],
+    *[(48, 48, 48), (37, 37, 37), (3, 67, 5)],
+    *[(1, 2, 48, 64), (2, 3, 37, 10)],
+    *[(1, 8, 8, 48, 64), (2, 4, 2, 37, 64)],
+    (2, 3, 2, 5, 2, 8),
+]
+DTYPES = list(ROUNDING)
 
 
 def sigmoid(x: Array) -> Any:
@@ -35,11 +45,11 @@ _FORMULAS: dict[str, Callable[..., Any]] = {
     "relu": lambda x: np.maximum(x, 0),
     "gelu": gelu,
     "swiglu": lambda gate, up: gate * sigmoid(gate) * up,
-    "log_softmax": lambda x: np.log(softmax(x)),
+    "log_softmax": lambda x: np.log(formulas.softmax(np, x)),
 }
 
 _BY_ARITY = {
-    1: "negative abs exp sin cos tanh sigmoid relu gelu log_softmax mean min argmin",
+    1: "negative abs exp sin cos tanh sigmoid relu gelu log_softmax mean min argmin logical_not",
     2: "subtract multiply divide maximum minimum swiglu equal not_equal less less_equal greater "
     "greater_equal logical_and logical_or logical_xor",
     3: "clip",
@@ -69,9 +79,8 @@ def other_cases(rows: int, columns: int) -> Iterator[Case]:
 
     for arity, names in _BY_ARITY.items():
         for name in names.split():
-            booleans = arity if name.startswith("logical") else 0
-            yield Case(name, [matrix] * arity, getattr(ts, name), formula(name), booleans=booleans)
-    yield Case("logical_not", [matrix], ts.logical_not, np.logical_not, booleans=1)
+            operand = Input(matrix, values="bool" if name.startswith("logical") else "normal")
+            yield Case(name, [operand] * arity, getattr(ts, name), formula(name))
     for name in ("log", "sqrt", "rsqrt"):
         yield Case(name, [matrix], positive(getattr(ts, name)), positive(formula(name)))
     yield Case("prod", [(rows, 5)], lambda x: ts.prod(x, 1), lambda x: x.prod(1))
@@ -106,18 +115,12 @@ def other_cases(rows: int, columns: int) -> Iterator[Case]:
     )
 
 
-def all_cases(device: ts.Device) -> Iterator[tuple[Case, tuple[int, int]]]:
+def all_cases() -> Iterator[Case]:
     for shape in SHAPES:
-        yield from ((case, shape) for case in cases(*shape, device))
-    yield from ((case, SHAPES[1]) for case in other_cases(*SHAPES[1]))
-
-
-def problem_with(case: Case, dtype: str, device: ts.Device) -> str | None:
-    try:
-        error = check(case, dtype, device).error
-    except (ts.DeviceError, ts.CompileError, ts.KernelFault) as failure:
-        return f"{type(failure).__name__}: {failure}"
-    return None if error <= TOLERANCES[dtype] else f"off by {error:.1e} of the largest value"
+        for name, op in OPS.items():
+            if len(op.dimensions) == len(shape):
+                yield make_case(name, shape)
+    yield from other_cases(*SHAPES[1])
 
 
 def refusal_of(dtype: str, device: ts.Device) -> str | None:
@@ -139,13 +142,14 @@ def run(device: ts.Device) -> bool:
     for name, value in _core.device_facts(device):
         print(f"{name}: {value}")
     start, passed, failed = time.perf_counter(), 0, 0
-    for dtype in TOLERANCES:
+    for dtype in DTYPES:
         if refusal := refusal_of(dtype, device):
             print(f"not checked: {refusal}")
             continue
-        for case, (rows, columns) in all_cases(device):
-            if problem := problem_with(case, dtype, device):
-                print(f"FAILED {case.name}, {dtype}, {rows}x{columns}: {problem}", flush=True)
+        for case in all_cases():
+            if problem := measure(case, dtype, [Tinsmith(device)], seconds=0).ours.detail:
+                shape = format_shape(case.size)
+                print(f"FAILED {case.name}, {dtype}, {shape}: {problem}", flush=True)
             passed, failed = passed + (not problem), failed + bool(problem)
     print(f"{passed} right and {failed} wrong, in {time.perf_counter() - start:.0f} s")
     return failed == 0

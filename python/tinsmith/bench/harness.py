@@ -1,140 +1,162 @@
-"""Checks and times the cases, and prints the table."""
+"""Checks each contender's result on a case, then times those that were right."""
 
 from __future__ import annotations
 
-import functools
+import datetime
 import math
-import statistics
-import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy as np
+import os
+import platform
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
 
 import tinsmith as ts
 
-from .._numpy import Array, readable_values
-from .cases import Case, Shape, cases
+from .. import _core
+from .._devices import DeviceLike
+from .._dtypes import DTypeLike, as_dtype
+from . import progress, storage
+from .case import ROUNDING, Case, format_shape
+from .check import Expectation, WrongResult
+from .contenders import OURS, Contender, Tinsmith, Unsupported, describe, open_peers
+from .groups import copy_case
+from .operands import Operand, make_operands
+from .results import Outcome, Report, Result
+from .text import Table
+from .timing import Loop, time_in_turn
 
-# On a GPU, each operand is several times the size of the cache.
-SHAPES = {"cpu": (2048, 2048), "sim": (64, 128)}
-GPU_SHAPE = (8192, 4096)
+DEFAULT_SECONDS = 0.05
 
-# The largest error, as a share of the largest result: one rounding for a 16-bit float, and the
-# roundings of a long sum for a float32.
-TOLERANCES = {"float32": 2.0**-17, "float16": 2.0**-10, "bfloat16": 2.0**-7}
-
-BATCH_SECONDS = 0.02
-BATCHES = 5
-# NumPy's BLAS threads spin for a while after a product, and would take our cores.
-SETTLE_SECONDS = 0.15
-
-
-@dataclass(frozen=True)
-class Measurement:
-    seconds: float
-    numpy_seconds: float
-    traffic: int
-    error: float
+# This much is read and written before a buffer comes round again: several times a large cache.
+ROTATION_BYTES = 256 << 20
+# Past this, a case is so small that its time is that of the call.
+MOST_OPERAND_SETS = 256
 
 
-def time_call(call: Callable[[], object], wait: Callable[[], None]) -> float:
-    """The median over a few batches of calls, each long enough to hide its one wait."""
-
-    def batch(calls: int) -> float:
-        wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            call()
-        wait()
-        return (time.perf_counter() - start) / calls
-
-    once = batch(1)
-    if once > BATCHES * BATCH_SECONDS:
-        return once
-    return statistics.median(batch(math.ceil(BATCH_SECONDS / once)) for _ in range(BATCHES))
-
-
-@functools.lru_cache(maxsize=3)
-def random_values(count: int, seed: int) -> Array:
-    return np.random.default_rng(seed).standard_normal(count, np.float32)
-
-
-def make_input(case: Case, place: int, dtype: str, device: ts.Device) -> ts.Tensor:
-    shape = case.inputs[place]
-    values = random_values(math.prod(shape), place).reshape(shape)
-    tensor = ts.asarray(values, dtype=dtype, device=device, copy=True)
-    return tensor > 0 if place < case.booleans else tensor
-
-
-class Checked(NamedTuple):
-    tensors: list[ts.Tensor]
-    arrays: list[Array]
-    result: ts.Tensor
-    error: float
+def _try(
+    contender: Contender,
+    case: Case,
+    operands: Sequence[Operand],
+    expectation: Expectation,
+    tolerance: float,
+) -> tuple[Outcome, Callable[..., Any] | None, int]:
+    """The outcome of one call; and if it was right, the function and its result's bytes."""
+    try:
+        arguments = [contender.argument(operand) for operand in operands]
+        function = contender.function(case, operands)
+        returned = function(*arguments)
+        contender.wait()
+        result = contender.tensor(returned)
+        error = expectation.error_of(result)
+    except Unsupported as reason:
+        return Outcome("unsupported", detail=describe(reason)), None, 0
+    except WrongResult as fault:
+        return Outcome("wrong", detail=str(fault)), None, 0
+    except Exception as failure:  # Whatever one contender raises, the others still run.
+        return Outcome("failed", detail=describe(failure)), None, 0
+    allowed = tolerance * contender.slack
+    if error <= allowed:
+        return Outcome("ok", error=error), function, result.nbytes
+    detail = f"off by {error:.1e}, where {allowed:.1e} is allowed"
+    return Outcome("wrong", error=error if math.isfinite(error) else None, detail=detail), None, 0
 
 
-def check(case: Case, dtype: str, device: ts.Device) -> Checked:
-    tensors = [make_input(case, place, dtype, device) for place in range(len(case.inputs))]
-    arrays = [readable_values(t if t.dtype == ts.bool else t.astype(ts.float32)) for t in tensors]
-    result = case.op(*tensors)
-    expected = np.asarray(case.numpy(*(array.astype(np.float64) for array in arrays)), np.float64)
-    error = np.abs(readable_values(result) - expected).max() / (np.abs(expected).max() or 1)
-    return Checked(tensors, arrays, result, float(error))
+def measure(case: Case, dtype: str, contenders: Sequence[Contender], seconds: float) -> Result:
+    """The first contender is tinsmith. With no `seconds`, results are only checked."""
+    device, tolerance = contenders[0].device, case.tolerance_for(dtype)
+    result = Result(case.group, case.name, case.size, dtype, case.bytes or 0, case.flops, {})
+    try:
+        operands = make_operands(case, dtype, device)
+        expectation = Expectation(case, [operand.tensor for operand in operands])
+    except (WrongResult, ts.DeviceError, ts.CompileError, ts.KernelFault, MemoryError) as failure:
+        result.outcomes[OURS] = Outcome("failed", detail=describe(failure))
+        return result
+
+    right: dict[Contender, Callable[..., Any]] = {}
+    for contender in contenders:
+        outcome, function, written = _try(contender, case, operands, expectation, tolerance)
+        result.outcomes[contender.name] = outcome
+        if function is not None:
+            right[contender] = function
+            result.bytes = result.bytes or written + sum(each.bytes_read for each in operands)
+    if not seconds or result.ours.status != "ok":
+        return result
+
+    operand_sets = [operands]
+    if case.rotate and device.kind != "sim":
+        count = min(math.ceil(ROTATION_BYTES / result.bytes), MOST_OPERAND_SETS)
+        operand_sets += [[each.duplicate() for each in operands] for _ in range(count - 1)]
+    ts.synchronize(device)
+    loops = [
+        Loop(function, [[*map(contender.argument, each)] for each in operand_sets], contender.wait)
+        for contender, function in right.items()
+    ]
+    timings = time_in_turn(loops, seconds, share_cores=device.kind == "cpu" and len(loops) > 1)
+    for contender, timing in zip(right, timings, strict=True):
+        outcome = result.outcomes[contender.name]
+        outcome.seconds, outcome.spread = timing
+    return result
 
 
-def measure(case: Case, dtype: str, device: ts.Device) -> Measurement:
-    tensors, arrays, result, error = check(case, dtype, device)
-    time.sleep(SETTLE_SECONDS)
-    return Measurement(
-        time_call(lambda: case.op(*tensors), lambda: ts.synchronize(device)),
-        time_call(lambda: case.numpy(*arrays), lambda: None),
-        sum(tensor.nbytes for tensor in [*tensors, result]),
-        error,
-    )
-
-
-def format_row(case: Case, dtype: str, taken: Measurement, copy_rate: float, right: bool) -> str:
-    rate = taken.traffic / taken.seconds
-    speed = f"{rate / 1e9:9.1f} GB/s    {rate / copy_rate:5.0%}"
-    if case.flops:
-        speed = f"{case.flops / taken.seconds / 1e12:9.3f} TFLOP/s      "
-    return (
-        f"{case.name:18} {dtype:8} {taken.seconds * 1e6:10.1f} {speed} "
-        f"{taken.numpy_seconds * 1e6:11.1f} {taken.numpy_seconds / taken.seconds:8.1f}x "
-        f"{taken.error:8.1e} {'ok' if right else 'WRONG'}"
-    )
+def _print(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(line, flush=True)
 
 
 def run(
-    device: ts.Device, dtypes: Sequence[str], shape: Shape | None, names: Sequence[str]
-) -> bool:
-    """Prints the table, and returns whether every result was right."""
+    cases: Iterable[Case],
+    *,
+    device: DeviceLike | None = None,
+    dtypes: Sequence[DTypeLike] = ("float32",),
+    peers: Sequence[str] | None = None,
+    seconds: float = DEFAULT_SECONDS,
+    json: str | os.PathLike[str] | None = None,
+    compare: str | os.PathLike[str] | None = None,
+) -> Report:
+    """Checks and times the cases, after a plain copy to hold them against, and prints the table.
+
+    `peers` names those that take part; by default, the installed ones that the cases have
+    equivalents for. Each contender is timed for about `seconds` on each case; 0 only checks.
+    The report is written to `json` after each case. `compare` names an earlier such file.
+    """
+    device, cases = _core.get_device(device), list(cases)
     if device.kind == "meta":
         raise ValueError("the meta device runs nothing, so there is nothing to time")
-    rows, columns = shape or SHAPES.get(device.kind, GPU_SHAPE)
-    copy, *others = cases(rows, columns, device)
-    known = [case.name for case in (copy, *others)]
-    for name in names:
-        if not any(name in case_name for case_name in known):
-            raise ValueError(f"no case is named like '{name}'; there are: {', '.join(known)}")
-    chosen = [case for case in others if not names or any(name in case.name for name in names)]
+    if not 0 <= seconds < math.inf:
+        raise ValueError(f"seconds is {seconds}, but must be finite and not negative")
+    dtype_names = list(dict.fromkeys(as_dtype(dtype).name for dtype in dtypes))
+    if not dtype_names or not set(dtype_names) <= set(ROUNDING):
+        raise ValueError(f"dtypes is {dtype_names}, but must be some of {', '.join(ROUNDING)}")
+    old = None if compare is None else storage.load(Path(compare))
+    if peers is None and not any(case.peers for case in cases):
+        peers = ()
+    if seconds and not any(case.group == "copy" for case in cases):
+        cases.insert(0, copy_case(device))
 
-    print(f"{device} ({device.name}), {rows}x{columns}. NumPy runs on the CPU, in float32.")
-    print(
-        f"{'op':18} {'dtype':8} {'time, us':>10} {'speed':>14} {'of copy':>8} "
-        f"{'NumPy, us':>11} {'ratio':>9} {'error':>8}"
+    others, absent = open_peers(device, peers)
+    contenders = [Tinsmith(device), *others]
+    report = Report(
+        str(device),
+        device.name,
+        ts.get_num_threads(),
+        platform.platform(),
+        datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds"),
+        {contender.name: contender.version for contender in contenders},
     )
-    all_right = True
-    for dtype in dtypes:
-        baseline = measure(copy, dtype, device)
-        for case in (copy, *chosen):
-            taken = baseline if case is copy else measure(case, dtype, device)
-            right = taken.error <= TOLERANCES[dtype]
-            all_right &= right
-            print(
-                format_row(case, dtype, taken, baseline.traffic / baseline.seconds, right),
-                flush=True,
-            )
-    return all_right
+    if json is not None:
+        storage.save(report, Path(json))
+    table = Table(report, old)
+    _print(table.heading())
+    _print(f"Without {name}: {reason}." for name, reason in absent.items())
+    work = [(case, dtype) for dtype in dtype_names for case in cases]
+    for done, (case, dtype) in enumerate(work):
+        progress.show(done, len(work), f"{case.name} {format_shape(case.size)} {dtype}")
+        try:
+            report.results.append(measure(case, dtype, contenders, seconds))
+        finally:
+            progress.clear()
+        _print(table.row(report.results[-1]))
+        if json is not None:
+            storage.save(report, Path(json))
+    _print(table.summary())
+    return report
