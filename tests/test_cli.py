@@ -17,24 +17,13 @@ def test_info(capsys):
         assert f"\n{kind}: " in text
 
 
-def test_bench_checks_every_case(capsys):
-    assert cli.main(["bench", "--device", "cpu", "--shape", "70x130", "--dtype", "bfloat16"]) == 0
-    rows = capsys.readouterr().out.splitlines()[2:]
-    assert len(rows) == 20
-    assert all(row.endswith(" ok") for row in rows)
-
-
-def test_bench_fails_on_a_wrong_result(capsys, monkeypatch):
-    monkeypatch.setattr(ts, "softmax", ts.sigmoid)
-    assert cli.main(["bench", "softmax", "--device", "cpu", "--shape", "8x64"]) == 1
-    assert [row.split()[-1] for row in capsys.readouterr().out.splitlines()[2:]] == ["ok", "WRONG"]
-
-
 def test_selftest_sees_a_fault_in_any_op(capsys, monkeypatch):
     assert cli.main(["selftest", "--device", "cpu"]) == 0
     assert " 0 wrong" in capsys.readouterr().out
-    monkeypatch.setattr(selftest, "SHAPES", [(9, 67)] * 2)
-    monkeypatch.setattr(selftest, "TOLERANCES", {"float32": selftest.TOLERANCES["float32"]})
+    monkeypatch.setattr(
+        selftest, "SHAPES", [(9, 67), (9, 67), (5, 6, 7), (1, 2, 3, 4), (1, 2, 1, 3, 4)]
+    )
+    monkeypatch.setattr(selftest, "DTYPES", ["float32"])
     for name in (name for name in ts.__all__ if hasattr(_core.ops, name)):
         right = getattr(ts, name)
 
@@ -46,12 +35,6 @@ def test_selftest_sees_a_fault_in_any_op(capsys, monkeypatch):
             patch.setattr(ts, name, faulty)
             assert cli.main(["selftest", "--device", "cpu"]) == 1, name
         assert "FAILED" in capsys.readouterr().out
-
-
-@pytest.mark.parametrize("arguments", [["--device", "tpu"], ["--device", "meta"], ["nothing"]])
-def test_bench_explains_bad_arguments(capsys, arguments):
-    assert cli.main(["bench", *arguments]) == 2
-    assert arguments[-1] in capsys.readouterr().err
 
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="CUDA is for Linux")

@@ -16,6 +16,8 @@ from .case import Case
 # While an operand's sample has more elements than the first figure, its axes are thinned, but to
 # no fewer indices than the second.
 THINNING = [(1 << 18, 8), (1 << 22, 2)]
+# Where the reference does much arithmetic for each element.
+COSTLY_THINNING = [(1 << 18, 2)]
 
 
 class WrongResult(Exception):
@@ -57,7 +59,7 @@ class Expectation:
             for letter, size in zip(axes, tensor.shape, strict=True):
                 if letter != ".":
                     self._sizes[letter] = min(size, self._sizes.get(letter, size))
-        self._picks = self._choose(inputs, tensors)
+        self._picks = self._choose(inputs, tensors, COSTLY_THINNING if case.flops else THINNING)
         samples = map(self._sample, tensors, inputs)
         self._values = np.asarray(case.reference(*samples))
 
@@ -69,7 +71,9 @@ class Expectation:
             raise WrongResult(f"{stage.name}, which its reference needs, is off by {error:.1e}")
         return parts
 
-    def _choose(self, inputs: list[str], tensors: Sequence[ts.Tensor]) -> dict[str, Array]:
+    def _choose(
+        self, inputs: list[str], tensors: Sequence[ts.Tensor], thinning: list[tuple[int, int]]
+    ) -> dict[str, Array]:
         counts = dict(self._sizes)
 
         def largest_sample() -> float:
@@ -84,7 +88,7 @@ class Expectation:
                 ),
             )
 
-        for budget, fewest in THINNING:
+        for budget, fewest in thinning:
             while max(counts.values(), default=0) > fewest and largest_sample() > budget:
                 longest = max(counts, key=counts.__getitem__)
                 counts[longest] = max(counts[longest] // 2, fewest)
