@@ -173,6 +173,4 @@ def test_the_simulator_under_clang():
     )
     if clang is None:
         pytest.skip("clang is not installed")
-    run_python(
-        None, "-m", "tinsmith", "bench", "--device", "sim", "--shape", "32x64", TINSMITH_CXX=clang
-    )
+    run_python(None, "-m", "tinsmith", "bench", "--device", "sim", "--check", TINSMITH_CXX=clang)

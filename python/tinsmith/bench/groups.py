@@ -15,8 +15,8 @@ from .table import OPS, make_case
 class Sweep(NamedTuple):
     group: str
     ops: str
-    gpu: list[Shape]
-    cpu: list[Shape]
+    gpu: Sequence[Shape]
+    cpu: Sequence[Shape]
 
 
 _LARGE: tuple[list[Shape], list[Shape]] = [(32768, 4096)], [(4096, 4096)]
