@@ -5,7 +5,7 @@ PYTEST_FLAGS ?=
 comma := ,
 SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cmake csrc shaders python tests/metal/double -type f ! -name '*.pyc' ! -name '*.so')
-NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES))
+NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES)) $(wildcard tests/msl_lint/include/*.h)
 ON_LINUX := $(filter Linux,$(shell uname))
 # NVRTC must be no newer than the driver.
 CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')
@@ -13,7 +13,7 @@ CUDA_EXTRA := $(if $(CUDA_MAJOR),$(comma)cuda$(filter 12,$(CUDA_MAJOR)))
 
 # The tests' double of Metal is Objective-C++, which only clang compiles.
 CLANG ?= $(if $(ON_LINUX),$(lastword $(sort $(wildcard /usr/bin/clang++ /usr/bin/clang++-[1-9][0-9]))))
-PYTEST := .venv/bin/pytest -n auto --maxprocesses 8
+PYTEST := TINSMITH_TEST_CLANG="$(CLANG)" .venv/bin/pytest -n auto --maxprocesses 8
 
 .PHONY: demo test test-metal quick lint format clean
 
@@ -22,12 +22,12 @@ demo: .venv-demo/installed
 	.venv-demo/bin/tinsmith bench
 
 test: .venv/installed
-	$(PYTEST) $(if $(ON_LINUX),--nvrtc) $(PYTEST_FLAGS)
-	$(if $(CLANG),$(MAKE) test-metal,@echo "The tests on the Metal double need Linux and clang, and did not run.")
+	$(PYTEST) $(if $(ON_LINUX),--nvrtc) $(if $(CLANG),--msl-lint) $(PYTEST_FLAGS)
+	$(if $(CLANG),$(MAKE) test-metal,@echo "The MSL lint and the tests on the Metal double need Linux and clang, and did not run.")
 
 test-metal: .venv/installed
 	$(if $(CLANG),,$(error The Metal double needs Linux and clang; name one with CLANG=path))
-	LD_LIBRARY_PATH="$(CURDIR)/build/dev/tests/metal/double" TINSMITH_TEST_CLANG="$(CLANG)" \
+	LD_LIBRARY_PATH="$(CURDIR)/build/dev/tests/metal/double" \
 		$(PYTEST) --device metal --device metal-tight -k metal $(PYTEST_FLAGS)
 
 quick: .venv/installed

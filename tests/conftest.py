@@ -3,6 +3,7 @@
 import pytest
 
 import tinsmith as ts
+from msl_lint.pipelines import lint_pipelines
 from tinsmith import _core
 from variants import VARIANTS, applied
 
@@ -12,6 +13,7 @@ NVRTC_ARCHITECTURE = 90
 def pytest_addoption(parser):
     parser.addoption("--device", action="append", help="run the op suite on these variants only")
     parser.addoption("--nvrtc", action="store_true", help="compile each simulated shader for CUDA")
+    parser.addoption("--msl-lint", action="store_true", help="lint each shader that a test made")
     parser.addoption("--huge", action="store_true", help="run the tests marked huge too")
 
 
@@ -54,10 +56,22 @@ def compiled_for_cuda():
     return set()
 
 
+@pytest.fixture(scope="session")
+def devices_to_lint(request):
+    """Their pipelines are linted together after the last test, with one run of clang for a file."""
+    devices = {}
+    yield devices
+    if request.config.getoption("msl_lint"):
+        made = [name for device in devices.values() for name in _core.compiled_pipelines(device)]
+        if findings := lint_pipelines(made):
+            pytest.fail("\n".join(["the MSL lint found:", *map(str, findings)]), pytrace=False)
+
+
 @pytest.fixture
-def device(request, compiled_for_cuda):
+def device(request, compiled_for_cuda, devices_to_lint):
     """The device of one variant, which is the default device during the test."""
     with applied(VARIANTS[request.param]) as chosen:
+        devices_to_lint[chosen.kind] = chosen
         yield chosen
         ts.synchronize()
     if request.param == "sim" and request.config.getoption("nvrtc"):

@@ -1,13 +1,13 @@
 """The translator, the simulator's checks, and the disk cache."""
 
 import re
-import shutil
 
 import pytest
 
 import tinsmith as ts
 from support import each, run_python
 from tinsmith import _core
+from tools import clang
 from variants import limited
 
 SOURCE = """#include <metal_stdlib>
@@ -168,9 +168,4 @@ def test_the_simulator_names_its_cure():
 
 
 def test_the_simulator_under_clang():
-    clang = next(
-        filter(shutil.which, ["clang++", *(f"clang++-{n}" for n in range(25, 13, -1))]), None
-    )
-    if clang is None:
-        pytest.skip("clang is not installed")
-    run_python(None, "-m", "tinsmith", "bench", "--device", "sim", "--check", TINSMITH_CXX=clang)
+    run_python(None, "-m", "tinsmith", "bench", "--device", "sim", "--check", TINSMITH_CXX=clang())

@@ -50,8 +50,7 @@ struct is_signed {
 template <typename T>
 struct numeric_limits {
   static_assert(T(1) / T(2) == T(0), "numeric_limits is supported for integers only");
-  static constexpr int digits = 8 * sizeof(T) - is_signed<T>::value;
-  static constexpr T max() { return T(~0ul >> (64 - digits)); }
+  static constexpr T max() { return T(~0ul >> (64 - 8 * sizeof(T) + is_signed<T>::value)); }
   static constexpr T min() { return is_signed<T>::value ? T(-max() - 1) : T(0); }
   static constexpr T lowest() { return min(); }
 };

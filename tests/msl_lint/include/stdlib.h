@@ -1,0 +1,232 @@
+// The compute part of Apple's <metal_stdlib> at MSL 3.1, as declarations. Each group names its
+// section of the Metal Shading Language Specification, version 4.1. Every name needs a source.
+#pragma once
+
+#include "unlisted.h"
+
+// Table 6.5
+#define MAXFLOAT 3.4028235e38f
+#define HUGE_VALF __builtin_inff()
+#define INFINITY __builtin_inff()
+#define NAN __builtin_nanf("")
+#define M_E_F 2.7182818f
+#define M_LOG2E_F 1.4426950f
+#define M_LOG10E_F 0.43429448f
+#define M_LN2_F 0.69314718f
+#define M_LN10_F 2.3025851f
+#define M_PI_F 3.1415927f
+#define M_PI_2_F 1.5707963f
+#define M_PI_4_F 0.78539816f
+#define M_1_PI_F 0.31830989f
+#define M_2_PI_F 0.63661977f
+#define M_2_SQRTPI_F 1.1283792f
+#define M_SQRT2_F 1.4142136f
+#define M_SQRT1_2_F 0.70710678f
+
+// clang-format off
+// Scalars get true overloads, so that a call which Apple's compiler finds ambiguous is so here.
+#define __ON_VECTORS(declare, name) \
+  template <typename E, int N>      \
+  declare(name, vec<E, N>)
+#define __ON_REALS(declare, name) declare(name, half) declare(name, float) __ON_VECTORS(declare, name)
+#define __ON_INTEGERS(declare, name)                                                   \
+  declare(name, char) declare(name, uchar) declare(name, short) declare(name, ushort) \
+  declare(name, int8_t) declare(name, int) declare(name, uint) declare(name, long)     \
+  declare(name, ulong) __ON_VECTORS(declare, name)
+#define __ONE(name, ...) __VA_ARGS__ name(__VA_ARGS__);
+#define __TWO(name, ...) __VA_ARGS__ name(__VA_ARGS__, __same<__VA_ARGS__>);
+#define __THREE(name, ...) __VA_ARGS__ name(__VA_ARGS__, __same<__VA_ARGS__>, __same<__VA_ARGS__>);
+#define __SPLIT(name, ...) __VA_ARGS__ name(__VA_ARGS__, __VA_ARGS__&);
+#define __SCALE(name, ...) __VA_ARGS__ name(__VA_ARGS__, __like<__VA_ARGS__, int>);
+#define __EXPONENT(name, ...) __VA_ARGS__ name(__VA_ARGS__, __like<__VA_ARGS__, int>&);
+#define __BITS(name, ...) __VA_ARGS__ name(__VA_ARGS__, uint, uint);
+#define __INSERT(name, ...) __VA_ARGS__ name(__VA_ARGS__, __VA_ARGS__, uint, uint);
+#define __TEST(name, ...) __like<__VA_ARGS__, bool> name(__VA_ARGS__);
+#define __COMPARE(name, ...) __like<__VA_ARGS__, bool> name(__VA_ARGS__, __VA_ARGS__);
+#define __SELECT(name, ...) __VA_ARGS__ name(__VA_ARGS__, __VA_ARGS__, __like<__VA_ARGS__, bool>);
+// clang-format on
+
+namespace metal {
+
+template <typename T>
+using __same = __if<true, T>;
+template <typename T, typename Element>
+using __like = conditional_t<__shape<T>::is_vector, vec<Element, __shape<T>::width>, Element>;
+
+// clang-format off
+// 6.3 and 6.6. None takes a bfloat, which widens to float on the way in.
+#define __MATH(on) \
+  on(__ONE, acos) on(__ONE, acosh) on(__ONE, asin) on(__ONE, asinh) on(__ONE, atan) \
+  on(__ONE, atanh) on(__ONE, ceil) on(__ONE, cos) on(__ONE, cosh) on(__ONE, cospi) on(__ONE, exp) \
+  on(__ONE, exp2) on(__ONE, exp10) on(__ONE, fabs) on(__ONE, abs) on(__ONE, floor) \
+  on(__ONE, fract) on(__ONE, log) on(__ONE, log2) on(__ONE, log10) on(__ONE, rint) \
+  on(__ONE, round) on(__ONE, rsqrt) on(__ONE, sin) on(__ONE, sinh) on(__ONE, sinpi) \
+  on(__ONE, sqrt) on(__ONE, tan) on(__ONE, tanh) on(__ONE, tanpi) on(__ONE, trunc) \
+  on(__ONE, saturate) on(__TWO, atan2) on(__TWO, copysign) on(__TWO, divide) on(__TWO, fdim) \
+  on(__TWO, fmax) on(__TWO, max) on(__TWO, fmin) on(__TWO, min) on(__TWO, fmod) on(__TWO, pow) \
+  on(__TWO, powr) on(__THREE, fma) on(__THREE, fmax3) on(__THREE, max3) on(__THREE, fmin3) \
+  on(__THREE, min3) on(__THREE, fmedian3) on(__THREE, median3) on(__THREE, clamp) \
+  on(__SPLIT, modf) on(__SPLIT, sincos) on(__SCALE, ldexp) on(__EXPONENT, frexp)
+#define __ON_FLOATS(declare, name) \
+  declare(name, float) template <int N> declare(name, vec<float, N>)
+__MATH(__ON_REALS)
+namespace fast { __MATH(__ON_FLOATS) }
+namespace precise { __MATH(__ON_FLOATS) }
+__ON_REALS(__ONE, sign) __ON_REALS(__TWO, step) __ON_REALS(__THREE, mix)
+__ON_REALS(__THREE, smoothstep)
+#if __METAL_VERSION__ >= 310
+__ON_REALS(__TWO, nextafter)
+#endif
+
+// 6.4
+__ON_INTEGERS(__ONE, abs) __ON_INTEGERS(__ONE, clz) __ON_INTEGERS(__ONE, ctz)
+__ON_INTEGERS(__ONE, popcount) __ON_INTEGERS(__ONE, reverse_bits) __ON_INTEGERS(__TWO, addsat)
+__ON_INTEGERS(__TWO, subsat) __ON_INTEGERS(__TWO, hadd) __ON_INTEGERS(__TWO, rhadd)
+__ON_INTEGERS(__TWO, max) __ON_INTEGERS(__TWO, min) __ON_INTEGERS(__TWO, mulhi)
+__ON_INTEGERS(__TWO, rotate) __ON_INTEGERS(__THREE, clamp) __ON_INTEGERS(__THREE, madhi)
+__ON_INTEGERS(__THREE, madsat) __ON_INTEGERS(__THREE, max3) __ON_INTEGERS(__THREE, min3)
+__ON_INTEGERS(__THREE, median3) __ON_INTEGERS(__BITS, extract_bits)
+__ON_INTEGERS(__INSERT, insert_bits)
+
+// 6.5
+#if __METAL_VERSION__ >= 310
+#define __ON_ALL_REALS(declare, name) __ON_REALS(declare, name) declare(name, bfloat)
+#else
+#define __ON_ALL_REALS __ON_REALS
+#endif
+__ON_ALL_REALS(__TEST, isfinite) __ON_ALL_REALS(__TEST, isinf) __ON_ALL_REALS(__TEST, isnan)
+__ON_ALL_REALS(__TEST, isnormal) __ON_ALL_REALS(__TEST, signbit)
+__ON_ALL_REALS(__COMPARE, isordered) __ON_ALL_REALS(__COMPARE, isunordered)
+__ON_ALL_REALS(__SELECT, select) __ON_INTEGERS(__SELECT, select) __SELECT(select, bool)
+bool all(bool);
+bool any(bool);
+template <int N> bool all(vec<bool, N>);
+template <int N> bool any(vec<bool, N>);
+
+// 6.9
+template <typename T, int N> T dot(vec<T, N>, vec<T, N>);
+template <typename T, int N> T distance(vec<T, N>, vec<T, N>);
+template <typename T, int N> T length(vec<T, N>);
+template <typename T, int N> T length_squared(vec<T, N>);
+template <typename T, int N> vec<T, N> normalize(vec<T, N>);
+template <typename T> vec<T, 3> cross(vec<T, 3>, vec<T, 3>);
+
+// 6.10.1
+enum class mem_flags { mem_none, mem_device, mem_threadgroup, mem_texture };
+mem_flags operator|(mem_flags, mem_flags);
+void threadgroup_barrier(mem_flags);
+void simdgroup_barrier(mem_flags);
+
+// 6.10.2 and 6.10.3: no bool, no bfloat, and nothing of 64 bits.
+template <typename T, typename E = typename __shape<T>::element>
+using __lane = __if<__is_arithmetic(E) && sizeof(E) <= 4 && !__is_same(E, bool) && !__is_same(E, __bf16), T>;
+template <typename T>
+using __integer_lane = __if<__is_integral(typename __shape<T>::element), __lane<T>>;
+#define __ACROSS(group) \
+  template <typename T> __lane<T> group##_broadcast(T, ushort); \
+  template <typename T> __lane<T> group##_broadcast_first(T); \
+  template <typename T> __lane<T> group##_shuffle(T, ushort); \
+  template <typename T> __lane<T> group##_shuffle_up(T, ushort); \
+  template <typename T> __lane<T> group##_shuffle_down(T, ushort); \
+  template <typename T> __lane<T> group##_shuffle_xor(T, ushort); \
+  template <typename T> __lane<T> group##_shuffle_rotate_up(T, ushort); \
+  template <typename T> __lane<T> group##_shuffle_rotate_down(T, ushort); \
+  template <typename T> __lane<T> group##_shuffle_and_fill_up(T, T, ushort, ushort = 32); \
+  template <typename T> __lane<T> group##_shuffle_and_fill_down(T, T, ushort, ushort = 32); \
+  template <typename T> __lane<T> group##_sum(T); \
+  template <typename T> __lane<T> group##_product(T); \
+  template <typename T> __lane<T> group##_min(T); \
+  template <typename T> __lane<T> group##_max(T); \
+  template <typename T> __lane<T> group##_prefix_inclusive_sum(T); \
+  template <typename T> __lane<T> group##_prefix_exclusive_sum(T); \
+  template <typename T> __lane<T> group##_prefix_inclusive_product(T); \
+  template <typename T> __lane<T> group##_prefix_exclusive_product(T); \
+  template <typename T> __integer_lane<T> group##_and(T); \
+  template <typename T> __integer_lane<T> group##_or(T); \
+  template <typename T> __integer_lane<T> group##_xor(T); \
+  struct group##_vote { using vote_t = ulong; explicit group##_vote(vote_t); explicit operator vote_t() const; }; \
+  group##_vote group##_ballot(bool); \
+  group##_vote group##_active_threads_mask(); \
+  bool group##_all(bool); \
+  bool group##_any(bool); \
+  bool group##_is_first();
+__ACROSS(simd)
+__ACROSS(quad)
+// clang-format on
+
+// 2.4 and 6.8
+template <typename T, int COLUMNS, int ROWS = COLUMNS>
+struct simdgroup_matrix {
+  static_assert(__is_floating_point(T) && COLUMNS == 8 && ROWS == 8,
+                "a simdgroup_matrix holds 8 by 8 of half, bfloat or float");
+  simdgroup_matrix() = default;
+  explicit simdgroup_matrix(T diagonal);
+  __UNLISTED_MATRIX_MEMBERS
+};
+typedef simdgroup_matrix<half, 8, 8> simdgroup_half8x8;
+typedef simdgroup_matrix<float, 8, 8> simdgroup_float8x8;
+#if __METAL_VERSION__ >= 310
+typedef simdgroup_matrix<bfloat, 8, 8> simdgroup_bfloat8x8;
+#endif
+
+template <typename T, int COLUMNS, int ROWS = COLUMNS>
+simdgroup_matrix<T, COLUMNS, ROWS> make_filled_simdgroup_matrix(T);
+template <typename R, typename A, typename B>
+void simdgroup_multiply(simdgroup_matrix<R, 8>&, simdgroup_matrix<A, 8>, simdgroup_matrix<B, 8>);
+template <typename R, typename A, typename B, typename C>
+void simdgroup_multiply_accumulate(simdgroup_matrix<R, 8>&, simdgroup_matrix<A, 8>,
+                                   simdgroup_matrix<B, 8>, simdgroup_matrix<C, 8>);
+
+// 2.6 and 6.16
+enum memory_order { memory_order_relaxed };
+template <typename T>
+struct atomic {
+  atomic() = default;
+  atomic(const atomic&) = delete;
+
+ private:
+  T __stored;
+};
+typedef atomic<int> atomic_int;
+typedef atomic<uint> atomic_uint;
+typedef atomic<bool> atomic_bool;
+typedef atomic<ulong> atomic_ulong;
+typedef atomic<float> atomic_float;
+
+template <typename T>
+using __word = __if<sizeof(T) <= 4, T>;
+
+// clang-format off
+#define __UPDATE(space, name) \
+  template <typename T> T atomic_##name##_explicit(volatile space atomic<T>*, __word<T>, memory_order);
+#define __IN_MEMORY(space) \
+  template <typename T> void simdgroup_load(simdgroup_matrix<T, 8>&, const space T*, ulong = 8, ulong2 = 0, bool = false); \
+  template <typename T> void simdgroup_store(simdgroup_matrix<T, 8>, space T*, ulong = 8, ulong2 = 0, bool = false); \
+  template <typename T> void atomic_store_explicit(volatile space atomic<T>*, __word<T>, memory_order); \
+  template <typename T> __word<T> atomic_load_explicit(const volatile space atomic<T>*, memory_order); \
+  template <typename T> bool atomic_compare_exchange_weak_explicit(volatile space atomic<T>*, T*, __word<T>, memory_order, memory_order); \
+  __UPDATE(space, exchange) __UPDATE(space, fetch_add) __UPDATE(space, fetch_sub) \
+  __UPDATE(space, fetch_and) __UPDATE(space, fetch_or) __UPDATE(space, fetch_xor) \
+  __UPDATE(space, fetch_min) __UPDATE(space, fetch_max)
+__IN_MEMORY(device)
+__IN_MEMORY(threadgroup)
+// clang-format on
+
+// 2.14
+template <typename T>
+using uniform = T;
+template <typename T>
+constexpr T make_uniform(T value) {
+  return value;
+}
+
+// 2.12
+template <typename T, size_t N>
+struct array {
+  T __elements[N];
+  constexpr T& operator[](size_t index) { return __elements[index]; }
+  constexpr const T& operator[](size_t index) const { return __elements[index]; }
+  constexpr size_t size() const { return N; }
+};
+
+}  // namespace metal
