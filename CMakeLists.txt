@@ -95,6 +95,7 @@ if(TINSMITH_METAL_DOUBLE)
   set(CMAKE_OBJCXX_COMPILER "${TINSMITH_METAL_DOUBLE}")
   enable_language(OBJCXX)
   add_subdirectory(tests/metal/double)
+  add_subdirectory(tests/metal/sanitized EXCLUDE_FROM_ALL)
 endif()
 
 if(TINSMITH_PYTHON)

@@ -51,6 +51,17 @@ def pytest_collection_modifyitems(config, items):
     items[:] = filter(is_wanted, items)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """Skips a test once it computes in bfloat16 on a Mac that has none, such as GitHub's."""
+    try:
+        return (yield)
+    except ts.DeviceError as error:
+        if str(error).startswith("computing in bfloat16 on metal needs"):
+            pytest.skip(str(error))
+        raise
+
+
 @pytest.fixture(scope="session")
 def compiled_for_cuda():
     return set()

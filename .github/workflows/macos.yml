@@ -30,10 +30,10 @@ jobs:
         env:
           MTL_DEBUG_LAYER: "1"
         run: tinsmith selftest --device metal
-      # These runners' virtual GPU reports family Apple5, so bfloat16 is refused on it.
+      # These runners' virtual GPU reports family Apple5, so the tests that need bfloat16 skip.
       - name: Op suite
         env:
           MTL_DEBUG_LAYER: "1"
         run: |
           pytest -n 2 tests/ops --device cpu
-          pytest -n 2 tests/ops --device metal -k "not bfloat16 and not every_cast"
+          pytest -n 2 tests/ops --device metal

@@ -2,7 +2,9 @@
 
 import ctypes
 import inspect
+import re
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -27,6 +29,10 @@ class Double:
     def __setitem__(self, name, value):
         self.library.ts_double_set(name.encode(), value)
 
+    def misuse(self, name):
+        self.library.ts_double_misuse.restype = ctypes.c_char_p
+        return self.library.ts_double_misuse(name.encode()).decode()
+
 
 double = Double()
 
@@ -41,6 +47,8 @@ def on_another_mac(settings, source):
 
 MISUSES = {
     "no wait": "not written",
+    "late handler": "before the commit",
+    "threadgroup memory": "more threadgroup memory",
     "ended encoder": "has ended",
     "second encoder": "still open",
     "commit while encoding": "still open",
@@ -69,10 +77,16 @@ MISUSES = {
 
 @each("name", MISUSES)
 def test_the_double_catches(name):
-    misuse = double.library.ts_double_misuse
-    misuse.restype = ctypes.c_char_p
-    assert misuse(b"nothing") == b""
-    assert MISUSES[name] in misuse(name.encode()).decode()
+    assert double.misuse("nothing") == ""
+    assert MISUSES[name] in double.misuse(name)
+
+
+def test_handlers_run_on_the_thread_that_runs_the_work():
+    before = double["live objects"]
+    assert "on the waiting thread" in double.misuse("handler")
+    assert double["live objects"] == before
+    done = on_another_mac({"gpu thread": 1}, 'print(repr(double.misuse("handler")))')
+    assert done.stdout == "''\n"
 
 
 def test_the_double_shows_a_missing_pool():
@@ -206,6 +220,16 @@ def test_bfloat16_is_refused_by_name(settings, lack):
     assert done.stdout == "metal [2.0, 1.0] 2.0\n"
     assert "DeviceError: computing in bfloat16 on metal needs" in done.stderr
     assert lack in done.stderr
+
+
+def test_the_suite_skips_bfloat16_where_it_is_refused():
+    tests = Path(__file__).parent.parent
+    arguments = [f"{tests}/ops/test_rope.py", "--device", "metal", "-p", "no:cacheprovider"]
+    done = on_another_mac(
+        {"macos": 13}, f"import pytest; raise SystemExit(pytest.main({arguments}))"
+    )
+    assert done.returncode == 0, done.stdout
+    assert re.search("SKIPPED .*bfloat16 on metal needs macOS 14", done.stdout)
 
 
 def test_older_gpus():

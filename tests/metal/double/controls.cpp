@@ -1,45 +1,51 @@
 #include "controls.h"
 
-#include <map>
-#include <mutex>
+#include <array>
+#include <atomic>
 
 #include "core/errors.h"
 
 namespace metal_double {
 namespace {
 
-struct Table {
-  std::mutex mutex;
-  std::map<std::string, long> entries;
+// A lock here would order every thread that makes an object, and so hide races from TSan.
+constexpr auto unordered = std::memory_order_relaxed;
+
+struct Entry {
+  std::atomic<size_t> name_hash;
+  std::atomic<long> value;
 };
 
-Table& shared_table() {
-  static auto* const table = new Table;
-  return *table;
-}
+std::array<Entry, 64> table;
 
-template <typename Use>
-auto with_table(const Use& use) {
-  const std::scoped_lock lock(shared_table().mutex);
-  return use(shared_table().entries);
+std::atomic<long>& entry(const std::string& name) {
+  const size_t hash = std::hash<std::string>()(name) | 1;
+  for (Entry& candidate : table) {
+    size_t found = candidate.name_hash.load(unordered);
+    if (found == 0 && candidate.name_hash.compare_exchange_strong(found, hash, unordered))
+      found = hash;
+    if (found == hash) return candidate.value;
+  }
+  tinsmith::fail(tinsmith::ErrorKind::device, "the double has no room for the setting ", name);
 }
 
 }  // namespace
 
 long value(const std::string& name, long if_unset) {
-  const long found = with_table([&](auto& table) { return table[name]; });
+  const long found = entry(name).load(unordered);
   return found != 0 ? found : if_unset;
 }
 
-void add(const std::string& name, long amount) {
-  with_table([&](auto& table) { table[name] += amount; });
-}
+void set(const std::string& name, long setting) { entry(name).store(setting, unordered); }
+
+void add(const std::string& name, long amount) { entry(name).fetch_add(amount, unordered); }
 
 bool should_fail(const std::string& name) {
-  return with_table([&](auto& table) {
-    long& times = table["fail " + name];
-    return times > 0 && times-- > 0;
-  });
+  std::atomic<long>& times = entry("fail " + name);
+  long left = times.load(unordered);
+  while (left > 0 && !times.compare_exchange_weak(left, left - 1, unordered)) {
+  }
+  return left > 0;
 }
 
 void validate(bool holds, const std::string& rule) {
@@ -48,8 +54,6 @@ void validate(bool holds, const std::string& rule) {
 
 extern "C" long ts_double_get(const char* name) { return value(name); }
 
-extern "C" void ts_double_set(const char* name, long setting) {
-  with_table([&](auto& table) { table[name] = setting; });
-}
+extern "C" void ts_double_set(const char* name, long setting) { set(name, setting); }
 
 }  // namespace metal_double

@@ -7,6 +7,7 @@ namespace metal_double {
 
 // Settings and counters share one table of named integers, each zero until it is set.
 long value(const std::string& name, long if_unset = 0);
+void set(const std::string& name, long setting);
 void add(const std::string& name, long amount = 1);
 
 // True as many more times as the test asked for under this name.
@@ -16,3 +17,8 @@ bool should_fail(const std::string& name);
 void validate(bool holds, const std::string& rule);
 
 }  // namespace metal_double
+
+// Breaks one rule, which misuse.mm names. Returns what the double said, or an empty string.
+extern "C" const char* ts_double_misuse(const char* name);
+// Leaks, as any call into Metal outside a pool does.
+extern "C" void ts_double_autorelease_without_pool();

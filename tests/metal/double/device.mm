@@ -88,7 +88,7 @@ std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
                               deallocator:(void (^)(void*, NSUInteger))deallocator {
   validate(reinterpret_cast<uintptr_t>(pointer) % page_bytes == 0 && length % page_bytes == 0,
            "a no-copy buffer must be whole pages");
-  validate(deallocator == nil, "the double runs no blocks");
+  validate(deallocator == nil, "the double runs no deallocator");
   DoubleBuffer* buffer = [self newEmptyBufferWithLength:length options:options];
   if (buffer != nil) buffer->memory = {static_cast<std::byte*>(pointer), [](std::byte*) {}};
   return buffer;

@@ -1,6 +1,7 @@
 // Planted faults: one breach of each rule that the double enforces.
 #include <functional>
 #include <map>
+#include <thread>
 #include <vector>
 
 #include "backends/metal/compiler.h"
@@ -10,7 +11,8 @@
 namespace {
 
 constexpr const char* source = R"(
-[[kernel, max_total_threads_per_threadgroup(64)]] void fill(device float* out [[buffer(0)]]) { *out = 1.0f; }
+[[kernel, max_total_threads_per_threadgroup(64)]] void fill(device float* out [[buffer(0)]]) { *out = 1.1f; }
+kernel void hoard(device float* out [[buffer(0)]]) { threadgroup float all[8193]; *out = 1.1f; }
 )";
 
 struct Scene {
@@ -20,8 +22,8 @@ struct Scene {
   id<MTLCommandBuffer> commands = [queue commandBuffer];
   id<MTLComputeCommandEncoder> encoder = [commands computeCommandEncoder];
 
-  void set_pipeline() const {
-    const auto pipeline = tinsmith::metal::compile(device, {15, true, true}, {source, "fill"});
+  void set_pipeline(const char* name = "fill") const {
+    const auto pipeline = tinsmith::metal::compile(device, {15, true, true}, {source, name});
     [encoder setComputePipelineState:static_cast<tinsmith::metal::MetalPipeline&>(*pipeline).state];
   }
 
@@ -62,16 +64,59 @@ struct Scene {
 
 using S = const Scene&;
 
+// Looks at a counter, which orders nothing.
+void finish_and_watch(S s) {
+  const long before = metal_double::value("completions");
+  s.finish();
+  while (metal_double::value("completions") == before) std::this_thread::yield();
+}
+
+void overfill_threadgroup(S s) {
+  s.set_pipeline("hoard");
+  [s.encoder setBuffer:s.buffer offset:0 atIndex:0];
+  s.dispatch(1, 1), s.finish(), [s.commands waitUntilCompleted];
+  metal_double::validate(s.commands.error == nil, tinsmith::metal::describe(s.commands.error));
+}
+
+// Complains unless the handler ran after the work, and on a thread that is not this one.
+void add_handler(S s) {
+  const auto seen = std::make_shared<std::pair<float, std::thread::id>>();
+  id<MTLBuffer> buffer = s.buffer;
+  [s.commands addCompletedHandler:^(id<MTLCommandBuffer>) {
+    *seen = {*static_cast<float*>(buffer.contents), std::this_thread::get_id()};
+  }];
+  s.fill(0, 1, 1), s.finish(), [s.commands waitUntilCompleted];
+  metal_double::validate(seen->first == 1.1F, "the handler did not follow the work");
+  metal_double::validate(seen->second != std::this_thread::get_id(), "on the waiting thread");
+}
+
 const std::map<std::string, std::function<void(S)>> misuses = {
     {"nothing",
      [](S s) {
        s.fill(0, 1, 64), s.finish(), [s.commands waitUntilCompleted],
-           metal_double::validate(s.first() == 1, "not written");
+           metal_double::validate(s.first() == 1.1F, "not written");
      }},
     {"no wait",
      [](S s) {
-       s.fill(0, 1, 64), s.finish(), metal_double::validate(s.first() == 1, "not written");
+       s.fill(0, 1, 64), s.finish(), metal_double::validate(s.first() == 1.1F, "not written");
      }},
+    // These two are for a queue with a thread, and for TSan to catch.
+    {"read beside the GPU",
+     [](S s) {
+       s.fill(0, 1, 1), finish_and_watch(s),
+           metal_double::validate(s.first() == 1.1F, "not written");
+     }},
+    {"write beside the GPU",
+     [](S s) {
+       s.fill(0, 1, 1), finish_and_watch(s), *static_cast<float*>(s.buffer.contents) = 0;
+     }},
+    {"handler", add_handler},
+    {"late handler",
+     [](S s) {
+       s.finish(), [s.commands addCompletedHandler:^(id<MTLCommandBuffer>){
+                   }];
+     }},
+    {"threadgroup memory", overfill_threadgroup},
     {"ended encoder", [](S s) { [s.encoder endEncoding], s.set_pipeline(); }},
     {"second encoder", [](S s) { [s.commands computeCommandEncoder]; }},
     {"commit while encoding", [](S s) { [s.commands commit]; }},
@@ -107,7 +152,6 @@ const std::map<std::string, std::function<void(S)>> misuses = {
 
 }  // namespace
 
-// What the double said, or an empty string.
 extern "C" const char* ts_double_misuse(const char* name) {
   static std::string complaint;
   complaint.clear();
@@ -119,7 +163,6 @@ extern "C" const char* ts_double_misuse(const char* name) {
   return complaint.c_str();
 }
 
-// Leaks, as any call into Metal outside a pool does.
 extern "C" void ts_double_autorelease_without_pool() {
   static_cast<void>(MTLCreateSystemDefaultDevice().name);
 }

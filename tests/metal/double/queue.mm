@@ -1,10 +1,13 @@
 // Queues, command buffers and encoders. Committed work runs as late as Metal would allow: only
-// when something waits for it, so that a missing wait or an early free always shows.
+// when something waits for it, so that a missing wait or an early free always shows. A queue made
+// under the setting "gpu thread" instead runs it at once, on a thread of its own.
+#include <condition_variable>
 #include <cstring>
 #include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "backends/sim/scheduler.h"
 #include "classes.h"
@@ -24,6 +27,20 @@ struct Slot {
   NSUInteger offset;
 };
 
+// Sanitizers can't see into a shader, so its use of each slot's first byte is repeated here.
+template <typename Run>
+void show_accesses(const std::map<NSUInteger, Slot>& slots, const Run& run) {
+  std::vector<std::pair<volatile std::byte*, std::byte>> firsts;
+  for (const auto& [index, slot] : slots) {
+    volatile std::byte* first = slot.memory.get() + slot.offset;
+    firsts.emplace_back(first, std::byte{*first});
+  }
+  run();
+  for (const auto& [first, before] : firsts) {
+    if (const std::byte after = *first; after != before) *first = after;
+  }
+}
+
 std::array<uint32_t, 3> extent_of(MTLSize size) {
   validate(size.width * size.height * size.depth > 0, "a dispatch must not be empty");
   return {static_cast<uint32_t>(size.width), static_cast<uint32_t>(size.height),
@@ -38,6 +55,8 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
  @public
   std::mutex mutex;
   std::deque<DoubleCommands*> committed;
+  bool has_thread;
+  std::condition_variable has_work;
 }
 @end
 
@@ -45,10 +64,13 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
  @public
   DoubleQueue* queue;
   std::vector<std::function<void()>> work;
+  std::vector<void (^)(id<MTLCommandBuffer>)> handlers;
   std::atomic<MTLCommandBufferStatus> state;
+  std::atomic<bool> has_run_handlers;
   std::string failure;
   bool is_encoding;
 }
+- (void)complete;
 @end
 
 @interface DoubleEncoder : NSObject <MTLComputeCommandEncoder, MTLBlitCommandEncoder> {
@@ -101,20 +123,24 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
   validate(threads.width * threads.height * threads.depth <= _kernel.maxTotalThreadsPerThreadgroup,
            "too many threads for the pipeline");
   validate(groups.width * threads.width <= UINT32_MAX, "a grid's width must fit in 32 bits");
+  std::map<NSUInteger, Slot> used;
   for (const auto& parameter : _kernel->parameters) {
     if (parameter.buffer_index < 0) continue;
     const auto slot = _slots.find(static_cast<NSUInteger>(parameter.buffer_index));
     validate(slot != _slots.end(), "a buffer slot is unbound");
     validate(slot->second.offset % _kernel->module->alignments[parameter.buffer_index] == 0,
              "an offset must be aligned for its element type");
+    used.insert(*slot);
   }
   metal_double::add("dispatches");
-  commands->work.emplace_back([kernel = _kernel, slots = _slots,
+  commands->work.emplace_back([kernel = _kernel, slots = std::move(used),
                                grid = tinsmith::Grid{extent_of(groups), extent_of(threads)}] {
     std::array<const void*, tinsmith::max_bindings> addresses{};
     for (const auto& [index, slot] : slots) addresses[index] = slot.memory.get() + slot.offset;
-    tinsmith::sim::run(
-        {*kernel->module, kernel->entry, addresses.data(), grid, threadgroup_memory_bytes});
+    show_accesses(slots, [&] {
+      tinsmith::sim::run(
+          {*kernel->module, kernel->entry, addresses.data(), grid, threadgroup_memory_bytes});
+    });
   });
 }
 
@@ -180,12 +206,18 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
   return [self encoder];
 }
 
+- (void)addCompletedHandler:(void (^)(id<MTLCommandBuffer>))block {
+  validate(state == MTLCommandBufferStatusNotEnqueued, "a handler must come before the commit");
+  handlers.push_back(block);
+}
+
 - (void)commit {
   [self checkIdle];
   metal_double::add("commits");
   const std::scoped_lock lock(queue->mutex);
   state = MTLCommandBufferStatusCommitted;
   queue->committed.push_back(self);
+  queue->has_work.notify_one();
 }
 
 - (void)run {
@@ -202,16 +234,45 @@ std::array<uint32_t, 3> extent_of(MTLSize size) {
   state = failure.empty() ? MTLCommandBufferStatusCompleted : MTLCommandBufferStatusError;
 }
 
+- (void)complete {
+  @autoreleasepool {
+    [self run];
+    for (const auto& handler : std::exchange(handlers, {})) handler(self);
+  }
+  has_run_handlers = true;
+  has_run_handlers.notify_all();
+  metal_double::add("completions");
+}
+
 - (void)waitUntilCompleted {
   validate(state != MTLCommandBufferStatusNotEnqueued,
            "waiting for a command buffer that is not committed would hang");
+  if (queue->has_thread) return has_run_handlers.wait(false);
   const std::scoped_lock lock(queue->mutex);
-  for (; state == MTLCommandBufferStatusCommitted; queue->committed.pop_front())
-    [queue->committed.front() run];
+  for (; !has_run_handlers; queue->committed.pop_front()) [queue->committed.front() complete];
 }
 @end
 
 @implementation DoubleQueue
+- (instancetype)init {
+  self = [super init];
+  has_thread = metal_double::value("gpu thread") != 0;
+  if (has_thread) std::thread([queue = self] { [queue serve]; }).detach();
+  return self;
+}
+
+// For as long as the process lasts.
+- (void)serve {
+  for (;;) {
+    std::unique_lock lock(mutex);
+    has_work.wait(lock, [&] { return !committed.empty(); });
+    DoubleCommands* next = committed.front();
+    committed.pop_front();
+    lock.unlock();
+    [next complete];
+  }
+}
+
 - (id<MTLCommandBuffer>)commandBuffer {
   const std::scoped_lock lock(mutex);
   validate(committed.size() < max_unfinished,

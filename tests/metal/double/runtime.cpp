@@ -1,10 +1,11 @@
 // Just enough of an Objective-C runtime for ARC code from clang -fobjc-runtime=objfw.
-// It has no blocks, categories, weak references or Objective-C exceptions.
+// It has no __block variables, categories, weak references or Objective-C exceptions.
 #include <unwind.h>
 
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <span>
 #include <string_view>
@@ -69,6 +70,19 @@ struct SuperCall {
   Class* superclass;
 };
 
+struct Block {
+  Class* isa;
+  int flags;
+  int reserved;
+  void* invoke;
+  const struct {
+    size_t reserved;
+    size_t size;
+    void (*copy)(Block* target, const Block* source);
+    void (*dispose)(Block* block);
+  }* descriptor;
+};
+
 // Stands before each object.
 struct alignas(16) Header {
   std::atomic<long> references;
@@ -76,6 +90,9 @@ struct alignas(16) Header {
 
 constexpr long is_metaclass = 2;
 constexpr long is_linked = 1L << 24;
+constexpr int has_captures_to_copy = 1 << 25;
+
+Class heap_block;
 
 thread_local std::vector<std::vector<Object*>> pools;
 
@@ -135,6 +152,12 @@ void construct(Object* object, const Class& type) {
   call_if_present(object, type, ".cxx_construct");
 }
 
+Object* allocate(Class* type, size_t bytes) {
+  auto* header = new (std::calloc(1, sizeof(Header) + bytes)) Header{1};
+  metal_double::add("live objects");
+  return new (header + 1) Object{type};
+}
+
 long message_to_nil() { return 0; }
 
 }  // namespace
@@ -174,23 +197,37 @@ void* objc_msg_lookup_super(void* call, void* selector) {
 
 void* metal_double_allocate(void* of_class) {
   auto* type = static_cast<Class*>(of_class);
-  auto* header =
-      new (std::calloc(1, sizeof(Header) + static_cast<size_t>(type->instance_size))) Header{1};
-  auto* object = new (header + 1) Object{type};
+  Object* object = allocate(type, static_cast<size_t>(type->instance_size));
   construct(object, *type);
-  metal_double::add("live objects");
   return object;
 }
 
 void* objc_retain(void* pointer) {
   auto* object = static_cast<Object*>(pointer);
-  if (is_counted(object)) ++header_of(object)->references;
+  if (is_counted(object)) header_of(object)->references.fetch_add(1, std::memory_order_relaxed);
   return object;
+}
+
+// Like classes, the blocks that the compiler lays out are not counted.
+Class _NSConcreteStackBlock = {.flags = is_metaclass};
+Class _NSConcreteGlobalBlock = {.flags = is_metaclass};
+
+void* objc_retainBlock(void* pointer) {
+  const auto* block = static_cast<Block*>(pointer);
+  if (block == nullptr || block->isa != &_NSConcreteStackBlock) return objc_retain(pointer);
+  const size_t bytes = block->descriptor->size;
+  auto* copy = static_cast<Block*>(std::memcpy(allocate(&heap_block, bytes), block, bytes));
+  copy->isa = &heap_block;
+  if ((block->flags & has_captures_to_copy) != 0) block->descriptor->copy(copy, block);
+  return copy;
 }
 
 void objc_release(void* pointer) {
   auto* object = static_cast<Object*>(pointer);
   if (!is_counted(object) || --header_of(object)->references > 0) return;
+  auto* block = object->isa == &heap_block ? static_cast<Block*>(pointer) : nullptr;
+  if (block != nullptr && (block->flags & has_captures_to_copy) != 0)
+    block->descriptor->dispose(block);
   for (const Class* type = object->isa; type != nullptr; type = type->superclass)
     call_if_present(object, *type, ".cxx_destruct");
   std::free(header_of(object));

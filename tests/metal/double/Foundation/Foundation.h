@@ -3,6 +3,12 @@
 
 #include <stdint.h>
 
+#ifdef __APPLE__
+#include <os/availability.h>
+#else
+#define API_AVAILABLE(...)
+#endif
+
 typedef unsigned long NSUInteger;
 typedef long NSInteger;
 typedef bool BOOL;

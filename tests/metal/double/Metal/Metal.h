@@ -18,8 +18,8 @@ enum MTLGPUFamily : NSInteger {
 };
 
 enum MTLLanguageVersion : NSUInteger {
-  MTLLanguageVersion3_0 = 3 << 16,
-  MTLLanguageVersion3_1 = (3 << 16) + 1
+  MTLLanguageVersion3_0 API_AVAILABLE(macos(13.0)) = 3 << 16,
+  MTLLanguageVersion3_1 API_AVAILABLE(macos(14.0)) = (3 << 16) + 1
 };
 
 enum MTLCommandBufferStatus : NSUInteger {
@@ -86,6 +86,7 @@ enum : MTLResourceOptions { MTLResourceStorageModeShared = 0 };
 @property(readonly) double GPUEndTime;
 - (id<MTLComputeCommandEncoder>)computeCommandEncoder;
 - (id<MTLBlitCommandEncoder>)blitCommandEncoder;
+- (void)addCompletedHandler:(void (^)(id<MTLCommandBuffer>))block;
 - (void)commit;
 - (void)waitUntilCompleted;
 @end

@@ -1,0 +1,39 @@
+// What the sanitized tests share. They keep to ops.h, Tensor and Device.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "controls.h"
+#include "core/errors.h"
+#include "ops/ops.h"
+
+namespace tinsmith::sanitized {
+
+using Table = std::map<std::string, void (*)()>;
+using Floats = std::vector<float>;
+
+// These must pass.
+const Table& scenarios();
+// A sanitizer must stop each of these.
+const Table& planted_faults();
+
+Device& metal();
+Tensor upload(const Floats& values);
+Floats to_floats(const Tensor& tensor);
+// Wraps host memory with no copy.
+Tensor wrap(float* data, int64_t count, std::function<void()> release);
+
+inline Tensor plus(const Tensor& a, const Tensor& b) {
+  return binary(Op::add, {&a}, {&b}, nullptr);
+}
+
+void expect(bool holds, const char* what);
+// Whether the body raises an error of this kind.
+bool raises(ErrorKind kind, const std::function<void()>& body);
+// Runs the body on several threads at once, and gives each its number.
+void on_threads(int count, const std::function<void(int)>& body);
+
+}  // namespace tinsmith::sanitized

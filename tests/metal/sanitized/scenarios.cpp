@@ -1,0 +1,167 @@
+#include <atomic>
+#include <cmath>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "core/views.h"
+#include "harness.h"
+
+namespace tinsmith::sanitized {
+namespace {
+
+constexpr int threads = 4;
+constexpr int64_t length = 7;
+// Several command buffers' worth.
+constexpr int steps = 120;
+
+Floats all(float value, int64_t count = length) {
+  return Floats(static_cast<size_t>(count), value);
+}
+
+Tensor ones(const Dims& shape) { return full(shape, Scalar::of_real(1), DType::float32, metal()); }
+
+bool is_all(const Tensor& tensor, float value) {
+  return std::ranges::all_of(to_floats(tensor),
+                             [=](float found) { return std::abs(found - value) < 1e-3F; });
+}
+
+// The threads also race to compile each pipeline.
+void every_family_from_several_threads() {
+  const Tensor x = ones({40, 32});
+  const Tensor heads = ones({1, 2, 9, 32});
+  const Tensor indices = full({3}, Scalar::of_integer(-1), DType::int32, metal());
+  on_threads(threads, [&](int) {
+    const Tensor turned = swap_axes(x, 0, 1);
+    const Tensor cosines = ones({9, 16});
+    const std::array halves = {&x, &x};
+    expect(is_all(contiguous(turned), 1), "a transpose");
+    expect(is_all(plus(slice(x, 1, 31, 32, -1), x), 2), "a sum with a reversed view");
+    expect(is_all(concat(halves, 1, nullptr), 1), "a concatenation");
+    expect(is_all(take(x, indices, 0, nullptr), 1), "the last row");
+    expect(is_all(reduce(Op::sum, x, Dims{0}, false, nullptr), 40), "column sums");
+    expect(is_all(softmax(Op::softmax, x, 1, nullptr), 1.0F / 32), "an even softmax");
+    expect(is_all(norm(Op::rms_norm, x, nullptr, nullptr, 0, nullptr), 1), "a norm of 1");
+    expect(is_all(matmul(x, turned, nullptr), 32), "a product");
+    expect(is_all(attention(heads, heads, heads, {.causal = true}, nullptr), 1), "mean values");
+    expect(to_floats(rope(heads, cosines, cosines, {}, nullptr)).back() == 2, "a rotation");
+  });
+}
+
+// Each upload lands in a buffer that another thread's queued work may have yet to read.
+void uploads_into_recycled_buffers() {
+  const long blits = metal_double::value("blits");
+  on_threads(threads, [](int number) {
+    Tensor total = upload(all(0));
+    for (int step = 1; step <= steps; ++step) {
+      total = plus(total, upload(all(static_cast<float>(number))));
+      if (step % (30 + number) == 0)
+        expect(to_floats(total) == all(static_cast<float>(step * number)), "a running total");
+    }
+  });
+  expect(metal_double::value("blits") > blits, "some uploads to go by a blit");
+}
+
+void tensors_die_on_other_threads_while_the_cache_is_cleared() {
+  std::mutex mutex;
+  std::deque<std::pair<Tensor, float>> handed;
+  const Tensor one = ones({length});
+  on_threads(threads, [&](int number) {
+    for (int step = 0; step < steps; ++step) {
+      const auto value = static_cast<float>(number * steps + step);
+      Tensor made = plus(upload(all(value)), one);
+      std::unique_lock lock(mutex);
+      handed.emplace_back(std::move(made), value + 1);
+      if (handed.size() <= threads) continue;
+      const auto [taken, expected] = std::move(handed.front());
+      handed.pop_front();
+      lock.unlock();
+      if (step % 25 == 0) expect(to_floats(taken) == all(expected), "another thread's result");
+      if (step % 10 == number) metal().buffers().trim(0);
+    }
+  });
+}
+
+void wrapped_memory_outlives_its_work() {
+  static thread_local bool is_caller = false;
+  std::atomic<int> released = 0;
+  on_threads(threads, [&](int) {
+    is_caller = true;
+    Tensor total = upload(all(0));
+    for (int step = 0; step < steps; ++step) {
+      auto* owner = new Floats(all(1));
+      total = plus(total, wrap(owner->data(), length, [owner, &released] {
+                     expect(is_caller, "an owner to be released on a calling thread");
+                     delete owner;
+                     ++released;
+                   }));
+    }
+    expect(to_floats(total) == all(steps), "the sum of the wrapped arrays");
+  });
+  is_caller = true;
+  metal().stream().synchronize();
+  expect(released == threads * steps, "every owner to be released");
+}
+
+void a_failure_is_raised_on_one_thread() {
+  const Tensor one = ones({length});
+  metal().stream().synchronize();
+  metal_double::set("fail execution", 1);
+  std::atomic<int> raised = 0;
+  on_threads(threads, [&](int) {
+    for (int step = 0; step < steps; ++step) plus(one, one);
+    raised += raises(ErrorKind::device, [] { metal().stream().synchronize(); }) ? 1 : 0;
+  });
+  expect(raised == 1, "one error");
+  expect(is_all(plus(one, one), 2), "the device to go on working");
+}
+
+void nil_unwinds_cleanly() {
+  const Tensor one = ones({length});
+  for (const char* what : {"fail command buffer", "fail encoder"}) {
+    metal().stream().synchronize();
+    metal_double::set(what, 3);
+    std::atomic<int> raised = 0;
+    on_threads(threads, [&](int) {
+      while (raises(ErrorKind::device, [&] { expect(is_all(plus(one, one), 2), "a sum"); }))
+        ++raised;
+    });
+    expect(raised == 3, "an error for each nil");
+  }
+  metal().buffers().trim(0);
+  metal_double::set("fail buffer", 2);
+  expect(raises(ErrorKind::memory, [] { ones({12345}); }), "no memory");
+}
+
+void a_bad_index_is_raised_at_the_wait() {
+  const Tensor past_the_end = full({1}, Scalar::of_integer(length), DType::int32, metal());
+  take(ones({length}), past_the_end, 0, nullptr);
+  expect(raises(ErrorKind::index, [] { metal().stream().synchronize(); }), "an index error");
+}
+
+void a_completion_handler_follows_its_work() {
+  const bool is_beside = metal_double::value("gpu thread") != 0;
+  const std::string complaint = ts_double_misuse("handler");
+  expect(is_beside ? complaint.empty() : complaint.ends_with("on the waiting thread"),
+         "the handler on the thread that ran the work");
+}
+
+}  // namespace
+
+#define SCENARIO(name) {#name, name}
+
+const Table& scenarios() {
+  static const Table table = {
+      SCENARIO(every_family_from_several_threads),
+      SCENARIO(uploads_into_recycled_buffers),
+      SCENARIO(tensors_die_on_other_threads_while_the_cache_is_cleared),
+      SCENARIO(wrapped_memory_outlives_its_work),
+      SCENARIO(a_failure_is_raised_on_one_thread),
+      SCENARIO(nil_unwinds_cleanly),
+      SCENARIO(a_bad_index_is_raised_at_the_wait),
+      SCENARIO(a_completion_handler_follows_its_work),
+  };
+  return table;
+}
+
+}  // namespace tinsmith::sanitized
