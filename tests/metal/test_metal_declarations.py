@@ -1,88 +1,93 @@
-"""The double's Metal.h against Apple's API, as two macOS wheels record it.
+"""The double's Metal.h and Foundation.h against Apple's API, as macOS wheels record it.
 
 PyObjC's metadata has the selectors' types, the enums and the structs. metal-cpp, which mlx-metal
 ships, says which class owns which selector.
 """
 
 import ast
+import itertools
 import json
 import os
 import re
 import subprocess
-import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 
+import wheels
 from support import each
+from tools import clang
 
 DOUBLE = Path(__file__).parent / "double"
-HEADER = (DOUBLE / "Metal/Metal.h").read_text()
-WHEELS = ["pyobjc-framework-Metal==13.1", "mlx-metal==0.32.5"]
+HEADER = "".join((DOUBLE / f"{name}/{name}.h").read_text() for name in ("Foundation", "Metal"))
+HEADER = re.sub(r"#import .*|#include <os/.*|API_AVAILABLE\(macos.*?\)\)", "", HEADER)
+# No wheel records these: PyObjC lists only what it can't learn from the runtime.
+UNRECORDED = {("NSObject", "new"), ("NSArray", "firstObject")}
 
 # PyObjC's type encodings. Any other type is an object or a pointer.
 CODES = {
     "void": "v",
     "BOOL": "Z",
     "NSUInteger": "Q",
+    "NSInteger": "q",
     "uint64_t": "Q",
+    "double": "d",
     "MTLResourceOptions": "Q",
     "MTLSize": "{MTLSize=QQQ}",
 }
 
 
 class AppleApi:
-    def __init__(self, folder):
-        files = {}
-        for wheel in map(zipfile.ZipFile, folder.glob("*.whl")):
-            names = (
-                name
-                for name in wheel.namelist()
-                if re.search(r"_metadata\.py|Metal/MTL\w+\.hpp", name)
-            )
-            files |= {Path(name).name: wheel.read(name).decode() for name in names}
-        metadata = files.pop("_metadata.py")
-        self.enums = {
+    def __init__(self):
+        self.enums, self.structs, self.types, self.methods = {}, {}, {}, set()
+        self.read_pyobjc(wheels.unpacked(wheels.PYOBJC_METAL) / "Metal/_metadata.py")
+        self.read_pyobjc(wheels.unpacked(wheels.PYOBJC_COCOA) / "Foundation/_metadata.py")
+        self.read_metal_cpp("Metal", "MTL")
+        self.read_metal_cpp("Foundation", "NS")
+
+    def read_pyobjc(self, file):
+        metadata = file.read_text()
+        self.enums |= {
             name: int(value) for name, value in re.findall(r"\$(\w+)@(\d+)(?=\$)", metadata)
         }
-        self.size_fields = re.findall(
-            r"\w+", re.search(r'"Metal.MTLSize", b"{MTLSize=QQQ}", \[(.*?)\]', metadata)[1]
-        )
-        self.types = {}
         for call in ast.walk(ast.parse(metadata)):
-            if isinstance(call, ast.Call) and getattr(call.func, "id", "") == "r":
-                try:
-                    _, selector, facts = map(ast.literal_eval, call.args)
-                except ValueError:
-                    continue  # Its types depend on the architecture.
-                self.types[selector.decode()] = facts
+            if not isinstance(call, ast.Call):
+                continue
+            function = ast.unparse(call.func)
+            if function not in ("r", "objc.createStructType"):
+                continue
+            try:
+                first, second, third, *_ = map(ast.literal_eval, call.args)
+            except ValueError:
+                continue  # Its types depend on the architecture.
+            if function == "r":
+                self.types[second.decode()] = third
+                # It files every protocol's methods under NSObject.
+                if first != b"NSObject":
+                    self.methods.add((first.decode(), second.decode()))
+            else:
+                codes = second.decode().partition("=")[2].removesuffix("}")
+                self.structs[first.partition(".")[2]] = (third, codes)
 
-        source = "".join(files.values())
-        selectors = dict(re.findall(r'_MTL_PRIVATE_DEF_SEL\((\w+),\s*"([\w:]+)"\)', source))
-        methods = re.findall(
-            r"^_MTL_INLINE .*?MTL::(\w+)::\w+\(.*\n\{\n.*_MTL_PRIVATE_SEL\((\w+)\)", source, re.M
-        )
-        self.methods = {(f"MTL{owner}", selectors.get(key)) for owner, key in methods}
+    def read_metal_cpp(self, framework, prefix):
+        folder = wheels.mlx_includes() / "metal_cpp" / framework
+        source = "".join(file.read_text() for file in folder.glob("*.hpp"))
+        selectors = dict(re.findall(r'_PRIVATE_DEF_SEL\((\w+),\s*"([\w:]+)"\)', source))
+        method = rf"^_{prefix}_INLINE .*?{prefix}::(\w+)::\w+\(.*\n\{{\n.*_PRIVATE_SEL\((\w+)\)"
+        for owner, key in re.findall(method, source, re.MULTILINE):
+            self.methods.add((prefix + owner, selectors.get(key)))
 
 
 @pytest.fixture(scope="module")
-def apple(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheels")
-    options = "--no-deps --only-binary=:all: --platform macosx_14_0_arm64 --python-version 3.12"
-    subprocess.run(
-        [sys.executable, "-m", "pip", "download", "-q", "-d", folder, *options.split(), *WHEELS],
-        check=True,
-    )
-    return AppleApi(folder)
+def apple():
+    return AppleApi()
 
 
 def declarations(header):
     flags = "-x objective-c++ -target arm64-apple-macos13 -ffreestanding -fobjc-arc -fsyntax-only"
     command = [
-        os.environ["TINSMITH_TEST_CLANG"],
+        clang(),
         *flags.split(),
-        f"-I{DOUBLE}",
         "-Xclang",
         "-ast-dump=json",
         "-",
@@ -106,18 +111,19 @@ def differences(header, apple):
         for node in nodes
         if node["kind"] == "EnumDecl" and "name" in node
     }
-    for node in nodes:
+    for node, next_node in itertools.pairwise([*nodes, {}]):
         for constant in inside(node, "EnumConstantDecl"):
             if apple.enums.get(constant["name"]) != constant_value(constant):
                 yield constant["name"]
-        fields = [(field["name"], field["type"]["qualType"]) for field in inside(node, "FieldDecl")]
-        if "width" in dict(fields) and fields != [
-            (name, "NSUInteger") for name in apple.size_fields
-        ]:
-            yield "MTLSize"
-        for method in (
-            inside(node, "ObjCMethodDecl") if node.get("name", "").startswith("MTL") else []
-        ):
+        # A struct has no name but that of the typedef after it.
+        if (fields := inside(node, "FieldDecl")) and next_node["name"].startswith(("MTL", "NS")):
+            names = [field["name"] for field in fields]
+            types = "".join(codes.get(field["type"]["qualType"], "?") for field in fields)
+            if apple.structs.get(next_node["name"]) != (names, types):
+                yield next_node["name"]
+        for method in inside(node, "ObjCMethodDecl"):
+            if (node["name"], method["name"]) in UNRECORDED:
+                continue
             facts = apple.types.get(method["name"], {})
             theirs = [facts.get("retval", {})]
             ours = [method["returnType"]["qualType"]]
@@ -128,7 +134,8 @@ def differences(header, apple):
             owners = sum(selector == method["name"] for _, selector in apple.methods)
             spell = str.lower if owners > 1 else str
             agree = all(
-                spell(codes.get(own, "@")) == spell(re.sub(r"^[@^].*", "@", fact["type"].decode()))
+                spell(codes.get(own, "@"))
+                == spell(re.sub(r"^[@^].*", "@", os.fsdecode(fact["type"])))
                 for own, fact in zip(ours, theirs, strict=True)
                 if "type" in fact
             )
@@ -150,6 +157,14 @@ def test_the_double_declares_what_apple_does(apple):
         ("Apple7 = 1007", "Apple7 = 1008", "MTLGPUFamilyApple7"),
         ("MTLGPUFamily : NSInteger", "MTLGPUFamily : NSUInteger", "supportsFamily:"),
         ("NSUInteger width, height, depth;", "NSUInteger height, width, depth;", "MTLSize"),
+        ("* localizedDescription", "* localisedDescription", "localisedDescription"),
+        ("(const char*)bytes", "(NSInteger)bytes", "stringWithUTF8String:"),
+        ("NSInteger minorVersion", "int minorVersion", "NSOperatingSystemVersion"),
+        (
+            "@interface NSError",
+            "@interface NSError : NSObject\n@end\n@interface NSDate",
+            "localizedDescription",
+        ),
     ],
 )
 def test_a_planted_fault_is_caught(apple, fault):
