@@ -9,8 +9,9 @@ import tinsmith as ts
 from msl_lint import Rule, lint
 from msl_lint.pipelines import lint_pipelines
 from msl_lint.tokens import LIBRARY
-from support import each
+from support import each, run_python
 from tinsmith import _core
+from tools import clang
 from wheels import MLX_KERNELS, mlx_includes, torch_includes
 
 SAMPLES = LIBRARY.parent / "samples"
@@ -67,6 +68,20 @@ def test_a_fault_planted_in_a_built_in_shader_is_found(device, monkeypatch):
     uncast = findings_with("return To(float(value));", "return float(value);")
     assert uncast == {("lib/convert.h", Rule.BFLOAT_CONVERSION)}
     assert findings_with("#if __METAL_VERSION__ >= 310", "#if 1") >= {("lib/types.h", Rule.COMPILE)}
+
+
+def test_the_suite_fails_on_a_finding():
+    test = f"{Path(__file__).parent}/test_shaders.py::test_these_calls_reach_every_built_in_kernel"
+    script = f"""
+import pytest
+source = ts._core.shader_source
+ts._core.shader_source = lambda file: source(file) + "\\ndouble planted();" * (file == "rope.metal")
+raise SystemExit(pytest.main([{test!r}, "--msl-lint", "-p", "no:cacheprovider"]))
+"""
+    clang()  # Skips if there is none.
+    done = run_python(script, check=False)
+    assert done.returncode == 1
+    assert re.search(r"rope.metal:\d+: 'double'.*wide-type", done.stdout)
 
 
 def instances(*patterns, types=("float", "half", "bfloat")):

@@ -93,7 +93,7 @@ def errors_with(built, tmp_path, file, addition):
         ),
         (
             "core/hooks.cpp",
-            "#include <string.h>\nconst char* end(const char* text) { return strchrnul(text, 10); }",
+            "#include <string.h>\nauto end(const char* text) { return strchrnul(text, 10); }",
             "'strchrnul' is only available on macOS 15.4",
         ),
         (

@@ -7,8 +7,12 @@ from msl_lint.dialect import Unit, in_msl_terms
 from msl_lint.findings import Finding, Rule
 
 DIAGNOSTIC = re.compile(r"^<stdin>:1:(\d+): (?:fatal )?(error|note): (.*)", re.MULTILINE)
-# MSL has these two casts (section 2.23), and clang does not.
-CAST_BETWEEN_HALVES = re.compile(r"cast from .*\b(half|bfloat)'\)? to .*\b(half|bfloat)'\)? is not")
+# MSL allows these and clang does not: a cast between half and bfloat (section 2.23), and a choice
+# between like vectors in two spaces (3.1).
+ONLY_CLANG_REFUSES = re.compile(
+    r"cast from .*\b(half|bfloat)'\)? to .*\b(half|bfloat)'\)? is not"
+    r"|incompatible operand types .*(vec<[^']*>)'.* and .*\3'"
+)
 SIXTEEN_BIT = re.compile(r"'half'.*'bfloat'|'bfloat'.*'half'")
 VECTOR = r"'(const |device |constant |threadgroup )*(metal::)?vec<[^']*>'"
 SPACED = r"'(const |volatile )*(device|constant|threadgroup) "
@@ -52,8 +56,8 @@ def classify(unit: Unit, log: str) -> Iterator[Finding]:
         error, *notes = (message for _, message in group)
         instances = [note for note in notes if note.startswith("in instantiation")]
         callee = re.search(r"no matching .*function for call to '(\w+)'", error)
-        if CAST_BETWEEN_HALVES.search(error) or (callee and callee[1] in given_up):
-            # Clang drops the instance that holds the cast, and then finds no match for its callers.
+        if ONLY_CLANG_REFUSES.search(error) or (callee and callee[1] in given_up):
+            # Clang drops the instance that holds it, and then finds no match for its callers.
             given_up.update(re.findall(r"(\w+)[<']", "".join(instances[:1])))
             continue
         # An error inside the library is blamed on the code that instantiated it.

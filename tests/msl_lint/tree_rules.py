@@ -61,7 +61,10 @@ class Checker:
         return None
 
     def check_pointers(self) -> Iterator[Finding]:
-        """Section 4: every pointer and reference names its space, even one to `auto`."""
+        """Section 4: every pointer and reference names its space, even one to `auto`.
+
+        An array parameter need not, as MLX and PyTorch show.
+        """
         for index, token in enumerate(self.tokens):
             before = text_at(self.tokens, index - 1)
             if (
@@ -114,7 +117,7 @@ class Checker:
             yield node, Rule.ADDRESS_SPACE, "only a kernel can declare a threadgroup variable"
 
     def is_allowed_on(self, method: Node, space: str) -> bool:
-        """A method takes a thread object unless it says otherwise. The library's take any."""
+        """A method takes a thread object unless it says otherwise."""
         reference = next(
             part for part in method.walk() if part.kind in ("MemberExpr", "DeclRefExpr")
         )
@@ -128,7 +131,9 @@ class Checker:
         while user is not None and user.text.endswith("<NoOp>"):
             user = user.parent
         if user is not None and cast.kind == "ImplicitCastExpr":
-            is_library_type = re.search(r"\b(vec|array|simdgroup_matrix)\b", outer_type(source))
+            is_library_type = re.search(
+                r"\b(vec|packed_vec|array|simdgroup_matrix)\b", outer_type(source)
+            )
             is_copy = user.kind in ("CXXConstructExpr", "CXXTemporaryObjectExpr") and (
                 outer_type(user).split()[-1] == outer_type(cast).split()[-1]
             )
@@ -149,6 +154,9 @@ class Checker:
                 types = {end.type.split()[-1] for end in (node, node.children[0])}
                 if node.type.endswith("__bf16") or types == {"__bf16", "_Float16"}:
                     return [(node, Rule.BFLOAT_CONVERSION, "this needs a cast (section 2.24)")]
+        elif node.kind == "CompoundAssignOperator":
+            if node.type.endswith("__bf16") and not node.text.endswith("__bf16'"):
+                return [(node, Rule.BFLOAT_CONVERSION, "this needs a cast (section 2.24)")]
         elif node.kind in DECLARATIONS:
             return () if self.is_internal(node) else self.check_declaration(node)
         elif node.kind == "LambdaExpr" and self.version < FIRST_WITH_LAMBDAS:

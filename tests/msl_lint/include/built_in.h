@@ -96,12 +96,27 @@ struct alignas(sizeof(T) * (N == 3 ? 4 : N)) vec : __components<T, N> {
   // clang-format on
 };
 
+// 2.2.3
+template <typename T, int N>
+struct packed_vec : __components<T, N> {
+  packed_vec() = default;
+  packed_vec(vec<T, N>);
+  template <typename... Parts, __if<sizeof...(Parts) == N> = 0>
+  packed_vec(Parts...);
+  operator vec<T, N>() const;
+  T& operator[](int);
+  const T& operator[](int) const;
+};
+
 }  // namespace metal
 
-#define __VECTORS(name, T)          \
-  typedef metal::vec<T, 2> name##2; \
-  typedef metal::vec<T, 3> name##3; \
-  typedef metal::vec<T, 4> name##4;
+#define __VECTORS(name, T)                          \
+  typedef metal::vec<T, 2> name##2;                 \
+  typedef metal::vec<T, 3> name##3;                 \
+  typedef metal::vec<T, 4> name##4;                 \
+  typedef metal::packed_vec<T, 2> packed_##name##2; \
+  typedef metal::packed_vec<T, 3> packed_##name##3; \
+  typedef metal::packed_vec<T, 4> packed_##name##4;
 // clang-format off
 __VECTORS(bool, bool) __VECTORS(char, char) __VECTORS(uchar, uchar) __VECTORS(short, short)
 __VECTORS(ushort, ushort) __VECTORS(int, int) __VECTORS(uint, uint) __VECTORS(long, long)

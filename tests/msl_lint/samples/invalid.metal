@@ -129,6 +129,9 @@ void f() { throw 1; }  // <-
 // [bfloat-conversion] from float, in an assignment
 void f(device bfloat* out, float x) { out[0] = x; }  // <-
 
+// [bfloat-conversion] from float, in a compound assignment
+void f(device bfloat* out, float x) { out[0] += x; }  // <-
+
 // [bfloat-conversion] from a literal
 void f() { bfloat zero = 0.0; }  // <-
 
@@ -264,6 +267,10 @@ float f(float x) { return erf(x); }  // <-
 
 // [compile] a call that two overloads fit
 uint f(uint a, int b) { return min(a, b); }  // <-
+
+// [compile] narrowing in braces
+struct Place { int index; };
+Place f(long index) { return {index}; }  // <-
 
 // [compile] as_type of a struct
 struct Bits { uint word; };

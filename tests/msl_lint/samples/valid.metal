@@ -24,6 +24,13 @@ using DeviceFloat = device float;
 float read(DeviceFloat* p) { return *p; }
 float read(threadgroup float* p) { return *p; }
 float read(constant float row[4]) { return row[0] * row[1]; }
+float last(float row[4]) { return row[3]; }
+float4 either(bool first, device float4* a, constant float4& b) { return first ? *a : b; }
+
+void unpack(device packed_float3* points) {
+  const float3 point = points[0];
+  points[1] = point * points[0].x + points[0][1];
+}
 
 template <typename T, int SLOT>
 [[kernel, max_total_threads_per_threadgroup(width * 2)]] void scale(
