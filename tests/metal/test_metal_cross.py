@@ -44,7 +44,7 @@ def built():
         }
         options = [f"-D{name}={value}" for name, value in settings.items()]
         run("cmake", "-G", "Ninja", "-S", ROOT, "-B", BUILD, *options)
-        run("cmake", "--build", BUILD)
+        run("cmake", "--build", BUILD, "--", "-k", "0")
     commands = json.loads((BUILD / "compile_commands.json").read_text())
     return {Path(command["file"]): shlex.split(command["command"]) for command in commands}
 

@@ -11,6 +11,9 @@ class Kernel final : public CudaPipeline {
  public:
   // Describes one launch. It refers to the command's values, and to itself.
   class Launch {
+    std::array<Address, max_bindings> addresses_;
+    std::array<void*, max_bindings> parameters_;
+
    public:
     Launch(const Kernel& kernel, const Command& command);
     Launch(const Launch&) = delete;
@@ -18,10 +21,6 @@ class Kernel final : public CudaPipeline {
     ~Launch() = default;
 
     KernelNode node;
-
-   private:
-    std::array<Address, max_bindings> addresses_;
-    std::array<void*, max_bindings> parameters_;
   };
 
   // The context must be current.
