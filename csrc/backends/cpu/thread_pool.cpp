@@ -41,6 +41,13 @@ void relax() {
 #endif
 }
 
+// Stores that go past the cache are ordered by nothing else.
+void finish_streaming() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
+}
+
 template <typename Condition>
 bool spin_until(const Condition& condition) {
   const auto deadline = std::chrono::steady_clock::now() + spin_time;
@@ -112,6 +119,7 @@ class Pool {
         const std::scoped_lock lock(mutex_);
         error_ = std::current_exception();
       }
+      finish_streaming();
       --unfinished_;
       left = unclaimed_;
     }
@@ -183,6 +191,7 @@ void run_ranges(int64_t count, int64_t grain, RangeFunction function, const void
       Pool::instance().try_run(count, ranges, threads, function, context))
     return;
   function(context, 0, count);
+  finish_streaming();
 }
 
 std::byte* thread_scratch(size_t bytes) {

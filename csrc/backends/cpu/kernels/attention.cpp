@@ -113,29 +113,49 @@ struct Workspace {
   float* block;
 };
 
-// For few rows: vectors run along the features.
-void attend_one(const Head& head, int64_t row) {
+// For fewer rows than a vector has lanes: vectors run along the features, and the rows take turns
+// at each block of keys while it is in the cache.
+void attend_few(const Head& head, int64_t first_row, int64_t rows) {
   const AttentionArgs& args = head.args;
-  const auto [query, sums, scores, block] = Workspace(args, 1);
-  read_into(query, head.query(row), args.key_size);
-  Floats largest = splat(lowest);
-  float weight = 0;
-  for (int64_t first = 0; first < head.keys_seen(row); first += block_keys) {
-    const int64_t count = std::min(block_keys, head.keys_seen(row) - first);
-    const Piece<false> piece = {scores, count};
-    std::fill_n(scores, count, 0.0F);
-    add_dots(scores, head.keys(first, count, false, block), query);
-    for (int64_t key = 0; key < count; ++key) scores[key] *= args.scale;
-    head.mask(scores, 1, row, first, count);
-    const Floats top = larger(largest, piece.largest());
-    const float fade = exp_nonpositive(std::exchange(largest, top) - top)[0];
-    transform(
-        scores, count, [top](Floats score) { return exp_nonpositive(score - top); }, piece.values);
-    weight = weight * fade + piece.sum_of([](Floats x) { return x; })[0];
-    for (int64_t i = 0; i < args.value_size; ++i) sums[i] *= fade;
-    add_scaled_rows(sums, head.values(first, count, false, block), scores);
+  const auto [queries, sums, scores, block] = Workspace(args, rows);
+  std::array<float, lanes> largest;
+  std::array<float, lanes> weights{};
+  largest.fill(lowest);
+  for (int64_t row = 0; row < rows; ++row)
+    read_into(queries + row * args.key_size, head.query(first_row + row), args.key_size);
+  const int64_t end = head.keys_seen(first_row + rows - 1);
+  for (int64_t first = 0; first < end; first += block_keys) {
+    const auto seen_by = [&](int64_t row, Rows lines) {
+      lines.count = std::clamp<int64_t>(head.keys_seen(first_row + row) - first, 0, lines.count);
+      return lines;
+    };
+    const Rows keys = head.keys(first, std::min(block_keys, end - first), false, block);
+    for (int64_t row = 0; row < rows; ++row) {
+      const Rows seen = seen_by(row, keys);
+      float* own = scores + row * block_keys;
+      const Piece<false> piece = {own, seen.count};
+      std::fill_n(own, seen.count, 0.0F);
+      add_dots(own, seen, queries + row * args.key_size);
+      for (int64_t key = 0; key < seen.count; ++key) own[key] *= args.scale;
+      head.mask(own, 1, first_row + row, first, seen.count);
+      const Floats top = larger(splat(largest.data()[row]), piece.largest());
+      const float fade = exp_nonpositive(std::exchange(largest.data()[row], top[0]) - top)[0];
+      transform(
+          own, seen.count, [top](Floats score) { return exp_nonpositive(score - top); },
+          piece.values);
+      weights.data()[row] =
+          weights.data()[row] * fade + piece.sum_of([](Floats x) { return x; })[0];
+      for (int64_t i = 0; i < args.value_size; ++i) sums[row * args.value_size + i] *= fade;
+    }
+    const Rows values = head.values(first, keys.count, false, block);
+    for (int64_t row = 0; row < rows; ++row)
+      add_scaled_rows(sums + row * args.value_size, seen_by(row, values),
+                      scores + row * block_keys);
   }
-  head.write(row, sums, 1, weight, sums);
+  for (int64_t row = 0; row < rows; ++row) {
+    float* own = sums + row * args.value_size;
+    head.write(first_row + row, own, 1, weights.data()[row], own);
+  }
 }
 
 // For up to a panel's width of rows: each lane holds one, so the softmax needs no shuffles.
@@ -193,18 +213,27 @@ void attend_panel(const Head& head, int64_t first_row, int64_t rows) {
 void attention(Bindings bindings) {
   const auto& args = bindings.back().as<AttentionArgs>();
   const int64_t rows = args.group_size * args.queries;
-  const int64_t height = rows >= lanes ? panel_width : 1;
-  const int64_t blocks = ceil_div(rows, height);
-  const int64_t cost = height * args.keys * (args.key_size + args.value_size);
-  parallel_for(args.batches * args.kv_heads * blocks, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) {
-      const Head head(bindings, task / blocks);
-      const int64_t first_row = task % blocks * height;
-      if (height == 1) {
-        attend_one(head, first_row);
-      } else {
-        attend_panel(head, first_row, std::min(height, rows - first_row));
+  const int64_t heads = args.batches * args.kv_heads;
+  const int64_t cost = args.keys * (args.key_size + args.value_size);
+  if (rows < lanes) {
+    // Each thread gets one stretch of rows, so that few heads are read by more than one.
+    const int64_t shares = std::min(
+        heads * rows, std::max<int64_t>(thread_count(), heads / thread_count() * thread_count()));
+    return parallel_for(shares, heads * rows / shares * cost, [&](int64_t begin, int64_t end) {
+      const int64_t last = heads * rows * end / shares;
+      for (int64_t row = heads * rows * begin / shares; row < last;) {
+        const int64_t count = std::min(rows - row % rows, last - row);
+        attend_few(Head(bindings, row / rows), row % rows, count);
+        row += count;
       }
+    });
+  }
+  const int64_t blocks = ceil_div(rows, panel_width);
+  parallel_for(heads * blocks, panel_width * cost, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t first_row = task % blocks * panel_width;
+      attend_panel(Head(bindings, task / blocks), first_row,
+                   std::min(panel_width, rows - first_row));
     }
   });
 }

@@ -32,10 +32,9 @@ float round_to_odd(double value) {
 }
 
 template <typename To, typename From, To (*CONVERT)(From) = convert<To, From>>
-void cast_loop(void* out, const void* const* inputs, int64_t count) {
-  auto* target = static_cast<To*>(out);
+void cast_loop(void* out, const void* const* inputs, int64_t count, bool streams) {
   const auto* source = static_cast<const From*>(inputs[0]);
-  for (int64_t i = 0; i < count; ++i) target[i] = CONVERT(source[i]);
+  generate(static_cast<To*>(out), count, streams, [=](int64_t i) { return CONVERT(source[i]); });
 }
 
 template <typename Function>
@@ -51,13 +50,9 @@ Loop cast_loop_for(DType to, DType from) {
   });
 }
 
-void copy(Bindings bindings) {
-  const auto& walk = bindings.back().as<MapArgs>().walk;
-  if (bindings[0].dtype != bindings[1].dtype ||
-      (walk.rank > 1 && walk.axes[0].size.value < min_direct_run)) {
-    return run_map(bindings, 1, cast_loop_for(bindings[0].dtype, bindings[1].dtype), 1);
-  }
-  const MapLines lines = map_lines(bindings);
+using CopyWalk = decltype(MapArgs::walk);
+
+void move_runs(const CopyWalk& walk, const MapLines& lines) {
   parallel_for(walk.count, 1, [&](int64_t begin, int64_t end) {
     for_each_run(walk, begin, end, walk.count, [&](const auto& offsets, int64_t count) {
       move_elements(lines[0].moved(offsets[0]), lines[1].moved(offsets[1]), count);
@@ -65,51 +60,87 @@ void copy(Bindings bindings) {
   });
 }
 
+// Streamed runs may be written in any order at no cost, while reads want to be sequential.
+CopyWalk in_input_order(CopyWalk walk) {
+  std::sort(walk.axes + 1, walk.axes + walk.rank, [](const auto& a, const auto& b) {
+    return std::pair(std::abs(a.strides[1]), std::abs(a.strides[0])) <
+           std::pair(std::abs(b.strides[1]), std::abs(b.strides[0]));
+  });
+  return walk;
+}
+
+void copy(Bindings bindings) {
+  const auto& walk = bindings.back().as<MapArgs>().walk;
+  const MapLines lines = map_lines(bindings);
+  const bool has_short_runs = walk.rank > 1 && walk.axes[0].size.value < min_direct_run;
+  if (bindings[0].dtype != bindings[1].dtype || (has_short_runs && !lines[0].streams))
+    return run_map(bindings, 1, cast_loop_for(bindings[0].dtype, bindings[1].dtype), 1);
+  if (lines[0].streams) return move_runs(in_input_order(walk), lines);
+  move_runs(walk, lines);
+}
+
 // A tile is turned in the cache, so that both sides are walked along their lines.
 class Transposer {
  public:
-  static constexpr int64_t side = 64;
-
   explicit Transposer(Bindings bindings)
       : args_(bindings.back().as<TransposeArgs>()),
-        out_(line_of(bindings[0], args_.along.strides[0])),
+        out_(output_line(bindings, args_.along.strides[0],
+                         args_.along.size.value * args_.across.size.value * args_.batch.count,
+                         args_.along.size.value)),
         in_(line_of(bindings[1], args_.across.strides[1])),
         cast_(out_.dtype != in_.dtype ? cast_loop_for(out_.dtype, in_.dtype) : nullptr),
-        tiles_along_(ceil_div(args_.along.size.value, side)),
-        tiles_across_(ceil_div(args_.across.size.value, side)) {}
+        size_(std::max(size_of(out_.dtype), size_of(in_.dtype))),
+        height_(std::min(column_bytes / size_, args_.along.size.value)),
+        width_(std::max(row_bytes / size_, round_up(min_tile / height_, 16))),
+        tiles_along_(ceil_div(args_.along.size.value, height_)),
+        tiles_across_(ceil_div(args_.across.size.value, width_)) {}
 
-  [[nodiscard]] int64_t tiles() const { return tiles_along_ * tiles_across_ * args_.batch.count; }
-
-  void turn(int64_t tile) const {
-    const int64_t along = tile % tiles_along_ * side;
-    const int64_t across = tile / tiles_along_ % tiles_across_ * side;
-    const auto corner = locate(args_.batch, tile / tiles_along_ / tiles_across_);
-    const int64_t rows = std::min(side, args_.along.size.value - along);
-    const int64_t columns = std::min(side, args_.across.size.value - across);
-    const int64_t pitch = args_.along.strides[1];
-    const Line in = in_.moved(corner[1] + along * pitch).from(across);
-
-    const Line turned = {reinterpret_cast<std::byte*>(scratch_for<uint64_t>(side * side)), 1,
-                         in.dtype};
-    if (in.stride == 1) {
-      transpose_elements(turned.data, side, in.data, pitch, rows, columns, size_of(in.dtype));
-    } else {
-      for (int64_t row = 0; row < rows; ++row)
-        move_elements({turned.moved(row).data, side, in.dtype}, in.moved(row * pitch), columns);
-    }
-    for (int64_t column = 0; column < columns; ++column) {
-      write(out_.moved(corner[0] + (across + column) * args_.across.strides[0]).from(along),
-            turned.moved(column * side), rows);
-    }
+  void run() const {
+    parallel_for(tiles_along_ * tiles_across_ * args_.batch.count,
+                 height_ * std::min(width_, args_.across.size.value),
+                 [&](int64_t begin, int64_t end) {
+                   for (int64_t tile = begin; tile < end; ++tile) turn(tile);
+                 });
   }
 
  private:
+  // Memory is quick only in long runs, so a tile takes much of the second-level cache.
+  static constexpr int64_t column_bytes = 1024;
+  static constexpr int64_t row_bytes = 512;
+  static constexpr int64_t min_tile = 4096;
+
+  void turn(int64_t tile) const {
+    const int64_t across = tile % tiles_across_ * width_;
+    const int64_t along = tile / tiles_across_ % tiles_along_ * height_;
+    const auto corner = locate(args_.batch, tile / tiles_along_ / tiles_across_);
+    const int64_t rows = std::min(height_, args_.along.size.value - along);
+    const int64_t columns = std::min(width_, args_.across.size.value - across);
+    const int64_t pitch = args_.along.strides[1];
+    const Line in = in_.moved(corner[1] + along * pitch).from(across);
+
+    // Padded, so that the columns don't fall in the same cache sets.
+    const int64_t tile_pitch = height_ + cache_line / size_of(in.dtype);
+    const Line turned = {scratch_for<std::byte>(tile_pitch * width_ * size_of(in.dtype)), 1,
+                         in.dtype};
+    if (in.stride == 1) {
+      transpose_elements(turned.data, tile_pitch, in.data, pitch, rows, columns, size_of(in.dtype));
+    } else {
+      for (int64_t row = 0; row < rows; ++row)
+        move_elements({turned.moved(row).data, tile_pitch, in.dtype}, in.moved(row * pitch),
+                      columns);
+    }
+    for (int64_t column = 0; column < columns; ++column) {
+      write(out_.moved(corner[0] + (across + column) * args_.across.strides[0]).from(along),
+            turned.moved(column * tile_pitch), rows);
+    }
+  }
+
   void write(const Line& target, const Line& source, int64_t count) const {
     if (cast_ == nullptr) return move_elements(target, source, count);
-    std::array<std::array<uint64_t, side>, 2> scratch;
+    std::array<std::array<uint64_t, column_bytes>, 2> scratch;
     const void* values = read_line<void>(source, count, scratch[0].data());
     void* results = workplace<void>(target, scratch[1].data());
-    cast_(results, &values, count);
+    cast_(results, &values, count, false);
     write_line(results, target, count);
   }
 
@@ -117,17 +148,14 @@ class Transposer {
   Line out_;
   Line in_;
   Loop cast_;
+  int64_t size_;
+  int64_t height_;
+  int64_t width_;
   int64_t tiles_along_;
   int64_t tiles_across_;
 };
 
-void transpose(Bindings bindings) {
-  const Transposer transposer(bindings);
-  parallel_for(transposer.tiles(), Transposer::side * Transposer::side,
-               [&](int64_t begin, int64_t end) {
-                 for (int64_t tile = begin; tile < end; ++tile) transposer.turn(tile);
-               });
-}
+void transpose(Bindings bindings) { Transposer(bindings).run(); }
 
 }  // namespace
 

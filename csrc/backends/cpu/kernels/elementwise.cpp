@@ -6,22 +6,23 @@
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
 
+// These are bound by arithmetic, which streaming would only hold up.
 template <typename Function, size_t... INPUT>
-void vector_loop(void* out, const void* const* inputs, int64_t count) {
+[[gnu::flatten]] void vector_loop(void* out, const void* const* inputs, int64_t count, bool) {
   transform(static_cast<float*>(out), count, Function(),
             static_cast<const float*>(inputs[INPUT])...);
 }
 
 template <typename Function, typename Out, typename... In>
-void apply_to_each(Out* out, int64_t count, const In*... inputs) {
-  TINSMITH_INDEPENDENT
-  for (int64_t i = 0; i < count; ++i) out[i] = static_cast<Out>(Function()(inputs[i]...));
+void apply_to_each(Out* out, int64_t count, bool streams, const In*... inputs) {
+  generate(out, count, streams,
+           [=](int64_t i) { return static_cast<Out>(Function()(inputs[i]...)); });
 }
 
-// The compiler vectorises these.
 template <typename Function, typename Out, typename T, size_t... INPUT>
-void plain_loop(void* out, const void* const* inputs, int64_t count) {
-  apply_to_each<Function>(static_cast<Out*>(out), count, static_cast<const T*>(inputs[INPUT])...);
+void plain_loop(void* out, const void* const* inputs, int64_t count, bool streams) {
+  apply_to_each<Function>(static_cast<Out*>(out), count, streams,
+                          static_cast<const T*>(inputs[INPUT])...);
 }
 
 // A function of vectors of floats.
@@ -63,13 +64,18 @@ Floats gelu(Floats x) {
 
 void where(Bindings bindings) {
   const Loop loop = with_width(size_of(bindings[0].dtype), []<typename T>(Tag<T>) -> Loop {
-    return [](void* out, const void* const* inputs, int64_t count) {
+    return [](void* out, const void* const* inputs, int64_t count, bool streams) {
       using Pick = decltype([](uint8_t condition, T x, T y) { return condition != 0 ? x : y; });
-      apply_to_each<Pick>(static_cast<T*>(out), count, static_cast<const uint8_t*>(inputs[0]),
-                          static_cast<const T*>(inputs[1]), static_cast<const T*>(inputs[2]));
+      apply_to_each<Pick>(static_cast<T*>(out), count, streams,
+                          static_cast<const uint8_t*>(inputs[0]), static_cast<const T*>(inputs[1]),
+                          static_cast<const T*>(inputs[2]));
     };
   });
-  run_map(bindings, 3, loop, 1);
+  // The loop takes any byte but zero for true, so the condition need not be normalised first.
+  std::array<Binding, 2 + map_inputs> as_bytes;
+  std::ranges::copy(bindings, as_bytes.begin());
+  as_bytes[1].dtype = DType::uint8;
+  run_map(as_bytes, 3, loop, 1);
 }
 
 }  // namespace

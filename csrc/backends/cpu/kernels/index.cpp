@@ -36,7 +36,9 @@ template <bool PUTS, typename Accepts>
 void move_indexed(Bindings bindings, int64_t begin, int64_t end, const Accepts& accepts) {
   const auto& args = bindings.back().as<IndexArgs>();
   const auto& strides = args.walk.axes[0].strides;
-  const Line plain = line_of(bindings[PUTS ? 1 : 0], strides[operand_plain]);
+  const Line plain = PUTS ? line_of(bindings[1], strides[operand_plain])
+                          : output_line(bindings, strides[operand_plain], args.walk.count,
+                                        args.walk.axes[0].size.value);
   const Line indexed = line_of(bindings[PUTS ? 0 : 1], strides[operand_indexed]);
   const auto place_at = [&](int64_t offset) {
     const int64_t index = load_index(bindings[2], offset);

@@ -5,8 +5,8 @@ namespace {
 
 // Elements that pass through the stack between a strided line and a conversion.
 constexpr int64_t staging_length = 256;
-
-bool is_converted(DType dtype) { return dtype == DType::boolean || is_16_bit_float(dtype); }
+// Columns that are transposed at a time.
+constexpr int64_t strip = 16;
 
 template <typename T>
 void move_as(T* target, int64_t target_stride, const T* source, int64_t source_stride,
@@ -23,11 +23,25 @@ void move_as(T* target, int64_t target_stride, const T* source, int64_t source_s
     std::fill_n(target, count, T{*source});
   } else if (source_stride == 2) {
     gather(std::integral_constant<int64_t, 2>());
+  } else if (source_stride == 3) {
+    gather(std::integral_constant<int64_t, 3>());
+  } else if (source_stride == 4) {
+    gather(std::integral_constant<int64_t, 4>());
   } else if (source_stride == -1) {
     gather(std::integral_constant<int64_t, -1>());
   } else {
     gather(source_stride);
   }
+}
+
+void stream_bytes(std::byte* target, const std::byte* source, int64_t count) {
+  const int64_t head = std::min(count, bytes_to_cache_line(target));
+  const int64_t tail = (count - head) % cache_line;
+  if (head > 0) std::memcpy(target, source, static_cast<size_t>(head));
+  for (int64_t i = head; i < count - tail; i += sizeof(Floats))
+    stream(target + i, load_bits<Floats>(source + i));
+  if (tail > 0)
+    std::memcpy(target + count - tail, source + count - tail, static_cast<size_t>(tail));
 }
 
 template <typename T>
@@ -107,9 +121,23 @@ Line contiguous_line(const void* data, DType dtype) {
   return {static_cast<std::byte*>(const_cast<void*>(data)), 1, dtype};
 }
 
+void stream_elements(const Line& target, const Line& source, int64_t count) {
+  const int64_t size = size_of(target.dtype);
+  if (source.stride == 1) return stream_bytes(target.data, source.data, count * size);
+  std::array<uint64_t, staging_length> staging;
+  const Line staged = contiguous_line(staging.data(), target.dtype);
+  for (int64_t done = 0; done < count;) {
+    const int64_t length = length_to_cache_line(target.from(done), staging_length, count - done);
+    move_elements(staged, source.from(done), length);
+    stream_bytes(target.from(done).data, staged.data, length * size);
+    done += length;
+  }
+}
+
 }  // namespace
 
 void move_elements(const Line& target, const Line& source, int64_t count) {
+  if (target.streams) return stream_elements(target, source, count);
   with_width(size_of(target.dtype), [&]<typename T>(Tag<T>) {
     move_as(reinterpret_cast<T*>(target.data), target.stride,
             reinterpret_cast<const T*>(source.data), source.stride, count);
@@ -156,7 +184,6 @@ void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t ro
     return;
   }
   // The columns are contiguous: a few at a time are widened, then transposed.
-  constexpr int64_t strip = 16;
   std::array<float, strip * staging_length> staging;
   for (int64_t top = 0; top < rows; top += staging_length) {
     const int64_t height = std::min(staging_length, rows - top);
@@ -164,12 +191,42 @@ void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t ro
       const int64_t width = std::min(strip, columns - left);
       Line corner = first_row.from(left).moved(top);
       if (corner.dtype != DType::float32) {
-        for (int64_t i = 0; i < width; ++i)
-          widen(staging.data() + i * height, corner.from(i).data, corner.dtype, height);
+        const int64_t together = corner.stride == height ? width : 1;
+        for (int64_t i = 0; i < width; i += together)
+          widen(staging.data() + i * height, corner.from(i).data, corner.dtype, height * together);
         corner = {reinterpret_cast<std::byte*>(staging.data()), height, DType::float32};
       }
       transpose_elements(reinterpret_cast<std::byte*>(values + top * pitch + left), pitch,
                          corner.data, corner.stride, width, height, sizeof(float));
+    }
+  }
+}
+
+void write_matrix(const float* values, int64_t pitch, const Line& first_row, int64_t row_stride,
+                  int64_t rows, int64_t columns) {
+  if (row_stride != 1 || first_row.stride == 1) {
+    for (int64_t row = 0; row < rows; ++row)
+      write_from(values + row * pitch, first_row.moved(row * row_stride), columns);
+    return;
+  }
+  std::array<float, strip * staging_length> staging;
+  for (int64_t top = 0; top < rows; top += staging_length) {
+    const int64_t height = std::min(staging_length, rows - top);
+    for (int64_t left = 0; left < columns; left += strip) {
+      const int64_t width = std::min(strip, columns - left);
+      const Line corner = first_row.from(left).moved(top);
+      const float* block = values + top * pitch + left;
+      if (corner.dtype == DType::float32) {
+        transpose_as(reinterpret_cast<uint32_t*>(corner.data), corner.stride,
+                     reinterpret_cast<const uint32_t*>(block), pitch, height, width);
+        continue;
+      }
+      transpose_as(reinterpret_cast<uint32_t*>(staging.data()), height,
+                   reinterpret_cast<const uint32_t*>(block), pitch, height, width);
+      // Columns that lie end to end are narrowed as one.
+      const int64_t together = corner.stride == height ? width : 1;
+      for (int64_t i = 0; i < width; i += together)
+        narrow(corner.from(i).data, staging.data() + i * height, corner.dtype, height * together);
     }
   }
 }

@@ -21,10 +21,11 @@ struct Line {
   std::byte* data;
   int64_t stride;
   DType dtype;
+  bool streams = false;  // whether writes to it should go past the cache
 
   // The line that starts `offset` elements on in memory.
   [[nodiscard]] Line moved(int64_t offset) const {
-    return {data + offset * size_of(dtype), stride, dtype};
+    return {data + offset * size_of(dtype), stride, dtype, streams};
   }
   // The rest of this line.
   [[nodiscard]] Line from(int64_t index) const { return moved(index * stride); }
@@ -34,8 +35,35 @@ inline Line line_of(const Binding& binding, int64_t stride) {
   return {static_cast<std::byte*>(binding.host_address()), stride, binding.dtype};
 }
 
+inline bool is_converted(DType dtype) { return dtype == DType::boolean || is_16_bit_float(dtype); }
+
+// With its inputs, a result this large would not stay in the cache.
+inline constexpr int64_t min_streamed_bytes = int64_t{12} << 20;
+
+// The first binding, of which `count` elements are written in runs of `run`. It streams if it is
+// large and stored as it is computed, if no input has just brought it into the cache, and if few
+// runs end inside a cache line.
+inline Line output_line(Bindings bindings, int64_t stride, int64_t count, int64_t run) {
+  Line line = line_of(bindings[0], stride);
+  const int64_t size = size_of(line.dtype);
+  if (stride != 1 || is_converted(line.dtype) || count * size < min_streamed_bytes) return line;
+  const bool fills_lines = run * size % cache_line == 0 && bytes_to_cache_line(line.data) == 0;
+  const auto is_output = [&](const Binding& input) { return input.host_address() == line.data; };
+  line.streams = (fills_lines || run * size >= 32 * cache_line) &&
+                 std::ranges::none_of(bindings.subspan(1), is_output);
+  return line;
+}
+
+// How many of the `left` elements of a line to write next: at most `most`, which must make whole
+// cache lines, and such that a streamed line goes on from the start of one.
+inline int64_t length_to_cache_line(const Line& line, int64_t most, int64_t left) {
+  if (!line.streams) return std::min(most, left);
+  const auto behind = static_cast<int64_t>(reinterpret_cast<uintptr_t>(line.data) % cache_line);
+  return std::min(left, behind == 0 ? most : most - behind / size_of(line.dtype));
+}
+
 inline bool is_direct(const Line& line) {
-  return line.stride == 1 && line.dtype != DType::boolean && !is_16_bit_float(line.dtype);
+  return line.stride == 1 && !line.streams && !is_converted(line.dtype);
 }
 
 // Copies elements as they are.
@@ -64,9 +92,24 @@ inline void write_line(const void* values, const Line& line, int64_t count) {
   if (values != line.data) write_from(values, line, count);
 }
 
+// line[i] = function(sources[i]...) for floats, by way of `scratch` only if the line needs it.
+template <typename Function, typename... In>
+[[gnu::always_inline]] inline void transform_into(const Line& line, int64_t count, float* scratch,
+                                                  const Function& function, const In*... sources) {
+  if (line.streams)
+    return transform_streaming(reinterpret_cast<float*>(line.data), count, function, sources...);
+  float* results = workplace(line, scratch);
+  transform(results, count, function, sources...);
+  write_line(results, line, count);
+}
+
 // Reads lines of floats that lie `row_stride` apart into rows that lie `pitch` apart.
 void read_matrix(float* values, int64_t pitch, const Line& first_row, int64_t row_stride,
                  int64_t rows, int64_t columns);
+
+// The reverse.
+void write_matrix(const float* values, int64_t pitch, const Line& first_row, int64_t row_stride,
+                  int64_t rows, int64_t columns);
 
 template <typename T>
 using Tag = std::type_identity<T>;

@@ -6,6 +6,17 @@ namespace {
 using MapOffsets = Offsets<1 + map_inputs>;
 using Block = std::array<uint64_t, block_length>;
 
+void run_block(const MapLines& lines, size_t arity, Loop loop, int64_t count) {
+  alignas(cache_line) std::array<Block, 1 + map_inputs> scratch;
+  std::array<const void*, map_inputs> inputs{};
+  for (size_t i = 1; i <= arity; ++i)
+    inputs[i - 1] = read_line<void>(lines[i], count, scratch[i].data());
+  if (lines[0].streams) return loop(lines[0].data, inputs.data(), count, true);
+  void* out = workplace<void>(lines[0], scratch[0].data());
+  loop(out, inputs.data(), count, false);
+  write_line(out, lines[0], count);
+}
+
 class Mapper {
  public:
   Mapper(Bindings bindings, size_t arity, Loop loop)
@@ -15,10 +26,14 @@ class Mapper {
         loop_(loop) {}
 
   void run_long_runs(int64_t begin, int64_t end) const {
-    for_each_run(walk_, begin, end, block_length, [&](const MapOffsets& offsets, int64_t count) {
-      MapLines lines = lines_;
-      for (size_t i = 0; i <= arity_; ++i) lines[i] = lines[i].moved(offsets[i]);
-      run_block(lines, count);
+    for_each_run(walk_, begin, end, walk_.count, [&](const MapOffsets& offsets, int64_t count) {
+      for (int64_t done = 0; done < count;) {
+        MapLines lines = lines_;
+        for (size_t i = 0; i <= arity_; ++i) lines[i] = lines[i].moved(offsets[i]).from(done);
+        const int64_t block = length_to_cache_line(lines[0], block_length, count - done);
+        run_block(lines, arity_, loop_, block);
+        done += block;
+      }
     });
   }
 
@@ -38,7 +53,7 @@ class Mapper {
                        : Line{reinterpret_cast<std::byte*>(gathered[i].data()), 1, lines_[i].dtype};
         if (i > 0 && !is_even(i)) move_runs<true>(lines[i].data, i, {starts.data(), runs});
       }
-      run_block(lines, static_cast<int64_t>(runs) * length);
+      run_block(lines, arity_, loop_, static_cast<int64_t>(runs) * length);
       if (!is_even(0)) move_runs<false>(lines[0].data, 0, {starts.data(), runs});
     }
   }
@@ -70,16 +85,6 @@ class Mapper {
     });
   }
 
-  void run_block(const MapLines& lines, int64_t count) const {
-    alignas(64) std::array<Block, 1 + map_inputs> scratch;
-    std::array<const void*, map_inputs> inputs{};
-    for (size_t i = 1; i <= arity_; ++i)
-      inputs[i - 1] = read_line<void>(lines[i], count, scratch[i].data());
-    void* out = workplace<void>(lines[0], scratch[0].data());
-    loop_(out, inputs.data(), count);
-    write_line(out, lines[0], count);
-  }
-
   const Walk<1 + map_inputs>& walk_;
   MapLines lines_;
   size_t arity_;
@@ -91,9 +96,11 @@ class Mapper {
 MapLines map_lines(Bindings bindings) {
   const auto& args = bindings.back().as<MapArgs>();
   MapLines lines;
-  for (size_t i = 0; i < lines.size(); ++i) {
-    lines[i] = line_of(bindings[i], args.walk.axes[0].strides[i]);
-    if (i == 0 || (args.immediates.mask >> (i - 1) & 1) == 0) continue;
+  const Axis<1 + map_inputs>& run = args.walk.axes[0];
+  lines[0] = output_line(bindings, run.strides[0], args.walk.count, run.size.value);
+  for (size_t i = 1; i < lines.size(); ++i) {
+    lines[i] = line_of(bindings[i], run.strides[i]);
+    if ((args.immediates.mask >> (i - 1) & 1) == 0) continue;
     // The CPUs that we run on are little-endian, so a narrow value comes first in its bits.
     lines[i] = {reinterpret_cast<std::byte*>(const_cast<uint64_t*>(&args.immediates.bits[i - 1])),
                 0, compute_dtype(lines[i].dtype)};
@@ -102,8 +109,13 @@ MapLines map_lines(Bindings bindings) {
 }
 
 void run_map(Bindings bindings, size_t arity, Loop loop, int64_t cost) {
-  const Mapper mapper(bindings, arity, loop);
   const auto& walk = bindings.back().as<MapArgs>().walk;
+  if (walk.rank == 1 && walk.count <= block_length) {
+    MapLines lines = map_lines(bindings);
+    for (size_t i = 0; i <= arity; ++i) lines[i] = lines[i].moved(walk.origins[i]);
+    return run_block(lines, arity, loop, walk.count);
+  }
+  const Mapper mapper(bindings, arity, loop);
   const int64_t length = walk.axes[0].size.value;
   if (walk.rank > 1 && length < min_direct_run) {
     parallel_for(walk.count / length, length * cost,

@@ -1,5 +1,7 @@
 #include "args/matmul.h"
 
+#include <memory>
+
 #include "backends/cpu/kernels/families.h"
 #include "backends/cpu/kernels/products.h"
 
@@ -41,10 +43,39 @@ class Block {
       for (int64_t i = 0; i < columns; ++i) sums[i] = static_cast<T>(alpha * sums[i]);
     } else {
       std::array<T, block_length> scratch;
-      const T* c = read_line(row_of(matrix_c, top_ + row, left_), columns, scratch.data());
-      for (int64_t i = 0; i < columns; ++i) sums[i] = static_cast<T>(alpha * sums[i] + beta * c[i]);
+      for (int64_t first = 0; first < columns; first += block_length) {
+        const int64_t count = std::min(block_length, columns - first);
+        const T* c = read_line(row_of(matrix_c, top_ + row, left_ + first), count, scratch.data());
+        T* own = sums + first;
+        for (int64_t i = 0; i < count; ++i) own[i] = static_cast<T>(alpha * own[i] + beta * c[i]);
+      }
     }
     write_from(sums, row_of(matrix_out, top_ + row, left_), columns);
+  }
+
+  // The same for all rows of floats, which lie `pitch` apart.
+  void write_rows(float* sums, int64_t pitch) const {
+    const Line out = row_of(matrix_out, top_, left_);
+    const bool adds = args_.beta.is_zero == 0;
+    const Line c = adds ? row_of(matrix_c, top_, left_) : out;
+    if (!is_direct(out) || !is_direct(c)) {
+      for (int64_t row = 0; row < rows; ++row) write_row(row, sums + row * pitch);
+      return;
+    }
+    // Short rows can't afford a call each.
+    const float alpha = args_.alpha.real;
+    const float beta = args_.beta.real;
+    for (int64_t row = 0; row < rows; ++row) {
+      float* target = reinterpret_cast<float*>(out.data) + row * row_stride(matrix_out);
+      const float* own = sums + row * pitch;
+      if (adds) {
+        transform(
+            target, columns, [=](Floats sum, Floats added) { return alpha * sum + beta * added; },
+            own, reinterpret_cast<const float*>(c.data) + row * row_stride(matrix_c));
+      } else {
+        transform(target, columns, [=](Floats sum) { return alpha * sum; }, own);
+      }
+    }
   }
 
   int64_t rows;
@@ -84,6 +115,8 @@ struct Tiled {
   static constexpr int64_t slab = 256;
   // Rows a power of two apart would fall in the same cache sets.
   static constexpr int64_t pitch = 256 + 16;
+  // Rows of `a` that are shorter than this, or are read only once, are left where they are.
+  static constexpr int64_t min_copied_depth = 64;
 
   std::array<float, height * pitch> a;
   std::array<float, slab * pitch> b;
@@ -92,70 +125,124 @@ struct Tiled {
   static void compute(const Block& block) {
     auto& [a, b, sums] = *scratch_for<Tiled>();
     const int64_t padded = round_up(block.columns, panel_width);
-    for (int64_t row = 0; row < block.rows; ++row)
-      std::fill_n(sums.data() + row * pitch, padded, 0.0F);
+    std::fill_n(sums.data(), block.rows * padded, 0.0F);
     for (int64_t k = 0; k < block.depth; k += slab) {
       const int64_t depth = std::min(slab, block.depth - k);
-      read_matrix(a.data(), pitch, block.a_row(0, k), block.row_stride(matrix_a), block.rows,
-                  depth);
+      const Line a_row = block.a_row(0, k);
+      FloatMatrix factors = {a.data(), pitch, 1};
+      if (is_direct(a_row) && (depth < min_copied_depth || padded == panel_width)) {
+        factors = {reinterpret_cast<const float*>(a_row.data), block.row_stride(matrix_a), 1};
+      } else {
+        read_matrix(a.data(), pitch, a_row, block.row_stride(matrix_a), block.rows, depth);
+      }
       read_matrix(b.data(), pitch, block.b_row(k), block.row_stride(matrix_b), depth,
                   block.columns);
       for (int64_t row = 0; row < depth && padded > block.columns; ++row) {
         std::fill(b.data() + row * pitch + block.columns, b.data() + row * pitch + padded, 0.0F);
       }
       for (int64_t left = 0; left < padded; left += panel_width) {
-        multiply_panel(sums.data() + left, pitch, {a.data(), pitch, 1}, b.data() + left, pitch,
-                       block.rows, depth);
+        multiply_panel(sums.data() + left, padded, factors, b.data() + left, pitch, block.rows,
+                       depth);
       }
     }
-    for (int64_t row = 0; row < block.rows; ++row) block.write_row(row, sums.data() + row * pitch);
+    block.write_rows(sums.data(), padded);
   }
 };
 
-// Calls use(rows, index of the first) on all the lines at once if they are contiguous, else on
-// each in turn, gathered.
+// For few rows, `b` is read in place if it can be. These are one task's sums, a row after another.
+constexpr int64_t widest_skinny = 4096;
+using SkinnySums = std::array<float, max_skinny_rows * widest_skinny>;
+
+// Calls use(rows, index of the first) on all the lines, a few at a time if they must be gathered,
+// or if they are to be used again while they are in the cache.
 template <typename Use>
-void with_contiguous(const Rows& lines, const Use& use) {
-  if (lines.first.stride == 1) return use(lines, 0);
-  auto* gathered = scratch_for<float>(lines.length);
-  for (int64_t line = 0; line < lines.count; ++line) {
-    read_into(gathered, lines.first.moved(line * lines.pitch), lines.length);
-    use({{reinterpret_cast<std::byte*>(gathered), 1, DType::float32}, 0, 1, lines.length}, line);
+void with_contiguous(const Rows& lines, bool reused, const Use& use) {
+  const bool in_place = lines.first.stride == 1;
+  const int64_t together =
+      in_place && !reused ? lines.count : round_up(ceil_div(8192, lines.length), 8);
+  for (int64_t first = 0; first < lines.count; first += together) {
+    Rows some = {lines.first.moved(first * lines.pitch), lines.pitch,
+                 std::min(together, lines.count - first), lines.length};
+    if (!in_place) {
+      auto* gathered = scratch_for<float>(some.count * some.length);
+      for (int64_t line = 0; line < some.count; ++line)
+        read_into(gathered + line * some.length, some.first.moved(line * some.pitch), some.length);
+      some.first = {reinterpret_cast<std::byte*>(gathered), 1, DType::float32};
+      some.pitch = some.length;
+    }
+    use(some, first);
   }
 }
 
-// Few rows: `b` is read in place, in slabs small enough for each row to find them in the cache.
+// Adds the products from k = `begin` to `end` to the sums. A slab of k is summed apart, which keeps
+// the rounding error small.
 template <bool BY_DOTS>
-void compute_skinny(const Block& block) {
-  constexpr int64_t slab = BY_DOTS ? 4096 : 128;
-  alignas(64) std::array<float, slab> scratch;
-  alignas(64) std::array<float, block_length> partial;
-  alignas(64) std::array<float, max_skinny_rows * block_length> sums;
-  std::fill_n(sums.data(), block.rows * block.columns, 0.0F);
-  for (int64_t k = 0; k < block.depth; k += slab) {
-    const int64_t depth = std::min(slab, block.depth - k);
+void add_skinny(const Block& block, int64_t begin, int64_t end, float* sums) {
+  constexpr int64_t slab = BY_DOTS ? 4096 : 256;
+  alignas(cache_line) std::array<std::array<float, slab>, max_skinny_rows> scratch;
+  alignas(cache_line) std::conditional_t<BY_DOTS, std::array<float, 1>, SkinnySums> partial;
+  const int64_t count = block.rows * block.columns;
+  for (int64_t k = begin; k < end; k += slab) {
+    const int64_t depth = std::min(slab, end - k);
     const Line b = block.b_row(k);
     const int64_t k_stride = block.row_stride(matrix_b);
-    for (int64_t row = 0; row < block.rows; ++row) {
-      const float* a = read_line(block.a_row(row, k), depth, scratch.data());
-      float* own = sums.data() + row * block.columns;
-      if (BY_DOTS) {
-        with_contiguous(
-            {{b.data, k_stride, b.dtype}, b.stride, block.columns, depth},
-            [&](const Rows& columns, int64_t first) { add_dots(own + first, columns, a); });
-        continue;
-      }
-      // A slab is summed apart, which keeps the rounding error of a long k small.
-      std::fill_n(partial.data(), block.columns, 0.0F);
-      with_contiguous({b, k_stride, depth, block.columns}, [&](const Rows& rows, int64_t first) {
-        add_scaled_rows(partial.data(), rows, a + first);
-      });
-      transform(own, block.columns, plus, static_cast<const float*>(own),
-                static_cast<const float*>(partial.data()));
+    std::array<const float*, max_skinny_rows> a{};
+    for (int64_t row = 0; row < block.rows; ++row)
+      a.data()[row] = read_line(block.a_row(row, k), depth, scratch.data()[row].data());
+    if (BY_DOTS) {
+      with_contiguous({{b.data, k_stride, b.dtype}, b.stride, block.columns, depth}, block.rows > 1,
+                      [&](const Rows& columns, int64_t first) {
+                        for (int64_t row = 0; row < block.rows; ++row)
+                          add_dots(sums + row * block.columns + first, columns, a.data()[row]);
+                      });
+      continue;
     }
+    float* own = k == begin ? sums : partial.data();
+    if (own != sums) std::fill_n(own, count, 0.0F);
+    with_contiguous({b, k_stride, depth, block.columns}, block.rows > 1,
+                    [&](const Rows& rows, int64_t first) {
+                      for (int64_t row = 0; row < block.rows; ++row)
+                        add_scaled_rows(own + row * block.columns, rows, a.data()[row] + first);
+                    });
+    if (own != sums)
+      transform(sums, count, plus, static_cast<const float*>(sums), static_cast<const float*>(own));
   }
-  for (int64_t row = 0; row < block.rows; ++row)
-    block.write_row(row, sums.data() + row * block.columns);
+}
+
+template <bool BY_DOTS>
+void compute_skinny(const Block& block) {
+  alignas(cache_line) SkinnySums sums;
+  std::fill_n(sums.data(), block.rows * block.columns, 0.0F);
+  add_skinny<BY_DOTS>(block, 0, block.depth, sums.data());
+  block.write_rows(sums.data(), block.columns);
+}
+
+// Where the outputs are too few to share out, k is. The cut follows from the shape alone, so the
+// bits don't depend on the threads.
+template <bool BY_DOTS>
+void compute_skinny_in_parts(Bindings bindings, int64_t width, int64_t parts) {
+  const auto& args = bindings.back().as<MatmulArgs>();
+  const int64_t blocks = args.batch.count * ceil_div(args.n, width);
+  const int64_t part_length = round_up(ceil_div(args.k, parts), 8);
+  const int64_t size = round_up(args.m * width, cache_line / int64_t{sizeof(float)});
+  const std::unique_ptr<float[]> partials(new float[static_cast<size_t>(blocks * parts * size)]);
+  parallel_for(blocks * parts, width * part_length, [&](int64_t begin, int64_t end) {
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t k = task % parts * part_length;
+      float* sums = partials.get() + task * size;
+      std::fill_n(sums, size, 0.0F);
+      add_skinny<BY_DOTS>(Block(bindings, task / parts, max_skinny_rows, width), k,
+                          std::min(k + part_length, args.k), sums);
+    }
+  });
+  for (int64_t block = 0; block < blocks; ++block) {
+    float* sums = partials.get() + block * parts * size;
+    for (int64_t part = 1; part < parts; ++part)
+      transform(sums, size, plus, static_cast<const float*>(sums),
+                static_cast<const float*>(sums + part * size));
+    const Block whole(bindings, block, max_skinny_rows, width);
+    whole.write_rows(sums, whole.columns);
+  }
 }
 
 // Wrapping arithmetic is the same for both signs.
@@ -177,33 +264,61 @@ void compute_integers(const Block& block) {
 }
 
 // Vectors run along the faster axis of `b`, unless that is too short to fill them.
-bool goes_by_dots(const MatmulArgs& args) {
-  if (std::min(args.k, args.n) < min_vector_run) return args.k >= args.n;
-  return std::abs(args.strides[matrix_b].row) < std::abs(args.strides[matrix_b].column);
+bool goes_by_dots(const MatmulArgs& args, DType dtype) {
+  const MatrixStrides& b = args.strides[matrix_b];
+  if (std::min(args.k, args.n) >= min_vector_run) return std::abs(b.row) < std::abs(b.column);
+  if (b.row == 1 && args.k >= lanes) return true;
+  const bool reads_short_rows =
+      args.n >= lanes || (has_masked_loads && dtype == DType::float32 && args.n > 2);
+  return args.k >= args.n && !(b.column == 1 && reads_short_rows);
+}
+
+// Narrower blocks where the threads would not each get one. No sum's order depends on it.
+int64_t width_for(const MatmulArgs& args, int64_t height, int64_t widest, int64_t step = 32) {
+  const int64_t across = ceil_div(thread_count(), args.batch.count * ceil_div(args.m, height));
+  const int64_t blocks = round_up(ceil_div(args.n, widest), across);
+  return round_up(ceil_div(args.n, blocks), step);
+}
+
+void multiply_skinny(Bindings bindings) {
+  // Elements of `b` to a task: enough for its streams to be long.
+  constexpr int64_t task_size = 262144;
+  constexpr int64_t wanted_tasks = 32;
+  const auto& args = bindings.back().as<MatmulArgs>();
+  const int64_t depth = std::max<int64_t>(args.k, 1);
+  if (goes_by_dots(args, bindings[matrix_b].dtype)) {
+    const int64_t parts = std::min(wanted_tasks / (args.batch.count * ceil_div(args.n, 8)),
+                                   args.k / min_parallel_work);
+    if (parts > 1)
+      return compute_skinny_in_parts<true>(bindings, std::min<int64_t>(args.n, 8), parts);
+    const int64_t widest = std::clamp<int64_t>(task_size / depth, 32, block_length);
+    return for_each_block(bindings, max_skinny_rows, width_for(args, max_skinny_rows, widest, 16),
+                          compute_skinny<true>);
+  }
+  const int64_t widest = args.k < min_vector_run ? block_length : widest_skinny;
+  const int64_t across = ceil_div(args.n, widest);
+  const int64_t width = std::min(args.n, round_up(ceil_div(args.n, across), 32));
+  const int64_t most_parts = std::min({wanted_tasks / (args.batch.count * across),
+                                       ceil_div(args.k * width, task_size), args.k / 32});
+  // A power of two goes evenly into most counts of threads.
+  const auto parts = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most_parts)));
+  if (parts > 1) return compute_skinny_in_parts<false>(bindings, width, parts);
+  for_each_block(bindings, max_skinny_rows, width, compute_skinny<false>);
 }
 
 void matmul(Bindings bindings) {
   const auto& args = bindings.back().as<MatmulArgs>();
   const DType dtype = bindings[matrix_a].dtype;
-
-  // Narrower blocks where the threads would not each get one. No sum's order depends on it.
-  const auto width_for = [&](int64_t height, int64_t widest) {
-    const int64_t across = ceil_div(thread_count(), args.batch.count * ceil_div(args.m, height));
-    const int64_t blocks = round_up(ceil_div(args.n, widest), across);
-    return round_up(ceil_div(args.n, blocks), 32);
-  };
   if (!is_float(dtype)) {
     const auto compute =
         with_width(size_of(dtype), []<typename T>(Tag<T>) { return &compute_integers<T>; });
-    for_each_block(bindings, max_skinny_rows, width_for(max_skinny_rows, block_length), compute);
-  } else if (args.m <= max_skinny_rows && goes_by_dots(args)) {
-    for_each_block(bindings, max_skinny_rows, 32, compute_skinny<true>);
+    for_each_block(bindings, max_skinny_rows, width_for(args, max_skinny_rows, block_length),
+                   compute);
   } else if (args.m <= max_skinny_rows) {
-    for_each_block(bindings, max_skinny_rows, width_for(max_skinny_rows, block_length),
-                   compute_skinny<false>);
+    multiply_skinny(bindings);
   } else {
     const int64_t height = round_up(ceil_div(args.m, ceil_div(args.m, Tiled::height)), 12);
-    for_each_block(bindings, height, width_for(height, Tiled::width), Tiled::compute);
+    for_each_block(bindings, height, width_for(args, height, Tiled::width), Tiled::compute);
   }
 }
 

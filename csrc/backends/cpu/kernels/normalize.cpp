@@ -11,7 +11,8 @@ namespace {
 
 // Floats to a piece, which is read several times and should stay in the second-level cache.
 constexpr int64_t piece_floats = 16384;
-constexpr int64_t min_row_length = 8;
+// Shorter rows spend their time merging lanes.
+constexpr int64_t min_row_length = 48;
 
 // A strip is one row, or, if ABREAST, up to `lanes` neighbouring rows.
 template <typename Op, bool ABREAST>
@@ -19,7 +20,9 @@ class Normalizer {
  public:
   explicit Normalizer(Bindings bindings)
       : args_(bindings.back().as<NormalizeArgs>()),
-        out_(line_of(bindings[0], args_.out_stride)),
+        out_(ABREAST ? line_of(bindings[0], args_.out_stride)
+                     : output_line(bindings, args_.out_stride, args_.rows.count * args_.length,
+                                   args_.length)),
         in_(line_of(bindings[1], args_.in_stride)),
         weight_(line_of(bindings[2], 1)),
         bias_(line_of(bindings[3], 1)),
@@ -72,49 +75,79 @@ class Normalizer {
 
   void run_whole(const Strip& strip, const Affine& affine, Scratch& scratch) const {
     const Piece<ABREAST> row = read(strip, 0, scratch);
-    float* results = results_for(strip, 0, scratch);
     if constexpr (std::is_same_v<Op, Softmax>) {
-      Op::whole(results, row);
+      // A whole row keeps its exponentials, and so computes each once.
+      float* kept = ABREAST ? scratch.values.data()
+                            : workplace(out_.moved(strip.start[0]), scratch.values.data());
+      const Floats scale = 1.0F / Op::exponentiate(kept, row, next_row(strip));
+      write(
+          strip, 0, scratch, [scale](Floats x) { return x * scale; },
+          static_cast<const float*>(kept));
     } else {
-      rescale(results, row, Op::measure(row), affine);
+      rescale(strip, 0, scratch, Op::measure(row), row, affine);
     }
-    write(results, strip, 0);
+  }
+
+  // Only a hint, so it may lie past the end.
+  [[nodiscard]] Upcoming next_row(const Strip& strip) const {
+    if (ABREAST || in_.stride != 1) return {};
+    const int64_t size = size_of(in_.dtype);
+    return {reinterpret_cast<uintptr_t>(in_.data) +
+                static_cast<uintptr_t>((strip.start[1] + neighbours_.strides[1]) * size),
+            size};
   }
 
   void run_in_pieces() const {
     std::vector<Stats> stats(static_cast<size_t>(strips_ * pieces_));
-    const auto for_each_piece = [&](const auto& visit) {
-      parallel_for(strips_ * pieces_, 2 * piece_floats, [&](int64_t begin, int64_t end) {
-        for (int64_t task = begin; task < end; ++task) {
-          visit(task, strip_at(task / pieces_), task % pieces_ * piece_length,
-                *scratch_for<Scratch>());
-        }
-      });
+    const auto measure = [&](int64_t begin, int64_t end) {
+      for (int64_t task = begin; task < end; ++task) {
+        stats.data()[task] = Op::measure(
+            read(strip_at(task / pieces_), task % pieces_ * piece_length, *scratch_for<Scratch>()));
+      }
     };
-    for_each_piece([&](int64_t task, const Strip& strip, int64_t first, Scratch& scratch) {
-      stats.data()[task] = Op::measure(read(strip, first, scratch));
-    });
-    // Pairwise, into each strip's first entry.
-    for (Stats* own = stats.data(); own != stats.data() + stats.size(); own += pieces_) {
+    // Pairwise, into the strip's first entry.
+    const auto merge = [&](int64_t strip) {
+      Stats* own = stats.data() + strip * pieces_;
       for (int64_t reach = 1; reach < pieces_; reach *= 2) {
         for (int64_t i = 0; i + reach < pieces_; i += 2 * reach)
           own[i] = Op::merge(own[i], own[i + reach]);
       }
+    };
+    const auto finish = [&](int64_t begin, int64_t end) {
+      Scratch& scratch = *scratch_for<Scratch>();
+      for (int64_t task = begin; task < end; ++task) {
+        const Strip strip = strip_at(task / pieces_);
+        const int64_t first = task % pieces_ * piece_length;
+        rescale(strip, first, scratch, stats.data()[task - task % pieces_],
+                read(strip, first, scratch), read_affine(first, scratch));
+      }
+    };
+    // With strips to go round, a thread takes one whole, and finds it in the cache the second time.
+    if (strips_ >= 4 * thread_count()) {
+      return parallel_for(strips_, pieces_ * piece_floats, [&](int64_t begin, int64_t end) {
+        for (int64_t strip = begin; strip < end; ++strip) {
+          measure(strip * pieces_, (strip + 1) * pieces_);
+          merge(strip);
+          finish(strip * pieces_, (strip + 1) * pieces_);
+        }
+      });
     }
-    for_each_piece([&](int64_t task, const Strip& strip, int64_t first, Scratch& scratch) {
-      float* results = results_for(strip, first, scratch);
-      rescale(results, read(strip, first, scratch), stats.data()[task - task % pieces_],
-              read_affine(first, scratch));
-      write(results, strip, first);
-    });
+    parallel_for(strips_ * pieces_, 2 * piece_floats, measure);
+    for (int64_t strip = 0; strip < strips_; ++strip) merge(strip);
+    parallel_for(strips_ * pieces_, 2 * piece_floats, finish);
   }
 
   Affine read_affine(int64_t first, Scratch& scratch) const {
     const int64_t length = length_from(first);
-    return {
-        args_.has_weight != 0 ? read_line(weight_.from(first), length, scratch.weight.data())
-                              : nullptr,
-        args_.has_bias != 0 ? read_line(bias_.from(first), length, scratch.bias.data()) : nullptr};
+    const auto read_one = [&](const Line& line, float* room) -> const float* {
+      if (!ABREAST) return read_line(line.from(first), length, room);
+      // Each value fills a vector, from the last down so that none is overwritten unread.
+      read_into(room, line.from(first), length);
+      for (int64_t i = length - 1; i >= 0; --i) store(room + i * lanes, splat(room[i]));
+      return room;
+    };
+    return {args_.has_weight != 0 ? read_one(weight_, scratch.weight.data()) : nullptr,
+            args_.has_bias != 0 ? read_one(bias_, scratch.bias.data()) : nullptr};
   }
 
   Piece<ABREAST> read(const Strip& strip, int64_t first, Scratch& scratch) const {
@@ -127,44 +160,36 @@ class Normalizer {
     return {scratch.values.data(), length * lanes};
   }
 
-  float* results_for(const Strip& strip, int64_t first, Scratch& scratch) const {
-    return ABREAST ? scratch.values.data()
-                   : workplace(out_.moved(strip.start[0]).from(first), scratch.values.data());
-  }
-
-  void write(const float* results, const Strip& strip, int64_t first) const {
+  // The piece of the output that starts at `first` becomes function(sources...).
+  template <typename Function, typename... In>
+  void write(const Strip& strip, int64_t first, Scratch& scratch, const Function& function,
+             const In*... sources) const {
     const Line row = out_.moved(strip.start[0]).from(first);
-    if (!ABREAST) return write_line(results, row, length_from(first));
-    for (int64_t i = 0; i < length_from(first); ++i) {
-      write_from(results + i * lanes, {row.from(i).data, neighbours_.strides[0], row.dtype},
-                 strip.rows);
+    const int64_t length = length_from(first);
+    if constexpr (ABREAST) {
+      transform(scratch.values.data(), length * lanes, function, sources...);
+      write_matrix(scratch.values.data(), lanes, {row.data, neighbours_.strides[0], row.dtype},
+                   row.stride, length, strip.rows);
+    } else {
+      transform_into(row, length, scratch.values.data(), function, sources...);
     }
   }
 
-  void rescale(float* results, const Piece<ABREAST>& piece, const Stats& stats,
-               const Affine& affine) const {
+  void rescale(const Strip& strip, int64_t first, Scratch& scratch, const Stats& stats,
+               const Piece<ABREAST>& piece, const Affine& affine) const {
     const auto scaled = Op::rescaler(stats, args_.eps);
+    const auto emit = [&](const auto& function, const auto*... parameters) {
+      write(strip, first, scratch, function, piece.values, parameters...);
+    };
     const auto [weight, bias] = affine;
     if (weight == nullptr && bias == nullptr) {
-      transform(results, piece.size, scaled, piece.values);
-    } else if (ABREAST) {
-      for (int64_t i = 0; i < piece.size / lanes; ++i) {
-        const Floats weighted =
-            scaled(load(piece.values + i * lanes)) * (weight != nullptr ? weight[i] : 1.0F);
-        store(results + i * lanes, weighted + (bias != nullptr ? bias[i] : 0.0F));
-      }
+      emit(scaled);
     } else if (bias == nullptr) {
-      transform(
-          results, piece.size, [=](Floats x, Floats w) { return scaled(x) * w; }, piece.values,
-          weight);
+      emit([=](Floats x, Floats w) { return scaled(x) * w; }, weight);
     } else if (weight == nullptr) {
-      transform(
-          results, piece.size, [=](Floats x, Floats b) { return scaled(x) + b; }, piece.values,
-          bias);
+      emit([=](Floats x, Floats b) { return scaled(x) + b; }, bias);
     } else {
-      transform(
-          results, piece.size, [=](Floats x, Floats w, Floats b) { return scaled(x) * w + b; },
-          piece.values, weight, bias);
+      emit([=](Floats x, Floats w, Floats b) { return scaled(x) * w + b; }, weight, bias);
     }
   }
 

@@ -40,6 +40,21 @@ struct Piece {
   }
 };
 
+// A row that will be read soon.
+struct Upcoming {
+  uintptr_t address = 0;
+  int64_t element_size = 0;
+
+  void prefetch(int64_t first, int64_t count) const {
+    for (int64_t i = 0; i < count * int64_t{sizeof(float)}; i += cache_line) {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr)
+      __builtin_prefetch(
+          reinterpret_cast<const void*>(address + static_cast<uintptr_t>(first * element_size + i)),
+          0, 2);
+    }
+  }
+};
+
 struct Exponentials {
   template <bool ABREAST>
   static Stats measure(const Piece<ABREAST>& piece) {
@@ -64,15 +79,21 @@ struct Softmax : Exponentials {
     };
   }
 
-  // A whole row keeps its exponentials, and so computes each once.
+  // Writes exp(x - the largest), and returns their sum. Memory would be idle meanwhile, so it is
+  // asked for the next row.
   template <bool ABREAST>
-  static void whole(float* out, const Piece<ABREAST>& row) {
-    transform(
-        out, row.size, [top = row.largest()](Floats x) { return exp_nonpositive(x - top); },
-        row.values);
-    const Floats scale = 1.0F / Piece<ABREAST>{out, row.size}.sum_of([](Floats x) { return x; });
-    transform(
-        out, row.size, [scale](Floats x) { return x * scale; }, static_cast<const float*>(out));
+  static Floats exponentiate(float* out, const Piece<ABREAST>& row, Upcoming next) {
+    const Floats top = row.largest();
+    const auto [values, size] = row;
+    int64_t i = 0;
+    for (; i + 2 * lanes <= size; i += 2 * lanes) {
+      if (next.element_size != 0) next.prefetch(i, 2 * lanes);
+      for (int half = 0; half < 2; ++half) {
+        store(out + i + half * lanes, exp_nonpositive(load(values + i + half * lanes) - top));
+      }
+    }
+    transform(out + i, size - i, [top](Floats x) { return exp_nonpositive(x - top); }, values + i);
+    return Piece<ABREAST>{out, size}.sum_of([](Floats x) { return x; });
   }
 };
 

@@ -38,44 +38,70 @@ void multiply_rows(float* sums, int64_t sums_pitch, FloatMatrix left, const floa
     multiply_rows<ROWS / 2>(sums, sums_pitch, left, panel, panel_pitch, rows, depth);
 }
 
-// Several rows at a time keep several streams of memory going, and share each load of the vector.
+// The rows are cut into ROWS stretches, and one row of each is read at a time: a core gets more
+// from memory through several long streams, and they share each load of the vector.
 template <int ROWS, typename T>
 void dots(float* sums, const T* rows, int64_t pitch, int64_t count, int64_t length,
           const float* vector) {
-  for (; count >= ROWS; count -= ROWS, sums += ROWS, rows += ROWS * pitch) {
+  const int64_t gap = count / ROWS;
+  for (int64_t first = 0; first < gap; ++first) {
+    const T* own = rows + first * pitch;
     Floats partial[ROWS] = {};
     int64_t i = 0;
     for (; i + lanes <= length; i += lanes) {
       for (int row = 0; row < ROWS; ++row)
-        partial[row] += load(rows + row * pitch + i) * load(vector + i);
+        partial[row] += load(own + row * gap * pitch + i) * load(vector + i);
     }
-    for (int row = 0; row < ROWS; ++row) {
-      if (i < length)
-        partial[row] +=
-            load_some(rows + row * pitch + i, length - i) * load_some(vector + i, length - i);
-      sums[row] += merge_lanes(partial[row], plus)[0];
+    if (i < length) {
+      const Floats rest = load_some(vector + i, length - i);
+#pragma GCC unroll 8
+      for (int row = 0; row < ROWS; ++row)
+        partial[row] += load_some(own + row * gap * pitch + i, length - i) * rest;
     }
+#pragma GCC unroll 8
+    for (int row = 0; row < ROWS; ++row)
+      sums[first + row * gap] += merge_lanes(partial[row], plus)[0];
   }
-  if constexpr (ROWS > 1) dots<1>(sums, rows, pitch, count, length, vector);
+  if constexpr (ROWS > 1) {
+    const int64_t done = gap * ROWS;
+    dots<ROWS / 2>(sums + done, rows + done * pitch, pitch, count - done, length, vector);
+  }
 }
 
-template <typename T>
+// In stretches, as above.
+template <typename T, size_t... ROW>
 void scaled_rows(float* sums, const T* rows, int64_t pitch, int64_t count, int64_t length,
-                 const float* factors) {
-  const float* so_far = sums;
-  for (; count >= 4; count -= 4, factors += 4, rows += 4 * pitch) {
-    const auto add_four = [f = std::array{factors[0], factors[1], factors[2], factors[3]}](
-                              Floats sum, Floats a, Floats b, Floats c, Floats d) {
-      return sum + (f[0] * a + f[1] * b + f[2] * c + f[3] * d);
-    };
-    transform(sums, length, add_four, so_far, rows, rows + pitch, rows + 2 * pitch,
-              rows + 3 * pitch);
+                 const float* factors, std::index_sequence<ROW...>) {
+  constexpr int64_t together = sizeof...(ROW);
+  const int64_t gap = count / together;
+  for (int64_t first = 0; first < gap; ++first) {
+    const std::array own = {factors[first + int64_t{ROW} * gap]...};
+    const auto add = [own](Floats sum, auto... row) { return sum + (... + (own[ROW] * row)); };
+    transform(sums, length, add, static_cast<const float*>(sums),
+              (rows + (first + int64_t{ROW} * gap) * pitch)...);
   }
-  for (; count > 0; --count, ++factors, rows += pitch) {
-    transform(
-        sums, length, [factor = *factors](Floats sum, Floats x) { return sum + factor * x; },
-        so_far, rows);
+  if constexpr (together > 1) {
+    const int64_t done = gap * together;
+    scaled_rows(sums, rows + done * pitch, pitch, count - done, length, factors + done,
+                std::make_index_sequence<together / 2>());
   }
+}
+
+// For rows shorter than a vector, whose sums can stay in registers.
+template <typename T>
+void scaled_short_rows(float* sums, const T* rows, int64_t pitch, int64_t count, int64_t length,
+                       const float* factors) {
+  constexpr int chains = 4;
+  Floats partial[chains] = {};
+  int64_t row = 0;
+  for (; row + chains <= count; row += chains) {
+#pragma GCC unroll 4
+    for (int chain = 0; chain < chains; ++chain)
+      partial[chain] += factors[row + chain] * load_some(rows + (row + chain) * pitch, length);
+  }
+  for (; row < count; ++row) partial[0] += factors[row] * load_some(rows + row * pitch, length);
+  store_some(sums, length,
+             load_some(sums, length) + ((partial[0] + partial[1]) + (partial[2] + partial[3])));
 }
 
 }  // namespace
@@ -87,15 +113,18 @@ void multiply_panel(float* sums, int64_t sums_pitch, FloatMatrix left, const flo
 
 void add_dots(float* sums, const Rows& rows, const float* vector) {
   with_float_type(rows.first.dtype, [&]<typename T>(Tag<T>) {
-    dots<4>(sums, reinterpret_cast<const T*>(rows.first.data), rows.pitch, rows.count, rows.length,
+    dots<8>(sums, reinterpret_cast<const T*>(rows.first.data), rows.pitch, rows.count, rows.length,
             vector);
   });
 }
 
 void add_scaled_rows(float* sums, const Rows& rows, const float* factors) {
   with_float_type(rows.first.dtype, [&]<typename T>(Tag<T>) {
-    scaled_rows(sums, reinterpret_cast<const T*>(rows.first.data), rows.pitch, rows.count,
-                rows.length, factors);
+    const auto* first = reinterpret_cast<const T*>(rows.first.data);
+    if (rows.length < lanes)
+      return scaled_short_rows(sums, first, rows.pitch, rows.count, rows.length, factors);
+    scaled_rows(sums, first, rows.pitch, rows.count, rows.length, factors,
+                std::make_index_sequence<8>());
   });
 }
 

@@ -14,6 +14,18 @@ constexpr int64_t wanted_tasks = 64;
 constexpr int64_t min_columns = 8;
 constexpr int64_t min_row_length = 16;
 
+// A core gets more from memory through several distant streams than through one.
+constexpr int streams = 4;
+constexpr int64_t min_stream_length = 4096;
+// Elements that are merged in float before the result joins the state.
+constexpr int64_t run_length = 64 * lanes;
+// Elements to a task: enough for its streams to be long.
+constexpr int64_t task_size = 262144;
+
+bool has_contiguous_rows(const ReduceArgs& args) {
+  return args.reduced.rank == 1 && args.reduced.axes[0].strides[0] == 1;
+}
+
 // The neighbouring outputs of one task, and its part of what they reduce.
 struct Piece {
   Line in;  // along the reduced axis, or along the outputs if by columns
@@ -25,18 +37,85 @@ struct Piece {
 // One reduction on one type, so that the plan around it need not be compiled for each.
 struct Functions {
   size_t state_size;
+  bool reads_in_place;  // whether contiguous rows of any length are quick
   void (*by_rows)(const ReduceArgs& args, const Piece& piece, void* states);
   void (*by_columns)(const ReduceArgs& args, const Piece& piece, void* states);
   // Merges `parts` arrays of `count` states that lie `pitch` states apart, and writes the results.
-  void (*finish)(const ReduceArgs& args, const void* states, int64_t count, int64_t parts,
-                 int64_t pitch, const Line& out);
+  void (*finish)(const ReduceArgs& args, void* states, int64_t count, int64_t parts, int64_t pitch,
+                 const Line& out);
 };
 
 template <typename Reducer, typename T>
 struct Steps {
   using State = typename Reducer::State;
+  using Columns = typename Reducer::Columns;
+
+  // For floats that are merged in vectors, whatever their positions.
+  static constexpr bool is_plain =
+      std::is_same_v<T, float> && requires { Reducer::merge(Floats{}, Floats{}); };
+
+  // Merges into the states of ROWS contiguous rows, which lie `pitch` apart and are read together.
+  template <int ROWS, typename Stored>
+  [[gnu::always_inline]] static void merge_rows(State* states, int64_t state_pitch,
+                                                const Stored* rows, int64_t pitch, int64_t length) {
+    const Floats identity = splat(static_cast<float>(Reducer::identity()));
+    for (int64_t first = 0; first < length; first += run_length) {
+      const int64_t end = std::min(first + run_length, length);
+      Floats even[ROWS];
+      Floats odd[ROWS];
+      for (int row = 0; row < ROWS; ++row) even[row] = odd[row] = identity;
+      int64_t i = first;
+      for (; i + 2 * lanes <= end; i += 2 * lanes) {
+        for (int row = 0; row < ROWS; ++row) {
+          even[row] = Reducer::merge(even[row], load(rows + row * pitch + i));
+          odd[row] = Reducer::merge(odd[row], load(rows + row * pitch + i + lanes));
+        }
+      }
+      if (i + lanes <= end) {
+        for (int row = 0; row < ROWS; ++row)
+          even[row] = Reducer::merge(even[row], load(rows + row * pitch + i));
+        i += lanes;
+      }
+      for (int row = 0; row < ROWS && i < end; ++row)
+        odd[row] = Reducer::merge(odd[row], load_some(rows + row * pitch + i, end - i, identity));
+      for (int row = 0; row < ROWS; ++row) {
+        const float merged = merge_lanes(Reducer::merge(even[row], odd[row]), Reducer::merge)[0];
+        states[row * state_pitch] = Reducer::merge(states[row * state_pitch], State{merged});
+      }
+    }
+  }
+
+  // A long row is read as several streams, and short ones in several stretches of rows.
+  template <typename Stored>
+  static void by_contiguous_rows(const Piece& piece, int64_t pitch, State* states) {
+    const Stored* rows = reinterpret_cast<const Stored*>(piece.in.data) + piece.begin;
+    const int64_t length = piece.end - piece.begin;
+    std::fill_n(states, piece.outputs, Reducer::identity());
+    if (length < streams * min_stream_length) {
+      const int64_t gap = piece.outputs / streams;
+      for (int64_t row = 0; row < gap; ++row)
+        merge_rows<streams>(states + row, gap, rows + row * pitch, gap * pitch, length);
+      for (int64_t row = gap * streams; row < piece.outputs; ++row)
+        merge_rows<1>(states + row, 0, rows + row * pitch, 0, length);
+      return;
+    }
+    const int64_t gap = length / (streams * lanes) * lanes;
+    for (int64_t row = 0; row < piece.outputs; ++row, rows += pitch) {
+      merge_rows<streams>(states + row, 0, rows, gap, gap);
+      merge_rows<1>(states + row, 0, rows + streams * gap, 0, length - streams * gap);
+    }
+  }
 
   static void by_rows(const ReduceArgs& args, const Piece& piece, void* states) {
+    if constexpr (is_plain) {
+      if (has_contiguous_rows(args)) {
+        return with_float_type(piece.in.dtype, [&]<typename Stored>(Tag<Stored>) {
+          by_contiguous_rows<Stored>(
+              {piece.in.moved(args.reduced.origins[0]), piece.outputs, piece.begin, piece.end},
+              args.kept.axes[0].strides[0], static_cast<State*>(states));
+        });
+      }
+    }
     std::array<T, block_length> scratch;
     const int64_t step = args.reduced.axes[0].strides[1];
     for (int64_t output = 0; output < piece.outputs; ++output) {
@@ -52,36 +131,88 @@ struct Steps {
     }
   }
 
+  // Adds contiguous rows to the columns, several at a time, each from its own stretch of them.
+  template <typename Stored, size_t... STRETCH>
+  static void add_contiguous_rows(Columns& columns, const Stored* rows, int64_t pitch,
+                                  int64_t count, int64_t width, std::index_sequence<STRETCH...>) {
+    constexpr int64_t together = sizeof...(STRETCH);
+    alignas(cache_line) std::array<float, widest> merged;
+    const auto merge_all = [](Floats first, auto... rest) {
+      ((first = Reducer::merge(first, rest)), ...);
+      return first;
+    };
+    const int64_t gap = count / together;
+    for (int64_t row = 0; row < gap; ++row) {
+      transform(merged.data(), width, merge_all,
+                (rows + (row + int64_t{STRETCH} * gap) * pitch)...);
+      columns.add(merged.data(), width, 0);
+    }
+    if constexpr (together > 1) {
+      add_contiguous_rows(columns, rows + together * gap * pitch, pitch, count % together, width,
+                          std::make_index_sequence<together / 2>());
+    }
+  }
+
   static void by_columns(const ReduceArgs& args, const Piece& piece, void* states) {
-    std::array<T, block_length> scratch;
-    typename Reducer::Columns columns;
-    columns.reset(piece.outputs);
-    for_each_run(args.reduced, piece.begin, piece.end, 1, [&](const Offsets<2>& at, int64_t) {
+    std::array<T, widest> scratch;
+    Columns columns;
+    int64_t begin = piece.begin;
+    int64_t abreast = 1;
+    if constexpr (is_plain) {
+      if (args.reduced.rank == 1 && piece.in.stride == 1) {
+        // Narrow rows that lie end to end are taken as one wide row.
+        const int64_t pitch = args.reduced.axes[0].strides[0];
+        const int64_t rows = piece.end - begin;
+        if (pitch == piece.outputs)
+          abreast = std::max<int64_t>(std::min(256 / pitch, rows / 64) / lanes * lanes, 1);
+        columns.reset(abreast * piece.outputs);
+        const Line first = piece.in.moved(args.reduced.origins[0] + begin * pitch);
+        with_float_type(first.dtype, [&]<typename Stored>(Tag<Stored>) {
+          add_contiguous_rows(columns, reinterpret_cast<const Stored*>(first.data), abreast * pitch,
+                              rows / abreast, abreast * piece.outputs,
+                              std::make_index_sequence<8>());
+        });
+        begin += rows / abreast * abreast;
+      }
+    }
+    if (begin == piece.begin) columns.reset(piece.outputs);
+    for_each_run(args.reduced, begin, piece.end, 1, [&](const Offsets<2>& at, int64_t) {
       columns.add(read_line(piece.in.moved(at[0]), piece.outputs, scratch.data()), piece.outputs,
                   at[1]);
     });
-    for (int64_t output = 0; output < piece.outputs; ++output)
-      static_cast<State*>(states)[output] = columns.at(output);
+    auto* own = static_cast<State*>(states);
+    for (int64_t output = 0; output < piece.outputs; ++output) own[output] = columns.at(output);
+    for (int64_t row = 1; row < abreast; ++row) {
+      for (int64_t output = 0; output < piece.outputs; ++output)
+        own[output] = Reducer::merge(own[output], columns.at(row * piece.outputs + output));
+    }
   }
 
-  static void finish(const ReduceArgs& args, const void* states, int64_t count, int64_t parts,
+  static void finish(const ReduceArgs& args, void* states, int64_t count, int64_t parts,
                      int64_t pitch, const Line& out) {
-    std::array<typename Reducer::Result, block_length> results;
-    for (int64_t output = 0; output < count; ++output) {
-      const State* own = static_cast<const State*>(states) + output;
-      State state = own[0];
-      for (int64_t part = 1; part < parts; ++part) state = Reducer::merge(state, own[part * pitch]);
-      results.data()[output] = Reducer::result(state, args.reduced.count);
+    auto* own = static_cast<State*>(states);
+    for (int64_t part = 1; part < parts; ++part) {
+      for (int64_t output = 0; output < count; ++output)
+        own[output] = Reducer::merge(own[output], own[part * pitch + output]);
     }
+    std::array<typename Reducer::Result, widest> results;
+    const int64_t length = args.reduced.count;
+    for (int64_t output = 0; output < count; ++output)
+      results.data()[output] = Reducer::result(own[output], length);
     write_from(results.data(), out, count);
   }
 
-  static constexpr Functions functions = {sizeof(State), by_rows, by_columns, finish};
+  static constexpr Functions functions = {sizeof(State), is_plain, by_rows, by_columns, finish};
 };
 
-bool goes_by_columns(const ReduceArgs& args) {
+bool goes_by_columns(const ReduceArgs& args, const Functions& functions) {
   const Axis<2>& kept = args.kept.axes[0];
   const Axis<2>& reduced = args.reduced.axes[0];
+  if (functions.reads_in_place) {
+    if (has_contiguous_rows(args) && reduced.size.value >= lanes / 2) return false;
+    if (args.reduced.rank == 1 && kept.strides[0] == 1 && reduced.strides[0] == kept.size.value)
+      return true;
+  }
   return kept.size.value >= min_columns &&
          (std::abs(kept.strides[0]) < std::abs(reduced.strides[0]) ||
           reduced.size.value < min_row_length);
@@ -91,16 +222,19 @@ void run_reduction(Bindings bindings, const Functions& functions) {
   const auto& args = bindings.back().as<ReduceArgs>();
   const Axis<2>& kept = args.kept.axes[0];
   const int64_t length = args.reduced.count;
-  const bool by_columns = goes_by_columns(args);
+  const bool by_columns = goes_by_columns(args, functions);
   const Line in = line_of(bindings[1], (by_columns ? kept : args.reduced.axes[0]).strides[0]);
   const Line out = line_of(bindings[0], kept.strides[1]);
 
-  const int64_t width = std::clamp<int64_t>(by_columns ? block_length : min_parallel_work / length,
-                                            1, std::min(block_length, kept.size.value));
+  const int64_t work =
+      std::clamp<int64_t>(args.kept.count * length / wanted_tasks, min_parallel_work, task_size);
+  const int64_t width = std::clamp<int64_t>(by_columns ? widest : work / length, 1,
+                                            std::min(widest, kept.size.value));
   const int64_t blocks_per_run = ceil_div(kept.size.value, width);
   const int64_t blocks = args.kept.count / kept.size.value * blocks_per_run;
-  const int64_t most_parts =
-      std::min(wanted_tasks / blocks, length / ceil_div(min_parallel_work, width));
+  // Wide tasks leave many states to merge, so they are fewer, and take many rows each.
+  const int64_t most_parts = std::min(wanted_tasks / (blocks * ceil_div(width, block_length)),
+                                      length / std::max<int64_t>(ceil_div(work, width), 32));
   const int64_t part_length = ceil_div(length, std::max<int64_t>(most_parts, 1));
   const int64_t parts = ceil_div(length, part_length);
   const size_t task_bytes = static_cast<size_t>(width) * functions.state_size;
@@ -113,7 +247,7 @@ void run_reduction(Bindings bindings, const Functions& functions) {
     return locate(args.kept, block / blocks_per_run, 1)[operand] +
            block % blocks_per_run * width * kept.strides[operand];
   };
-  const auto finish = [&](int64_t block, const std::byte* states) {
+  const auto finish = [&](int64_t block, std::byte* states) {
     functions.finish(args, states, outputs_of(block), parts, width, out.moved(start_of(block, 1)));
   };
   parallel_for(blocks * parts, width * part_length, [&](int64_t begin, int64_t end) {

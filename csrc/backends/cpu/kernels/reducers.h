@@ -10,9 +10,12 @@
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 
+// The most outputs to a task.
+inline constexpr int64_t widest = 4096;
+
 template <typename Reducer, typename T, typename State>
 struct PlainColumns {
-  std::array<State, block_length> states;
+  std::array<State, widest> states;
 
   void reset(int64_t count) { std::fill_n(states.data(), count, Reducer::identity()); }
   void add(const T* values, int64_t count, int64_t) {
@@ -88,8 +91,8 @@ struct RealProduct {
   }
 
   struct Columns {
-    std::array<double, block_length> fractions;
-    std::array<int64_t, block_length> exponents;
+    std::array<double, widest> fractions;
+    std::array<int64_t, widest> exponents;
 
     void reset(int64_t count) {
       std::fill_n(fractions.data(), count, 1.0);
@@ -196,8 +199,8 @@ struct PositionOf {
   static Result result(State state, int64_t) { return state.position; }
 
   struct Columns {
-    std::array<T, block_length> best;
-    std::array<int64_t, block_length> positions;
+    std::array<T, widest> best;
+    std::array<int64_t, widest> positions;
 
     void reset(int64_t count) {
       std::fill_n(best.data(), count, identity().value);

@@ -2,9 +2,11 @@
 // Everything in this folder lives in a namespace named after its instruction set.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 #include <utility>
 
 #ifdef __x86_64__
@@ -56,6 +58,26 @@ Vector load_bits(const void* source) {
 template <typename Vector>
 void store_bits(void* target, Vector vector) {
   std::memcpy(target, &vector, sizeof(vector));
+}
+
+inline constexpr int64_t cache_line = 64;
+
+// Stores past the cache, which spares reading the line first. `target` must be aligned, whole lines
+// should be written, and the thread pool orders them. Arm's cores find such runs by themselves.
+inline void stream(void* target, Floats x) {
+#if defined(__AVX512F__)
+  _mm512_stream_ps(static_cast<float*>(target), x);
+#elif defined(__AVX2__)
+  _mm256_stream_ps(static_cast<float*>(target), x);
+#elif defined(__x86_64__)
+  _mm_stream_ps(static_cast<float*>(target), x);
+#else
+  store_bits(target, x);
+#endif
+}
+
+inline int64_t bytes_to_cache_line(const void* address) {
+  return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) % cache_line);
 }
 
 inline Words extend(Shorts shorts) {
@@ -135,9 +157,22 @@ inline Ints lane_numbers() {
   return numbers;
 }
 
+// Whether `load_some` is quick for floats.
+inline constexpr bool has_masked_loads = lanes > 4;
+
 // For the end of an array, where count < lanes. Nothing past it is touched.
 template <typename T>
 Floats load_some(const T* source, int64_t count, Floats padding = Floats{}) {
+#ifdef __AVX2__
+  if constexpr (std::is_same_v<T, float>) {
+#ifdef __AVX512F__
+    return _mm512_mask_loadu_ps(padding, static_cast<__mmask16>((1U << count) - 1), source);
+#else
+    const Ints wanted = lane_numbers() < static_cast<int32_t>(count);
+    return wanted ? _mm256_maskload_ps(source, as<__m256i>(wanted)) : padding;
+#endif
+  }
+#endif
   T some[lanes] = {};
   for (int64_t i = 0; i < lanes; ++i) {
     if (i < count) some[i] = source[i];
@@ -161,6 +196,19 @@ template <typename Out, typename Function, typename... In>
   int64_t i = 0;
   for (; i + lanes <= count; i += lanes) store(target + i, function(load(sources + i)...));
   if (i < count) store_some(target + i, count - i, function(load_some(sources + i, count - i)...));
+}
+
+// The same, with the whole cache lines of `target` streamed.
+template <typename Function, typename... In>
+[[gnu::always_inline]] inline void transform_streaming(float* target, int64_t count,
+                                                       const Function& function,
+                                                       const In*... sources) {
+  constexpr int64_t line = cache_line / sizeof(float);
+  int64_t i = std::min(count, bytes_to_cache_line(target) / int64_t{sizeof(float)});
+  transform(target, i, function, sources...);
+  for (const int64_t end = count - (count - i) % line; i < end; i += lanes)
+    stream(target + i, function(load(sources + i)...));
+  transform(target + i, count - i, function, (sources + i)...);
 }
 
 template <int REACH, size_t... LANE>

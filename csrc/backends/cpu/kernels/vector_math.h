@@ -18,44 +18,58 @@ inline constexpr float ln2_high = 0.693359375F;
 inline constexpr float ln2_low = -2.12194440e-4F;
 
 template <typename... Rest>
-Floats polynomial(Floats x, float highest, Rest... rest) {
+[[gnu::always_inline]] inline Floats polynomial(Floats x, float highest, Rest... rest) {
   Floats sum = splat(highest);
   ((sum = sum * x + rest), ...);
   return sum;
+}
+
+// These keep NaN. GCC would make two instructions of the comparison.
+inline Floats at_least(Floats x, float low) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return _mm256_max_ps(splat(low), x);
+#else
+  return x < low ? splat(low) : x;
+#endif
+}
+inline Floats at_most(Floats x, float high) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  return _mm256_min_ps(splat(high), x);
+#else
+  return x > high ? splat(high) : x;
+#endif
 }
 
 inline Floats magnitude_of(Floats x) { return as<Floats>(as<Words>(x) & 0x7fffffff); }
 inline Floats flip_sign(Floats x, Words by) { return as<Floats>(as<Words>(x) ^ (by & 0x80000000)); }
 inline Floats power_of_two(Ints exponent) { return as<Floats>((as<Words>(exponent) + 127) << 23); }
 
-// e^x is the result times 2^exponent.
-inline Floats exp_fraction(Floats x, Ints& exponent) {
-  const Floats shifted = x * std::numbers::log2e_v<float> + rounder;
-  exponent = as<Ints>(as<Words>(shifted) - as<uint32_t>(rounder));
-  const Floats whole = shifted - rounder;
+// e^x is the result times 2^n. `shifted` is n + `bias`, which is `rounder` or a little more.
+[[gnu::always_inline]] inline Floats exp_fraction(Floats x, float bias, Words& shifted) {
+  const Floats sum = x * std::numbers::log2e_v<float> + bias;
+  shifted = as<Words>(sum);
+  const Floats whole = sum - bias;
   const Floats r = x - whole * ln2_high - whole * ln2_low;
   return polynomial(r, 0.00138154521F, 0.00836874172F, 0.0416683778F, 0.166665211F, 0.49999994F,
                     1.0F, 1.0F);
 }
 
-inline Floats exp(Floats x) {
-  x = x < -104.0F ? splat(-104.0F) : x;
-  x = x > 89.0F ? splat(89.0F) : x;
-  Ints exponent;
-  const Floats fraction = exp_fraction(x, exponent);
+[[gnu::always_inline]] inline Floats exp(Floats x) {
+  Words shifted;
+  const Floats fraction = exp_fraction(at_most(at_least(x, -104.0F), 89.0F), rounder, shifted);
+  const auto exponent = as<Ints>(shifted - as<uint32_t>(rounder));
   // In two steps, which reach the denormals and the largest floats.
   return fraction * power_of_two(exponent >> 1) * power_of_two(exponent - (exponent >> 1));
 }
 
-// For x <= 0. It gives zero for a denormal result, which would be slow to make.
-inline Floats exp_nonpositive(Floats x) {
-  const Ints vanishes = x < -87.0F;
-  Ints exponent;
-  const Floats fraction = exp_fraction(vanishes ? Floats{} : x, exponent);
-  return vanishes ? Floats{} : fraction * power_of_two(exponent);
+// For x <= 0. Below 2^-126.5 the scale's bits are zero, which spares making most denormals.
+[[gnu::always_inline]] inline Floats exp_nonpositive(Floats x) {
+  Words shifted;
+  const Floats fraction = exp_fraction(at_least(x, -88.0F), rounder + 127, shifted);
+  return fraction * as<Floats>(shifted << 23);
 }
 
-inline Floats log(Floats x) {
+[[gnu::always_inline]] inline Floats log(Floats x) {
   const Ints denormal = x < 0x1p-126F;
   const auto bits = as<Words>(denormal ? x * 0x1p24F : x);
   // x = 2^exponent * m, with m between sqrt(1/2) and sqrt(2), and log m = 2 atanh s.
@@ -75,7 +89,7 @@ inline Floats sqrt(Floats x) {
   return x;
 }
 
-inline Floats tanh(Floats x) {
+[[gnu::always_inline]] inline Floats tanh(Floats x) {
   const Floats size = magnitude_of(x);
   const Floats near =
       size +

@@ -1,0 +1,73 @@
+"""The paths that the CPU takes only for large results, and for very thin or very long operands."""
+
+import numpy as np
+import pytest
+import test_matmul
+import test_normalize
+import test_reduce
+import test_rope
+
+import tinsmith as ts
+from support import assert_same, each, place, random, run_op
+
+pytestmark = pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2")
+
+# Results past 12 MiB are streamed: with rows of whole cache lines, and with ragged ones.
+STREAMED = [((3100, 1024), "padded"), ((3100, 1021), "offset")]
+
+
+@pytest.mark.parametrize(("shape", "layout"), STREAMED)
+def test_streamed_copies_and_maps(device, shape, layout):
+    x, row = random(shape), random(shape[1:], seed=1)
+    for source in ("contiguous", "transposed", "stepped"):
+        assert_same(run_op(ts.copy, [x], source, layout), x)
+    assert_same(run_op(ts.add, [x, row], layout), x + row)
+    assert_same(run_op(ts.where, [x > 0, x, row], layout), np.where(x > 0, x, row))
+    order = np.random.default_rng(0).permutation(shape[0])
+    assert_same(run_op(ts.take, [x, order], layout), x[order])
+    assert_same(place(x.astype(np.float16)).astype(ts.float32), x.astype(np.float16).astype("f"))
+
+
+@each("dtype", ["uint8", "float64"])
+def test_a_streamed_permute_goes_in_the_input_s_order(device, dtype):
+    x = random((3, 7, 4700, 128 // np.dtype(dtype).itemsize), dtype)
+    assert_same(ts.copy(place(x)[::-1].permute(2, 0, 1, 3)), x[::-1].transpose(2, 0, 1, 3))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "layout"), [("softmax", *STREAMED[1]), ("layer_norm", (70, 50257), "padded")]
+)
+def test_streamed_rows(device, name, shape, layout):
+    test_normalize.check(name, random(shape), layout)
+
+
+@each("interleaved", [False, True])
+def test_streamed_rope(device, interleaved):
+    test_rope.check(random((1, 6, 4200, 128)), (4200, 64), interleaved=interleaved)
+
+
+@each("dtype", ["float32", "bfloat16"])
+@each("name", ["sum", "max", "argmin"])
+def test_reductions_in_stretches(device, name, dtype):
+    for shape, axis in [((37, 5), 1), ((9001, 7), 0), ((2051, 24), 0), ((77, 4200), 0)]:
+        test_reduce.check(name, random(shape, dtype), axis)
+    test_reduce.check(name, random((3, 70_003), dtype), 1, "offset")
+
+
+# (m, k, n): k in parts, with short and with wide rows; and many rows of few columns.
+THIN = [(1, 70_001, 3), (3, 70_001, 5), (2, 300, 4200), (1001, 3, 8), (1001, 9, 1)]
+
+
+@each("dtype", ["float32", "bfloat16"])
+@each("size", THIN)
+def test_thin_products_give_the_same_bits_on_any_threads(device, size, dtype):
+    m, k, n = size
+    c, a, b = random((n,), dtype, 2), random((m, k), dtype), random((k, n), dtype, 1)
+    original = ts.get_num_threads()
+    for layout in ("contiguous", "transposed"):
+        operands, results = [place(c), place(a), place(b, layout)], []
+        for count in (1, 3, original):
+            ts.set_num_threads(count)
+            results.append(ts.addmm(*operands, alpha=0.3, beta=-1.7))
+        test_matmul.assert_product(results[0], a, b, c, 0.3, -1.7)
+        assert len({result.numpy().tobytes() for result in results}) == 1
