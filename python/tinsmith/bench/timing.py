@@ -11,8 +11,11 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 ROUNDS = 5
-QUIET_PROBE_SECONDS = 0.002
-QUIET_LIMIT_SECONDS = 0.3
+# Other threads' time is added up only at the system's ticks, which may be 10 ms apart.
+QUIET_PROBE_SECONDS = 0.011
+QUIET_LIMIT_SECONDS = 0.5
+# A call that takes longer gains little from being made once before its batch.
+LONGEST_REHEARSAL_SECONDS = 0.08
 
 
 class Timing(NamedTuple):
@@ -31,6 +34,7 @@ class Loop:
     ) -> None:
         self._function, self._wait = function, wait
         self._arguments = itertools.cycle([tuple(each) for each in argument_sets])
+        self.latest = 0.0
         self.period = len(argument_sets)
         # Results are held for a turn, or the allocator would hand back one cached buffer.
         self._results: collections.deque[Any] = collections.deque(maxlen=self.period - 1)
@@ -43,7 +47,8 @@ class Loop:
         for arguments in batch:
             hold(function(*arguments))
         self._wait()
-        return (time.perf_counter() - start) / calls
+        self.latest = (time.perf_counter() - start) / calls
+        return self.latest
 
     def warm_up(self, batch_seconds: float) -> int:
         """Fills the allocator's cache, and returns how many calls take `batch_seconds`."""
@@ -79,8 +84,8 @@ def time_in_turn(loops: Sequence[Loop], seconds: float, share_cores: bool) -> li
             for loop, calls, taken in zip(loops, sizes, samples, strict=True):
                 if share_cores:
                     wait_for_quiet()
-                if calls > 1:
-                    loop.seconds_per_call(1)  # Wakes its threads.
+                if loop.latest < LONGEST_REHEARSAL_SECONDS:
+                    loop.seconds_per_call(1)  # Wakes its threads, and brings its pages back.
                 taken.append(loop.seconds_per_call(calls))
     finally:
         if was_collecting:
