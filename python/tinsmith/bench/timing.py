@@ -11,6 +11,8 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 ROUNDS = 5
+# For a contender whose calls are so long that it has had its time already.
+FEWEST_ROUNDS = 3
 # Other threads' time is added up only at the system's ticks, which may be 10 ms apart.
 QUIET_PROBE_SECONDS = 0.011
 QUIET_LIMIT_SECONDS = 0.5
@@ -82,6 +84,8 @@ def time_in_turn(loops: Sequence[Loop], seconds: float, share_cores: bool) -> li
             sizes.append(loop.warm_up(seconds / ROUNDS))
         for _ in range(ROUNDS):
             for loop, calls, taken in zip(loops, sizes, samples, strict=True):
+                if len(taken) >= FEWEST_ROUNDS and calls == 1 and sum(taken) > seconds:
+                    continue
                 if share_cores:
                     wait_for_quiet()
                 if loop.latest < LONGEST_REHEARSAL_SECONDS:

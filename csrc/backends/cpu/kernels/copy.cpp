@@ -73,6 +73,8 @@ void copy(Bindings bindings) {
   const auto& walk = bindings.back().as<MapArgs>().walk;
   const MapLines lines = map_lines(bindings);
   const bool has_short_runs = walk.rank > 1 && walk.axes[0].size.value < min_direct_run;
+  if (is_16_bit_float(bindings[0].dtype) && bindings[1].dtype == DType::float32)
+    return run_map(bindings, 1, nullptr, 1);
   if (bindings[0].dtype != bindings[1].dtype || (has_short_runs && !lines[0].streams))
     return run_map(bindings, 1, cast_loop_for(bindings[0].dtype, bindings[1].dtype), 1);
   if (lines[0].streams) return move_runs(in_input_order(walk), lines);

@@ -11,6 +11,7 @@ void run_block(const MapLines& lines, size_t arity, Loop loop, int64_t count) {
   std::array<const void*, map_inputs> inputs{};
   for (size_t i = 1; i <= arity; ++i)
     inputs[i - 1] = read_line<void>(lines[i], count, scratch[i].data());
+  if (loop == nullptr) return write_from(inputs[0], lines[0], count);
   if (lines[0].streams) return loop(lines[0].data, inputs.data(), count, true);
   void* out = workplace<void>(lines[0], scratch[0].data());
   loop(out, inputs.data(), count, false);

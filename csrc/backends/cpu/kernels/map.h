@@ -40,6 +40,7 @@ using MapLines = std::array<Line, 1 + map_inputs>;
 MapLines map_lines(Bindings bindings);
 
 // Runs the loop over operands of any strides. An element costs about `cost` additions.
+// With no loop, the one input is written as it is read.
 void run_map(Bindings bindings, size_t arity, Loop loop, int64_t cost);
 
 // Runs shorter than this are gathered, many to a block.

@@ -264,12 +264,11 @@ void compute_integers(const Block& block) {
 }
 
 // Vectors run along the faster axis of `b`, unless that is too short to fill them.
-bool goes_by_dots(const MatmulArgs& args, DType dtype) {
+bool goes_by_dots(const MatmulArgs& args) {
   const MatrixStrides& b = args.strides[matrix_b];
   if (std::min(args.k, args.n) >= min_vector_run) return std::abs(b.row) < std::abs(b.column);
   if (b.row == 1 && args.k >= lanes) return true;
-  const bool reads_short_rows =
-      args.n >= lanes || (has_masked_loads && dtype == DType::float32 && args.n > 2);
+  const bool reads_short_rows = args.n >= lanes || (args.n > 1 && b.row == args.n);
   return args.k >= args.n && !(b.column == 1 && reads_short_rows);
 }
 
@@ -286,7 +285,7 @@ void multiply_skinny(Bindings bindings) {
   constexpr int64_t wanted_tasks = 32;
   const auto& args = bindings.back().as<MatmulArgs>();
   const int64_t depth = std::max<int64_t>(args.k, 1);
-  if (goes_by_dots(args, bindings[matrix_b].dtype)) {
+  if (goes_by_dots(args)) {
     const int64_t parts = std::min(wanted_tasks / (args.batch.count * ceil_div(args.n, 8)),
                                    args.k / min_parallel_work);
     if (parts > 1)
@@ -298,8 +297,10 @@ void multiply_skinny(Bindings bindings) {
   const int64_t widest = args.k < min_vector_run ? block_length : widest_skinny;
   const int64_t across = ceil_div(args.n, widest);
   const int64_t width = std::min(args.n, round_up(ceil_div(args.n, across), 32));
-  const int64_t most_parts = std::min({wanted_tasks / (args.batch.count * across),
-                                       ceil_div(args.k * width, task_size), args.k / 32});
+  // Each part leaves a row of sums to add, so only the first few may be short.
+  const int64_t most_parts =
+      std::min({wanted_tasks / (args.batch.count * across), ceil_div(args.k * width, task_size),
+                args.k / 32, std::max<int64_t>(args.k / 256, 8)});
   // A power of two goes evenly into most counts of threads.
   const auto parts = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most_parts)));
   if (parts > 1) return compute_skinny_in_parts<false>(bindings, width, parts);

@@ -12,7 +12,7 @@ namespace {
 // Floats to a piece, which is read several times and should stay in the second-level cache.
 constexpr int64_t piece_floats = 16384;
 // Shorter rows spend their time merging lanes.
-constexpr int64_t min_row_length = 48;
+constexpr int64_t min_row_length = 40;
 
 // A strip is one row, or, if ABREAST, up to `lanes` neighbouring rows.
 template <typename Op, bool ABREAST>
@@ -79,7 +79,9 @@ class Normalizer {
       // A whole row keeps its exponentials, and so computes each once.
       float* kept = ABREAST ? scratch.values.data()
                             : workplace(out_.moved(strip.start[0]), scratch.values.data());
-      const Floats scale = 1.0F / Op::exponentiate(kept, row, next_row(strip));
+      const Floats scale =
+          1.0F /
+          Op::exponentiate(kept, row, upcoming(strip.start[1] + neighbours_.strides[1])).spread;
       write(
           strip, 0, scratch, [scale](Floats x) { return x * scale; },
           static_cast<const float*>(kept));
@@ -88,39 +90,33 @@ class Normalizer {
     }
   }
 
-  // Only a hint, so it may lie past the end.
-  [[nodiscard]] Upcoming next_row(const Strip& strip) const {
+  // Only a hint, so the offset may lie past the end.
+  [[nodiscard]] Upcoming upcoming(int64_t offset) const {
     if (ABREAST || in_.stride != 1) return {};
     const int64_t size = size_of(in_.dtype);
-    return {reinterpret_cast<uintptr_t>(in_.data) +
-                static_cast<uintptr_t>((strip.start[1] + neighbours_.strides[1]) * size),
-            size};
+    return {reinterpret_cast<uintptr_t>(in_.data) + static_cast<uintptr_t>(offset * size), size};
   }
 
   void run_in_pieces() const {
     std::vector<Stats> stats(static_cast<size_t>(strips_ * pieces_));
+    std::vector<Stats> totals(stats.size());
     const auto measure = [&](int64_t begin, int64_t end) {
-      for (int64_t task = begin; task < end; ++task) {
-        stats.data()[task] = Op::measure(
-            read(strip_at(task / pieces_), task % pieces_ * piece_length, *scratch_for<Scratch>()));
-      }
+      for (int64_t task = begin; task < end; ++task)
+        stats.data()[task] = totals.data()[task] =
+            measure_piece(strip_at(task / pieces_), task % pieces_ * piece_length);
     };
     // Pairwise, into the strip's first entry.
     const auto merge = [&](int64_t strip) {
-      Stats* own = stats.data() + strip * pieces_;
+      Stats* own = totals.data() + strip * pieces_;
       for (int64_t reach = 1; reach < pieces_; reach *= 2) {
         for (int64_t i = 0; i + reach < pieces_; i += 2 * reach)
           own[i] = Op::merge(own[i], own[i + reach]);
       }
     };
     const auto finish = [&](int64_t begin, int64_t end) {
-      Scratch& scratch = *scratch_for<Scratch>();
-      for (int64_t task = begin; task < end; ++task) {
-        const Strip strip = strip_at(task / pieces_);
-        const int64_t first = task % pieces_ * piece_length;
-        rescale(strip, first, scratch, stats.data()[task - task % pieces_],
-                read(strip, first, scratch), read_affine(first, scratch));
-      }
+      for (int64_t task = begin; task < end; ++task)
+        finish_piece(strip_at(task / pieces_), task % pieces_ * piece_length, stats.data()[task],
+                     totals.data()[task - task % pieces_]);
     };
     // With strips to go round, a thread takes one whole, and finds it in the cache the second time.
     if (strips_ >= 4 * thread_count()) {
@@ -135,6 +131,31 @@ class Normalizer {
     parallel_for(strips_ * pieces_, 2 * piece_floats, measure);
     for (int64_t strip = 0; strip < strips_; ++strip) merge(strip);
     parallel_for(strips_ * pieces_, 2 * piece_floats, finish);
+  }
+
+  // Where softmax can leave a piece's exponentials until its row's sum is known, if anywhere.
+  [[nodiscard]] float* kept_exponentials(const Strip& strip, int64_t first) const {
+    if (ABREAST || !std::is_same_v<Op, Softmax> || out_.dtype != DType::float32 || out_.stride != 1)
+      return nullptr;
+    return reinterpret_cast<float*>(out_.moved(strip.start[0] + first).data);
+  }
+
+  [[nodiscard]] Stats measure_piece(const Strip& strip, int64_t first) const {
+    const Piece<ABREAST> piece = read(strip, first, *scratch_for<Scratch>());
+    float* kept = kept_exponentials(strip, first);
+    if (kept == nullptr) return Op::measure(piece);
+    return Softmax::exponentiate(kept, piece, upcoming(strip.start[1] + first + piece_length));
+  }
+
+  void finish_piece(const Strip& strip, int64_t first, const Stats& own, const Stats& total) const {
+    if (float* kept = kept_exponentials(strip, first)) {
+      const Floats scale = exp_nonpositive(own.center - total.center) / total.spread;
+      return transform(
+          kept, length_from(first), [scale](Floats x) { return x * scale; },
+          static_cast<const float*>(kept));
+    }
+    Scratch& scratch = *scratch_for<Scratch>();
+    rescale(strip, first, scratch, total, read(strip, first, scratch), read_affine(first, scratch));
   }
 
   Affine read_affine(int64_t first, Scratch& scratch) const {

@@ -79,10 +79,10 @@ struct Softmax : Exponentials {
     };
   }
 
-  // Writes exp(x - the largest), and returns their sum. Memory would be idle meanwhile, so it is
-  // asked for the next row.
+  // Measures, and writes exp(x - the largest). Memory would be idle meanwhile, so it is asked for
+  // what comes next.
   template <bool ABREAST>
-  static Floats exponentiate(float* out, const Piece<ABREAST>& row, Upcoming next) {
+  static Stats exponentiate(float* out, const Piece<ABREAST>& row, Upcoming next) {
     const Floats top = row.largest();
     const auto [values, size] = row;
     int64_t i = 0;
@@ -93,7 +93,8 @@ struct Softmax : Exponentials {
       }
     }
     transform(out + i, size - i, [top](Floats x) { return exp_nonpositive(x - top); }, values + i);
-    return Piece<ABREAST>{out, size}.sum_of([](Floats x) { return x; });
+    return {top, Floats{}, Piece<ABREAST>{out, size}.sum_of([](Floats x) { return x; }),
+            row.count()};
   }
 };
 

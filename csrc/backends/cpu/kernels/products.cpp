@@ -68,7 +68,7 @@ void dots(float* sums, const T* rows, int64_t pitch, int64_t count, int64_t leng
   }
 }
 
-// In stretches, as above.
+// In stretches, as above. Rows and sums may all fall in one set of the cache, which has eight ways.
 template <typename T, size_t... ROW>
 void scaled_rows(float* sums, const T* rows, int64_t pitch, int64_t count, int64_t length,
                  const float* factors, std::index_sequence<ROW...>) {
@@ -94,10 +94,12 @@ void scaled_short_rows(float* sums, const T* rows, int64_t pitch, int64_t count,
   constexpr int chains = 4;
   Floats partial[chains] = {};
   int64_t row = 0;
-  for (; row + chains <= count; row += chains) {
+  // Where rows lie end to end, a load may run on into the next ones, whose lanes are dropped.
+  const int64_t whole = pitch == length ? count - lanes / length : 0;
+  for (; row + chains <= whole; row += chains) {
 #pragma GCC unroll 4
     for (int chain = 0; chain < chains; ++chain)
-      partial[chain] += factors[row + chain] * load_some(rows + (row + chain) * pitch, length);
+      partial[chain] += factors[row + chain] * load(rows + (row + chain) * pitch);
   }
   for (; row < count; ++row) partial[0] += factors[row] * load_some(rows + row * pitch, length);
   store_some(sums, length,
@@ -121,10 +123,10 @@ void add_dots(float* sums, const Rows& rows, const float* vector) {
 void add_scaled_rows(float* sums, const Rows& rows, const float* factors) {
   with_float_type(rows.first.dtype, [&]<typename T>(Tag<T>) {
     const auto* first = reinterpret_cast<const T*>(rows.first.data);
-    if (rows.length < lanes)
+    if (rows.length > 0 && rows.length < lanes)
       return scaled_short_rows(sums, first, rows.pitch, rows.count, rows.length, factors);
     scaled_rows(sums, first, rows.pitch, rows.count, rows.length, factors,
-                std::make_index_sequence<8>());
+                std::make_index_sequence<6>());
   });
 }
 

@@ -13,6 +13,7 @@ namespace {
 constexpr int64_t wanted_tasks = 64;
 constexpr int64_t min_columns = 8;
 constexpr int64_t min_row_length = 16;
+constexpr int64_t min_column_length = 32;
 
 // A core gets more from memory through several distant streams than through one.
 constexpr int streams = 4;
@@ -228,13 +229,16 @@ void run_reduction(Bindings bindings, const Functions& functions) {
 
   const int64_t work =
       std::clamp<int64_t>(args.kept.count * length / wanted_tasks, min_parallel_work, task_size);
-  const int64_t width = std::clamp<int64_t>(by_columns ? widest : work / length, 1,
+  // Over few rows, the states take more of the time than the rows, and should stay in the cache.
+  const int64_t columns = length < min_column_length ? block_length / 2 : widest;
+  const int64_t width = std::clamp<int64_t>(by_columns ? columns : work / length, 1,
                                             std::min(widest, kept.size.value));
   const int64_t blocks_per_run = ceil_div(kept.size.value, width);
   const int64_t blocks = args.kept.count / kept.size.value * blocks_per_run;
   // Wide tasks leave many states to merge, so they are fewer, and take many rows each.
-  const int64_t most_parts = std::min(wanted_tasks / (blocks * ceil_div(width, block_length)),
-                                      length / std::max<int64_t>(ceil_div(work, width), 32));
+  const int64_t most_parts =
+      std::min(wanted_tasks / (blocks * ceil_div(width, block_length)),
+               length / std::max<int64_t>(ceil_div(work, width), min_column_length));
   const int64_t part_length = ceil_div(length, std::max<int64_t>(most_parts, 1));
   const int64_t parts = ceil_div(length, part_length);
   const size_t task_bytes = static_cast<size_t>(width) * functions.state_size;

@@ -157,9 +157,6 @@ inline Ints lane_numbers() {
   return numbers;
 }
 
-// Whether `load_some` is quick for floats.
-inline constexpr bool has_masked_loads = lanes > 4;
-
 // For the end of an array, where count < lanes. Nothing past it is touched.
 template <typename T>
 Floats load_some(const T* source, int64_t count, Floats padding = Floats{}) {
