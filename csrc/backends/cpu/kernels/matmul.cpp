@@ -268,8 +268,8 @@ bool goes_by_dots(const MatmulArgs& args) {
   const MatrixStrides& b = args.strides[matrix_b];
   if (std::min(args.k, args.n) >= min_vector_run) return std::abs(b.row) < std::abs(b.column);
   if (b.row == 1 && args.k >= lanes) return true;
-  const bool reads_short_rows = args.n >= lanes || (args.n > 1 && b.row == args.n);
-  return args.k >= args.n && !(b.column == 1 && reads_short_rows);
+  const bool has_quick_rows = b.column == 1 && (args.n >= lanes || (args.n > 1 && b.row == args.n));
+  return args.k >= args.n && !has_quick_rows;
 }
 
 // Narrower blocks where the threads would not each get one. No sum's order depends on it.

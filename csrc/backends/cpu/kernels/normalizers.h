@@ -46,11 +46,10 @@ struct Upcoming {
   int64_t element_size = 0;
 
   void prefetch(int64_t first, int64_t count) const {
-    for (int64_t i = 0; i < count * int64_t{sizeof(float)}; i += cache_line) {
+    const uintptr_t start = address + static_cast<uintptr_t>(first * element_size);
+    for (uintptr_t i = 0; i < static_cast<size_t>(count) * sizeof(float); i += cache_line) {
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
-      __builtin_prefetch(
-          reinterpret_cast<const void*>(address + static_cast<uintptr_t>(first * element_size + i)),
-          0, 2);
+      __builtin_prefetch(reinterpret_cast<const void*>(start + i), 0, 2);
     }
   }
 };
