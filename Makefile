@@ -6,7 +6,7 @@ comma := ,
 SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cmake csrc shaders python tests/metal/double tests/metal/sanitized \
 		-type f ! -name '*.pyc' ! -name '*.so')
-NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES)) $(wildcard tests/msl_lint/include/*.h)
+NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES)) $(wildcard tests/msl_lint/include/*.h benchmarks/*.c)
 ON_LINUX := $(filter Linux,$(shell uname))
 # NVRTC must be no newer than the driver.
 CUDA_MAJOR := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')

@@ -33,8 +33,6 @@ template <typename T, int SIZE, int KEYS, typename I, int THREADS>
   constexpr int weight_pitch = KEYS + attention_tile_padding / sizeof(T);
   // A 16-bit weight is split in two terms, which together keep float32's accuracy, nearly.
   constexpr int terms = sizeof(T) == 2 ? 2 : 1;
-  // Keeps small weights out of half's denormals.
-  constexpr float boost = is_same<T, half>::value ? 16384.0f : 1.0f;
   threadgroup Pack<T, width> query_memory[block_queries * pitch / width];
   threadgroup Pack<T, width> shared_memory[KEYS * pitch / width];  // the keys, then the values
   threadgroup float scores[simds][8][score_pitch];
@@ -122,7 +120,7 @@ template <typename T, int SIZE, int KEYS, typename I, int THREADS>
     factors[simd][row][2 * quarter + 1] = fade;
 #pragma unroll
     for (int i = 0; i < KEYS / 4; ++i) {
-      float weight = exp_nonpositive(mine[i] - top) * boost;
+      float weight = exp_nonpositive(mine[i] - top) * weight_boost<T>();
       total += weight;
 #pragma unroll
       for (int term = 0; term < terms; ++term) {

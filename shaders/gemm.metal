@@ -120,7 +120,8 @@ template <typename Out, typename T, bool A_TURNED, bool B_TURNED, int DOWN, int 
     for (int r = 0; r < 8; ++r) {
       const I row = top + I(simd_top) + 8 * i + r;
       if (row < I(args.m) && column < I(args.n)) {
-        write_product(out, c, args, starts, row, column, strips[simd][r][lane]);
+        write_product(out, load_addend(c, args, starts, row, column), args, starts, row, column,
+                      strips[simd][r][lane]);
       }
     }
   }

@@ -1,33 +1,31 @@
 // Matrix products that read `b` once for every ROWS rows of `a`: for few rows, and for integers.
 // A team of `args.lanes` threads shares one part of k. With one part it writes the output; with
-// more it writes partial sums, laid out [batch][row][column][part], for matvec_partials to add.
+// more it writes partial sums, laid out [part][batch][row][column], for matvec_partials to add.
 
 #include "args/matmul.h"
 #include "lib/pack.h"
 #include "lib/product.h"
 #include "lib/team.h"
 
-// Loads of `b` that a thread issues before it uses the first.
-constant constexpr int loads_in_flight = 4;
-
 template <typename Out, typename T, typename I>
-inline void write_sum(device Out* out, device const T* c, device Wrapping<T>* partials,
+inline void write_sum(device Out* out, T addend, device Wrapping<T>* partials,
                       constant MatmulArgs& args, Offsets<I, matrix_operands> starts, I batch, I row,
                       I column, I part, Wrapping<T> sum) {
-  if (args.parts == 1) return write_product(out, c, args, starts, row, column, sum);
-  partials[((batch * I(args.m) + row) * I(args.n) + column) * I(args.parts) + part] = sum;
+  if (args.parts == 1) return write_product(out, addend, args, starts, row, column, sum);
+  partials[((part * I(args.batch.count) + batch) * I(args.m) + row) * I(args.n) + column] = sum;
 }
 
 template <typename T, int W>
-inline Wrapping<T> dot_packs(Pack<T, W> a, Pack<T, W> b) {
+inline Wrapping<T> dot_packs(Fetched<T, W> a, Fetched<T, W> b) {
   Wrapping<T> sum = 0;
 #pragma unroll
-  for (int i = 0; i < W; ++i) sum += Wrapping<T>(a.at[i]) * Wrapping<T>(b.at[i]);
+  for (int i = 0; i < W; ++i) sum += Wrapping<T>(a.at(i)) * Wrapping<T>(b.at(i));
   return sum;
 }
 
-// For a `b` that runs fastest along k: a team takes one column.
-template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
+// For a `b` that runs fastest along k: a team takes one column. PLAIN promises one row,
+// one batch and one part, all in whole packs; a small product is bound by working out the rest.
+template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_dot(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], device Wrapping<T>* partials [[buffer(4)]],
@@ -39,63 +37,94 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
   const uint member = simd * simd_width + lane;
   const uint lane_bits = 31 - clz(args.lanes);
   I batch = flat_group<I>(group, groups) * I(THREADS >> lane_bits) + I(member >> lane_bits);
-  const I part = args.parts == 1 ? I(0) : peel(batch, I(args.parts));
-  const I first_row = args.m <= ROWS ? I(0) : peel(batch, ceil_div(I(args.m), I(ROWS))) * ROWS;
-  const I column = peel(batch, I(args.n));
-  const bool live = batch < I(args.batch.count);
-  const Offsets<I, matrix_operands> starts = locate(args.batch, live ? batch : I(0));
+  const I part = PLAIN || args.parts == 1 ? I(0) : peel(batch, I(args.parts));
+  const I first_row =
+      PLAIN || args.m <= ROWS ? I(0) : peel(batch, ceil_div(I(args.m), I(ROWS))) * ROWS;
+  const bool live = PLAIN ? batch < I(args.n) : quotient(batch, args.columns) < I(args.batch.count);
+  if (!live) batch = 0;
+  const I column = PLAIN ? batch : peel(batch, args.columns);
+  const Offsets<I, matrix_operands> starts =
+      PLAIN ? origins_of<I>(args.batch) : locate(args.batch, batch);
   b += matrix_offset(args, starts, matrix_b, I(0), column);
   I rows[ROWS];  // a row past the end repeats the last one
 #pragma unroll
   for (int r = 0; r < ROWS; ++r) {
-    rows[r] = matrix_offset(args, starts, matrix_a, lesser(first_row + r, I(args.m) - 1), I(0));
+    rows[r] = matrix_offset(args, starts, matrix_a,
+                            PLAIN ? I(0) : lesser(first_row + r, I(args.m) - 1), I(0));
   }
 
   const I step = I(args.lanes) * W;
-  const I end = live ? lesser((part + 1) * I(args.part_length), I(args.k)) : I(0);
-  const I packed_end = args.a_packed != 0 && args.b_packed != 0 ? end : I(0);
-  I k = part * I(args.part_length) + I(member & (args.lanes - 1)) * W;
+  const I end = !live   ? I(0)
+                : PLAIN ? I(args.k)
+                        : lesser((part + 1) * I(args.part_length), I(args.k));
+  const I packed_end = PLAIN ? end : args.a_packed != 0 && args.b_packed != 0 ? end / W * W : I(0);
+  const I first = part * I(args.part_length) + I(member & (args.lanes - 1)) * W;
+  const bool writes = live && (member & (args.lanes - 1)) == 0;
+  // Read now, so that a small product waits for memory only once.
+  T addends[ROWS] = {};
+#pragma unroll
+  for (int r = 0; r < ROWS; ++r) {
+    if (writes && first_row + r < I(args.m))
+      addends[r] = load_addend(c, args, starts, first_row + r, column);
+  }
+
   Wrapping<T> sums[ROWS] = {};
-  for (; k + (loads_in_flight - 1) * step + W <= packed_end; k += loads_in_flight * step) {
-    Pack<T, W> packs[loads_in_flight];
+  for (I k = first; k < packed_end; k += LOADS * step) {
+    Fetched<T, W> packs[LOADS] = {};
 #pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) packs[i] = load_pack<W>(b + k + i * step);
+    for (int i = 0; i < LOADS; ++i) {
+      if (k + i * step < packed_end) packs[i] = fetch<W>(b + (k + i * step));
+    }
 #pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) {
+    for (int r = 0; r < ROWS; ++r) {
+      Fetched<T, W> factors[LOADS] = {};
 #pragma unroll
-      for (int r = 0; r < ROWS; ++r) {
-        sums[r] += dot_packs(load_pack<W>(a + rows[r] + k + i * step), packs[i]);
+      for (int i = 0; i < LOADS; ++i) {
+        if (k + i * step < packed_end) factors[i] = fetch<W>(a + (rows[r] + k + i * step));
+      }
+      // Across the packs first: pack by pack, the compiler puts loads off, and their waits add up.
+#pragma unroll
+      for (int j = 0; j < W; ++j) {
+#pragma unroll
+        for (int i = 0; i < LOADS; ++i)
+          sums[r] += Wrapping<T>(factors[i].at(j)) * Wrapping<T>(packs[i].at(j));
       }
     }
   }
   const I a_stride = I(args.strides[matrix_a].column);
   const I b_stride = I(args.strides[matrix_b].row);
-  for (; k < end; k += step) {
-    const Pack<T, W> pack = load_chunk<W>(b + k * b_stride, b_stride, end - k, args.b_packed != 0);
+  const I done =
+      packed_end > part * I(args.part_length) ? packed_end - part * I(args.part_length) : I(0);
+  for (I k = first + done; !PLAIN && k < end; k += step) {
+    const Fetched<T, W> pack =
+        fetch_chunk<W>(b + k * b_stride, b_stride, end - k, args.b_packed != 0);
 #pragma unroll
     for (int r = 0; r < ROWS; ++r) {
       sums[r] += dot_packs(
-          load_chunk<W>(a + (rows[r] + k * a_stride), a_stride, end - k, args.a_packed != 0), pack);
+          fetch_chunk<W>(a + (rows[r] + k * a_stride), a_stride, end - k, args.a_packed != 0),
+          pack);
     }
   }
 
 #pragma unroll
   for (int r = 0; r < ROWS; ++r) {
     const Wrapping<T> sum = merge_team<Plus>(sums[r], args.lanes, scratch[r], member);
-    if (live && (member & (args.lanes - 1)) == 0 && first_row + r < I(args.m)) {
-      write_sum(out, c, partials, args, starts, batch, first_row + r, column, part, sum);
+    if (PLAIN && writes) {
+      write_product(out, addends[r], args, starts, I(0), column, sum);
+    } else if (writes && first_row + r < I(args.m)) {
+      write_sum(out, addends[r], partials, args, starts, batch, first_row + r, column, part, sum);
     }
   }
 }
 
 template <typename T, int W, int ROWS, typename I>
-inline void add_scaled(thread Wrapping<T> (&sums)[ROWS][W], device const T* a,
-                       thread const I (&rows)[ROWS], I offset, Pack<T, W> pack) {
+inline void add_scaled(thread Several<Wrapping<T>, W> (&sums)[ROWS], device const T* a,
+                       thread const I (&rows)[ROWS], I offset, Fetched<T, W> pack) {
 #pragma unroll
   for (int r = 0; r < ROWS; ++r) {
     const Wrapping<T> factor = Wrapping<T>(a[rows[r] + offset]);
 #pragma unroll
-    for (int j = 0; j < W; ++j) sums[r][j] += factor * Wrapping<T>(pack.at[j]);
+    for (int j = 0; j < W; ++j) sums[r].at[j] += factor * Wrapping<T>(pack.at(j));
   }
 }
 
@@ -107,8 +136,9 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
     device const T* c [[buffer(3)]], device Wrapping<T>* partials [[buffer(4)]],
     constant MatmulArgs& args [[buffer(5)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
-  threadgroup Wrapping<T> scratch[THREADS];
+  threadgroup Several<Wrapping<T>, W> scratch[THREADS];
 
+  constexpr int in_flight = 4;
   const uint width = THREADS / args.lanes;
   I batch = flat_group<I>(group, groups);
   const I column =
@@ -131,56 +161,55 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
   const I end = valid > 0 ? lesser((part + 1) * I(args.part_length), I(args.k)) : I(0);
   const I packed_end = args.b_packed != 0 && valid >= W ? end : I(0);
   I k = part * I(args.part_length) + I(member / width);
-  Wrapping<T> sums[ROWS][W] = {};
-  for (; k + (loads_in_flight - 1) * lanes < packed_end; k += loads_in_flight * lanes) {
-    Pack<T, W> packs[loads_in_flight];
+  Several<Wrapping<T>, W> sums[ROWS] = {};
+  for (; k + (in_flight - 1) * lanes < packed_end; k += in_flight * lanes) {
+    Fetched<T, W> packs[in_flight];
 #pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) {
-      packs[i] = load_pack<W>(b + (top + (k + i * lanes) * b_stride));
+    for (int i = 0; i < in_flight; ++i) {
+      packs[i] = fetch<W>(b + (top + (k + i * lanes) * b_stride));
     }
 #pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) {
+    for (int i = 0; i < in_flight; ++i) {
       add_scaled(sums, a, rows, (k + i * lanes) * a_stride, packs[i]);
     }
   }
   for (; k < end; k += lanes) {
     add_scaled(sums, a, rows, k * a_stride,
-               load_chunk<W>(b + (top + k * b_stride), I(args.strides[matrix_b].column), valid,
-                             args.b_packed != 0));
+               fetch_chunk<W>(b + (top + k * b_stride), I(args.strides[matrix_b].column), valid,
+                              args.b_packed != 0));
   }
 
 #pragma unroll
   for (int r = 0; r < ROWS; ++r) {
     if (first_row + r >= I(args.m)) break;
+    if (r > 0) threadgroup_barrier(mem_flags::mem_threadgroup);
+    sums[r] = merge_columns<Each<Plus>>(sums[r], width, args.lanes, scratch, member);
 #pragma unroll
     for (int j = 0; j < W; ++j) {
-      const Wrapping<T> sum = merge_columns<Plus>(sums[r][j], width, args.lanes, scratch, member);
-      if (member < width && j < valid) {
-        write_sum(out, c, partials, args, starts, batch, first_row + r, column + j, part, sum);
-      }
+      if (member >= width || j >= valid) break;
+      write_sum(out, load_addend(c, args, starts, first_row + r, column + j), partials, args,
+                starts, batch, first_row + r, column + j, part, sums[r].at[j]);
     }
   }
 }
 
-// A team of up to one SIMD-group adds one output's partial sums.
+// A team adds one output's partial sums. Its threads are THREADS / lanes apart.
 template <typename Out, typename T, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_partials(
     device Out* out [[buffer(0)]], device const T* c [[buffer(1)]],
     device const Wrapping<T>* partials [[buffer(2)]], constant MatmulArgs& args [[buffer(3)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
-    uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
-  const uint member = simd * simd_width + lane;
-  const I output = flat_group<I>(group, groups) * I(THREADS / args.lanes) + I(member / args.lanes);
-  I batch = output;
-  const I column = peel(batch, I(args.n));
-  const I row = peel(batch, I(args.m));
-  const I parts = batch < I(args.batch.count) ? I(args.parts) : I(0);
-  Wrapping<T> sum = 0;
-  for (I part = I(member % args.lanes); part < parts; part += I(args.lanes)) {
-    sum += partials[output * parts + part];
-  }
-  sum = merge_lanes<Plus>(sum, args.lanes);
-  if (parts > 0 && member % args.lanes == 0) {
-    write_product(out, c, args, locate(args.batch, batch), row, column, sum);
-  }
+    uint member [[thread_index_in_threadgroup]]) {
+  threadgroup Wrapping<T> scratch[THREADS];
+
+  const uint width = THREADS / args.lanes;
+  const I outputs = I(args.batch.count) * I(args.m) * I(args.n);
+  I output = flat_group<I>(group, groups) * I(width) + I(member % width);
+  const Wrapping<T> sum = merge_partials<Plus>(partials, output, outputs, I(args.parts),
+                                               Wrapping<T>(0), width, args.lanes, scratch, member);
+  if (output >= outputs || member >= width) return;
+  const I column = peel(output, args.columns);
+  const I row = peel(output, I(args.m));
+  const Offsets<I, matrix_operands> starts = locate(args.batch, output);
+  write_product(out, load_addend(c, args, starts, row, column), args, starts, row, column, sum);
 }

@@ -1,6 +1,6 @@
 // Reductions over any axes of any layout. A team of `args.lanes` threads shares one part of one
 // output's work. With one part it writes the output; with more it writes partial states, laid out
-// [output][part], for reduce_partials to merge.
+// [part][output], for reduce_partials to merge.
 
 #include "args/reduce.h"
 #include "lib/convert.h"
@@ -17,16 +17,32 @@ inline void write_state(device Out* out, device State* partials, constant Reduce
   if (args.parts == 1) {
     out[out_offset] = convert<Out>(Reducer::result(state, args.reduced.count));
   } else {
-    partials[output * I(args.parts) + part] = state;
+    partials[part * I(args.kept.count) + output] = state;
   }
 }
 
 template <typename Reducer, typename T, int W, typename I>
-inline typename Reducer::State fold_chunk(Pack<T, W> chunk, I valid, I position, I step) {
-  typename Reducer::State state = Reducer::lift(chunk.at[0], position);
+inline typename Reducer::State fold_chunk(Fetched<T, W> chunk, I valid, I position, I step) {
+  typename Reducer::State state = Reducer::lift(chunk.at(0), position);
 #pragma unroll
   for (int i = 1; i < W; ++i) {
-    if (i < valid) state = Reducer::merge(state, Reducer::lift(chunk.at[i], position + i * step));
+    if (i < valid)
+      state = merge_in_order<Reducer>(state, Reducer::lift(chunk.at(i), position + i * step));
+  }
+  return state;
+}
+
+// N aligned chunks of a contiguous run, `step` apart, all in flight at once.
+template <typename Reducer, int W, int N, typename T, typename I>
+inline typename Reducer::State fold_chunks(device const T* run, I first, I step) {
+  Fetched<T, W> chunks[N];
+#pragma unroll
+  for (int i = 0; i < N; ++i) chunks[i].load(run + (first + i * step));
+  typename Reducer::State state = fold_chunk<Reducer>(chunks[0], I(W), first, I(1));
+#pragma unroll
+  for (int i = 1; i < N; ++i) {
+    state = merge_in_order<Reducer>(state,
+                                    fold_chunk<Reducer>(chunks[i], I(W), first + i * step, I(1)));
   }
   return state;
 }
@@ -58,25 +74,33 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
   I chunk = part * I(args.part_length) + I(member & (args.lanes - 1));
   State state = Reducer::identity();
 
-  // One contiguous run, the common case, needs no index arithmetic.
-  const bool flat = args.packed != 0 && args.reduced.rank == 1;
-  const I flat_end = flat ? lesser(end, run_length / W) : I(0);
-  for (; chunk + (loads_in_flight - 1) * lanes < flat_end; chunk += loads_in_flight * lanes) {
-    Pack<T, W> packs[loads_in_flight];
-#pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) packs[i] = load_pack<W>(in + (chunk + i * lanes) * W);
-#pragma unroll
-    for (int i = 0; i < loads_in_flight; ++i) {
-      const I position = (chunk + i * lanes) * W;
-      state = Reducer::merge(state, fold_chunk<Reducer>(packs[i], I(W), position, I(1)));
+  if (args.reduced.rank == 1 && stride == 1) {
+    // One contiguous run, the common case, needs no index arithmetic. Its aligned middle is read in
+    // chunks, and the first part takes the ragged ends.
+    const I head = lesser(I((0u - uint(kept.of[0]) - args.phase) % W), run_length);
+    const I whole_chunks = (run_length - head) / W;
+    const I flat_end = lesser(end, whole_chunks);
+    for (; chunk + (loads_in_flight - 1) * lanes < flat_end; chunk += loads_in_flight * lanes) {
+      state = Reducer::merge(
+          state, fold_chunks<Reducer, W, loads_in_flight>(in, head + chunk * W, lanes * W));
     }
+    for (; chunk < flat_end; chunk += lanes) {
+      state = Reducer::merge(state, fold_chunks<Reducer, W, 1>(in, head + chunk * W, I(0)));
+    }
+    const I ragged = live && part == 0 ? run_length - whole_chunks * W : I(0);
+    for (I edge = I(member & (args.lanes - 1)); edge < ragged; edge += lanes) {
+      const I position = edge < head ? edge : edge + whole_chunks * W;
+      const T value = in[position];
+      state = Reducer::merge(state, Reducer::lift(value, position));
+    }
+    chunk = end;
   }
   for (; chunk < end; chunk += lanes) {
     I run = chunk;
     const I column = peel(run, args.chunks_per_run) * W;
     const Offsets<I, 2> at = locate_in_run(args.reduced, run, column);
     const I valid = run_length - column;
-    const Pack<T, W> pack = load_chunk<W>(in + at.of[0], stride, valid, args.packed != 0);
+    const Fetched<T, W> pack = fetch_chunk<W>(in + at.of[0], stride, valid, args.packed != 0);
     state = Reducer::merge(state, fold_chunk<Reducer>(pack, valid, at.of[1], step));
   }
 
@@ -96,7 +120,7 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
     uint member [[thread_index_in_threadgroup]]) {
   using Reducer = Reduction<Op, T, I>;
   using State = typename Reducer::State;
-  threadgroup State scratch[THREADS];
+  threadgroup Several<State, W> scratch[THREADS];
 
   const I lanes = I(args.lanes);
   const uint width = THREADS / args.lanes;
@@ -112,68 +136,65 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
   const I valid = run_length - column;
   const I end = live ? lesser((part + 1) * I(args.part_length), I(args.reduced.count)) : I(0);
   I row = part * I(args.part_length) + I(member / width);
-  State states[W];
+  Several<State, W> states;
 #pragma unroll
-  for (int j = 0; j < W; ++j) states[j] = Reducer::identity();
+  for (int j = 0; j < W; ++j) states.at[j] = Reducer::identity();
 
   if (args.packed != 0 && valid >= W && args.reduced.rank == 1) {
     const I stride = I(args.reduced.axes[0].strides[0]);
     for (; row + (loads_in_flight - 1) * lanes < end; row += loads_in_flight * lanes) {
-      Pack<T, W> packs[loads_in_flight];
+      Fetched<T, W> packs[loads_in_flight];
 #pragma unroll
-      for (int i = 0; i < loads_in_flight; ++i) {
-        packs[i] = load_pack<W>(in + (row + i * lanes) * stride);
-      }
+      for (int i = 0; i < loads_in_flight; ++i)
+        packs[i] = fetch<W>(in + (row + i * lanes) * stride);
 #pragma unroll
-      for (int i = 0; i < loads_in_flight; ++i) {
+      for (int j = 0; j < W; ++j) {
+        State state = Reducer::lift(packs[0].at(j), row);
 #pragma unroll
-        for (int j = 0; j < W; ++j) {
-          states[j] = Reducer::merge(states[j], Reducer::lift(packs[i].at[j], row + i * lanes));
+        for (int i = 1; i < loads_in_flight; ++i) {
+          state = merge_in_order<Reducer>(state, Reducer::lift(packs[i].at(j), row + i * lanes));
         }
+        states.at[j] = Reducer::merge(states.at[j], state);
       }
     }
   }
   for (; row < end; row += lanes) {
     const Offsets<I, 2> at = locate(args.reduced, row);
-    const Pack<T, W> pack =
-        load_chunk<W>(in + at.of[0], I(args.kept.axes[0].strides[0]), valid, args.packed != 0);
+    const Fetched<T, W> pack =
+        fetch_chunk<W>(in + at.of[0], I(args.kept.axes[0].strides[0]), valid, args.packed != 0);
 #pragma unroll
     for (int j = 0; j < W; ++j) {
-      states[j] = Reducer::merge(states[j], Reducer::lift(pack.at[j], at.of[1]));
+      states.at[j] = Reducer::merge(states.at[j], Reducer::lift(pack.at(j), at.of[1]));
     }
   }
 
+  states = merge_columns<Each<Reducer>>(states, width, args.lanes, scratch, member);
+  if (!live || member >= width) return;
 #pragma unroll
   for (int j = 0; j < W; ++j) {
-    const State state = merge_columns<Reducer>(states[j], width, args.lanes, scratch, member);
-    if (live && member < width && j < valid) {
-      write_state<Reducer>(out, partials, args, kept.of[1] + j * I(args.kept.axes[0].strides[1]),
-                           run * run_length + column + j, part, state);
-    }
+    if (j >= valid) break;
+    write_state<Reducer>(out, partials, args, kept.of[1] + j * I(args.kept.axes[0].strides[1]),
+                         run * run_length + column + j, part, states.at[j]);
   }
 }
 
-// A team merges one output's partial states.
+// A team merges one output's partial states. Its threads are THREADS / lanes apart.
 template <typename Op, typename Out, typename T, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_partials(
     device Out* out [[buffer(0)]], device const StateOf<Op, T, I>* partials [[buffer(1)]],
     constant ReduceArgs& args [[buffer(2)]], uint2 group [[threadgroup_position_in_grid]],
-    uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
-    uint lane [[thread_index_in_simdgroup]]) {
+    uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   using Reducer = Reduction<Op, T, I>;
   using State = typename Reducer::State;
-  threadgroup State scratch[THREADS / simd_width];
+  threadgroup State scratch[THREADS];
 
-  const uint member = simd * simd_width + lane;
-  const I output = flat_group<I>(group, groups) * I(THREADS / args.lanes) + I(member / args.lanes);
-  const I parts = output < I(args.kept.count) ? I(args.parts) : I(0);
-  State state = Reducer::identity();
-  for (I part = I(member % args.lanes); part < parts; part += I(args.lanes)) {
-    const State partial = partials[output * parts + part];
-    state = Reducer::merge(state, partial);
-  }
-  state = merge_team<Reducer>(state, args.lanes, scratch, member);
-  if (parts > 0 && member % args.lanes == 0) {
+  const uint width = THREADS / args.lanes;
+  const I outputs = I(args.kept.count);
+  const I output = flat_group<I>(group, groups) * I(width) + I(member % width);
+  const State state =
+      merge_partials<Reducer>(partials, output, outputs, I(args.parts), Reducer::identity(), width,
+                              args.lanes, scratch, member);
+  if (output < outputs && member < width) {
     out[locate(args.kept, output).of[1]] = convert<Out>(Reducer::result(state, args.reduced.count));
   }
 }

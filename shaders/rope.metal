@@ -8,39 +8,35 @@
 #include "lib/locate.h"
 #include "lib/pack.h"
 
+// The two packs that hold PAIRS pairs: each pair's first and second elements, or, where those are
+// ADJACENT, whole pairs in one pack.
 template <typename T, int PAIRS, bool ADJACENT>
 struct Pairs {
-  Pack<T, PAIRS> firsts;
-  Pack<T, PAIRS> seconds;
+  enum { packs = ADJACENT ? 1 : 2, width = 2 * PAIRS / packs };
+  Fetched<T, width> held[packs];
 
   template <typename I>
   void load(device const T* source, I partner) {
-    firsts = load_pack<PAIRS>(source);
-    seconds = load_pack<PAIRS>(source + partner);
+#pragma unroll
+    for (int pack = 0; pack < packs; ++pack) held[pack].load(source + pack * partner);
   }
-  template <typename I>
-  void store(device T* target, I partner) const {
-    store_pack(target, firsts);
-    store_pack(target + partner, seconds);
-  }
-  thread T& first(int pair) thread { return firsts.at[pair]; }
-  thread T& second(int pair) thread { return seconds.at[pair]; }
-};
 
-template <typename T, int PAIRS>
-struct Pairs<T, PAIRS, true> {
-  Pack<T, 2 * PAIRS> both;
-
-  template <typename I>
-  void load(device const T* source, I) {
-    both = load_pack<2 * PAIRS>(source);
+  template <typename Table, typename I>
+  void store_turned(device T* target, I partner, Fetched<Table, PAIRS> cosines,
+                    Fetched<Table, PAIRS> sines) const {
+    Pack<T, width> turned[packs];
+#pragma unroll
+    for (int i = 0; i < PAIRS; ++i) {
+      const int first = ADJACENT ? 2 * i : i;
+      const int second = ADJACENT ? 2 * i + 1 : i;
+      const float a = float(held[0].at(first));
+      const float b = float(held[packs - 1].at(second));
+      turned[0].at[first] = T(a * float(cosines.at(i)) - b * float(sines.at(i)));
+      turned[packs - 1].at[second] = T(a * float(sines.at(i)) + b * float(cosines.at(i)));
+    }
+#pragma unroll
+    for (int pack = 0; pack < packs; ++pack) store_pack(target + pack * partner, turned[pack]);
   }
-  template <typename I>
-  void store(device T* target, I) const {
-    store_pack(target, both);
-  }
-  thread T& first(int pair) thread { return both.at[2 * pair]; }
-  thread T& second(int pair) thread { return both.at[2 * pair + 1]; }
 };
 
 template <typename T, typename Table, int PAIRS, bool ADJACENT, typename I, int THREADS>
@@ -58,9 +54,9 @@ template <typename T, typename Table, int PAIRS, bool ADJACENT, typename I, int 
   x += at.of[rope_x] + pair * I(args.pair_strides.x);
   out += at.of[rope_out] + pair * I(args.pair_strides.out);
 
-  Pairs<T, PAIRS, ADJACENT> pairs[rope_heads_per_thread] = {};
+  Pairs<T, PAIRS, ADJACENT> pairs[rope_heads_per_gpu_thread] = {};
 #pragma unroll
-  for (int head = 0; head < rope_heads_per_thread; ++head) {
+  for (int head = 0; head < rope_heads_per_gpu_thread; ++head) {
     if (head < heads)
       pairs[head].load(x + head * I(args.head_strides.x), I(args.partner_strides.x));
   }
@@ -70,27 +66,21 @@ template <typename T, typename Table, int PAIRS, bool ADJACENT, typename I, int 
   if (args.position_type.bytes != 0) {
     row = load_index(positions, at.of[rope_positions], args.position_type);
   }
-  Pack<Table, PAIRS> cosines = {};
-  Pack<Table, PAIRS> sines = {};
+  Fetched<Table, PAIRS> cosines = {};
+  Fetched<Table, PAIRS> sines = {};
   if (row >= 0 && row < args.table_rows) {
-    cosines = load_pack<PAIRS>(cos_table + (at.of[rope_cos] + I(row) * I(args.cos_strides.row) +
-                                            pair * I(args.cos_strides.pair)));
-    sines = load_pack<PAIRS>(sin_table + (at.of[rope_sin] + I(row) * I(args.sin_strides.row) +
-                                          pair * I(args.sin_strides.pair)));
+    cosines = fetch<PAIRS>(cos_table + (at.of[rope_cos] + I(row) * I(args.cos_strides.row) +
+                                        pair * I(args.cos_strides.pair)));
+    sines = fetch<PAIRS>(sin_table + (at.of[rope_sin] + I(row) * I(args.sin_strides.row) +
+                                      pair * I(args.sin_strides.pair)));
   } else {
     report_bad_index(fault);
   }
 
 #pragma unroll
-  for (int head = 0; head < rope_heads_per_thread; ++head) {
+  for (int head = 0; head < rope_heads_per_gpu_thread; ++head) {
     if (head >= heads) break;
-#pragma unroll
-    for (int i = 0; i < PAIRS; ++i) {
-      const float a = float(pairs[head].first(i));
-      const float b = float(pairs[head].second(i));
-      pairs[head].first(i) = T(a * float(cosines.at[i]) - b * float(sines.at[i]));
-      pairs[head].second(i) = T(a * float(sines.at[i]) + b * float(cosines.at[i]));
-    }
-    pairs[head].store(out + head * I(args.head_strides.out), I(args.partner_strides.out));
+    pairs[head].store_turned(out + head * I(args.head_strides.out), I(args.partner_strides.out),
+                             cosines, sines);
   }
 }

@@ -122,6 +122,7 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
     ts.rope(heads, x[:, :16], x[:, :16]), x @ x.T, x[:, 0] @ x, long @ long
     ts.attention(heads, heads, heads), ts.attention(heads[:, :, :1], cache, cache)
+    ts.attention(heads[:, :, :6], cache, cache), ts.copy(x.astype(ts.float32).T)
     reached = {
         entry.partition("<")[0]: (file, entry) for file, entry in _core.compiled_pipelines(device)
     }

@@ -32,7 +32,7 @@ struct Binding {
   DType dtype = DType::uint8;
   bool written = false;
   std::span<const std::byte> bytes;
-  int64_t traffic = 0;  // the bytes that the command moves through it, for profiles
+  int64_t traffic = 0;  // the bytes that the command moves through it
 
   template <typename Args>
   [[nodiscard]] const Args& as() const {
@@ -64,6 +64,12 @@ struct Command {
   const Pipeline& pipeline;
   Grid grid;
   Bindings bindings;
+
+  [[nodiscard]] int64_t traffic() const {
+    int64_t bytes = 0;
+    for (const Binding& binding : bindings) bytes += binding.traffic;
+    return bytes;
+  }
 };
 
 }  // namespace tinsmith

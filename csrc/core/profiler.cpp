@@ -44,13 +44,11 @@ std::vector<KernelRun> stop_profile() {
 bool is_profiling() { return is_observed() && profile().running; }
 
 void add_to_profile(Device& device, const Command& command, double seconds) {
-  int64_t traffic = 0;
-  for (const Binding& binding : command.bindings) traffic += binding.traffic;
   const auto grid = command.pipeline.max_threads > 0 ? std::optional(command.grid) : std::nullopt;
   const std::scoped_lock lock(profile().mutex);
   if (!profile().running) return;
-  profile().runs.push_back({current_op_call().op, command.pipeline.name, &device, grid, traffic,
-                            seconds_now() - seconds - profile().began, seconds});
+  profile().runs.push_back({current_op_call().op, command.pipeline.name, &device, grid,
+                            command.traffic(), seconds_now() - seconds - profile().began, seconds});
 }
 
 }  // namespace tinsmith

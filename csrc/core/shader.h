@@ -37,7 +37,7 @@ struct ShaderKey {
 
   const char* file;
   const char* kernel;
-  std::array<TemplateArgument, 8> arguments;
+  std::array<TemplateArgument, 9> arguments;
   size_t count = 0;
 };
 

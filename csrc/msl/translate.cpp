@@ -162,9 +162,9 @@ std::string entry_point(const ShaderSource& shader, const KernelSignature& kerne
       text("\n#line 1 \"entry point\"\nusing Entry = decltype(&", shader.entry, ");\n");
   const std::string call = call_of(shader, kernel, target);
   if (target == Target::cuda) {
-    return text(start, "extern \"C\" __global__ void __launch_bounds__(", max_threads, ") ",
-                entry_symbol, "(", cuda_parameters(kernel), ") {\n",
-                "msl_detail::follow_previous_kernel();\n",
+    return text(start, "extern \"C\" __global__ void __launch_bounds__(", max_threads,
+                ", msl_detail::groups_per_core(", max_threads, ")) ", entry_symbol, "(",
+                cuda_parameters(kernel), ") {\n", "msl_detail::follow_previous_kernel();\n",
                 "const msl_detail::Place place = msl_detail::current_place();\n", call, "\n}\n");
   }
   return text(start,

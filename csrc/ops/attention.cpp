@@ -17,8 +17,10 @@ constexpr int64_t attention_threads = 128;
 // With fewer queries, SIMD-group matrices would be mostly empty.
 constexpr int64_t min_prefill_queries = 8;
 constexpr int64_t max_prefill_head_size = 256;
-constexpr int64_t groups_per_core = 8;
+constexpr int64_t groups_per_core = 4;
 constexpr int64_t min_keys_per_part = 128;
+constexpr int64_t keys_per_small_part = 512;
+constexpr int64_t max_grouped_head_size = 128;
 constexpr int64_t max_parts = 64;
 
 void check_shapes(const Tensor& q, const Tensor& k, const Tensor& v) {
@@ -93,6 +95,11 @@ int64_t prefill_memory(int64_t itemsize, int64_t size, int64_t keys, int64_t thr
          queries * (row(keys * 4) + terms * row(keys * itemsize) + 32);
 }
 
+// What attention_grouped declares.
+int64_t grouped_memory(int64_t size, int64_t threads) {
+  return threads / simd_width * (64 + 8 * (size + 3)) * int64_t{sizeof(float)};
+}
+
 class AttentionPlan {
  public:
   AttentionPlan(const Operands& operands, const AttentionOptions& options)
@@ -142,39 +149,83 @@ class AttentionPlan {
            });
   }
 
+  [[nodiscard]] int64_t shared_rows() const { return args_.group_size * args_.queries; }
+  [[nodiscard]] int64_t kv_blocks() const { return args_.batches * args_.kv_heads; }
+  [[nodiscard]] bool has_whole_packs() const {
+    return args_.packed != 0 && (args_.key_size | args_.value_size) % pack_width(dtype_) == 0;
+  }
+
   void run_decode() {
     const int64_t width = pack_width(dtype_);
     const int64_t chunks = ceil_power_of_two(ceil_div(head_size(), width));
     const int64_t lanes = std::clamp<int64_t>(chunks, 4, simd_width);
     const int64_t chunks_per_lane = ceil_div(chunks, lanes);
-    const int64_t shared_rows = args_.group_size * args_.queries;
-    const int64_t rows = chunks_per_lane > 1 ? 1 : std::min<int64_t>(shared_rows, 4);
-    const int64_t blocks = args_.batches * args_.kv_heads * ceil_div(shared_rows, rows);
-    const int64_t wanted = std::min(device_.limits().cores * groups_per_core / blocks, max_parts);
-    args_.parts = std::max<int64_t>(std::min(wanted, args_.keys / min_keys_per_part), 1);
+    // Where little is read, only latency counts: each query gets a large threadgroup to itself.
+    const int64_t small_parts = ceil_div(args_.keys, keys_per_small_part);
+    const bool is_small =
+        chunks_per_lane == 1 && kv_blocks() * shared_rows() * small_parts <= device_.limits().cores;
+    if (!is_small && width == 8 && shared_rows() > 2 && head_size() <= max_grouped_head_size &&
+        has_whole_packs() && device_.limits().simdgroup_matrix) {
+      return run_grouped();
+    }
+    const int64_t rows = chunks_per_lane > 1 || is_small
+                             ? 1
+                             : std::min<int64_t>(ceil_power_of_two(shared_rows()), 4);
+    const int64_t keys = chunks_per_lane > 1 ? 1 : is_small ? 4 : 8;
+    run_in_parts(rows, device_.limits().cores * groups_per_core,
+                 is_small ? small_parts : args_.keys / min_keys_per_part,
+                 is_small ? usual_threads : attention_threads, [&](int64_t threads) {
+                   return ShaderKey{"attention_decode.metal",
+                                    "attention_decode",
+                                    {shader_type(dtype_), width, chunks_per_lane, lanes, rows, keys,
+                                     has_whole_packs() ? "true" : "false", index_, threads}};
+                 });
+  }
 
-    const int64_t all_rows = args_.batches * args_.kv_heads * shared_rows;
+  void run_grouped() {
+    const int64_t size = round_up(head_size(), 64);
+    // Its sums take so many registers that a core runs only this many threads at once.
+    const int64_t threads_per_core = usual_threads * max_grouped_head_size / size;
+    const bool has_room =
+        grouped_memory(size, usual_threads) <= device_.limits().threadgroup_memory;
+    const int64_t most_threads = has_room ? usual_threads : attention_threads;
+    run_in_parts(8, device_.limits().cores * threads_per_core / most_threads,
+                 args_.keys / min_keys_per_part, most_threads, [&](int64_t threads) {
+                   return ShaderKey{"attention_grouped.metal",
+                                    "attention_grouped",
+                                    {shader_type(dtype_), size, index_, threads}};
+                 });
+  }
+
+  // A threadgroup takes `rows` queries, and the keys are cut so that there are up to `groups`.
+  // `kernel(threads)` names the shader.
+  template <typename Kernel>
+  void run_in_parts(int64_t rows, int64_t groups, int64_t most_parts, int64_t most_threads,
+                    const Kernel& kernel) {
+    args_.row_blocks = make_divisor(ceil_div(shared_rows(), rows));
+    const int64_t blocks = kv_blocks() * args_.row_blocks.value;
+    const int64_t parts = std::clamp<int64_t>(std::min(groups / blocks, most_parts), 1, max_parts);
+    args_.parts = make_divisor(parts);
+    args_.by_queries = make_divisor(args_.queries);
+    args_.by_kv_heads = make_divisor(args_.kv_heads);
+
+    const int64_t all_rows = kv_blocks() * shared_rows();
     const int64_t record_bytes = (args_.value_size + 2) * int64_t{sizeof(float)};
-    const Scratch partials(device_, args_.parts > 1 ? all_rows * args_.parts * record_bytes : 0);
+    const Scratch partials(device_, parts > 1 ? all_rows * parts * record_bytes : 0);
     const auto [out, q, k, v, mask, lengths, args] = bindings_;
     const std::array bindings = {
         out, q, k, v, mask, lengths, partials.write(), device_.stream().fault_flag(Op::attention),
         args};
-    launch(device_, attention_threads, bindings, [&](int64_t threads) {
-      return Plan{{"attention_decode.metal",
-                   "attention_decode",
-                   {shader_type(dtype_), width, chunks_per_lane, lanes, rows, index_, threads}},
-                  threads,
-                  blocks * args_.parts};
-    });
-    if (args_.parts == 1) return;
+    launch(device_, most_threads, bindings,
+           [&](int64_t threads) { return Plan{kernel(threads), threads, blocks * parts}; });
+    if (parts == 1) return;
     launch(device_, attention_threads, std::array{out, partials.read(), args},
            [&](int64_t threads) {
              return Plan{{"attention_decode.metal",
                           "attention_partials",
                           {shader_type(dtype_), index_, threads}},
                          threads,
-                         ceil_div(all_rows * args_.value_size, threads)};
+                         ceil_div(all_rows * args_.value_size * attention_partial_lanes, threads)};
            });
   }
 

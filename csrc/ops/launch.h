@@ -112,6 +112,12 @@ inline bool is_aligned(const Tensor& tensor, int64_t width) {
   return (tensor.address() & static_cast<uintptr_t>(bytes - 1)) == 0;
 }
 
+// Elements from a 16-byte boundary to the binding.
+inline uint32_t phase_of(const Binding& binding) {
+  return static_cast<uint32_t>(binding.address() % pack_bytes) /
+         static_cast<uint32_t>(size_of(binding.dtype));
+}
+
 // Whether every line along `axis` is contiguous, and starts aligned for such a load.
 bool is_packed(const Tensor& tensor, int axis, int64_t width);
 
@@ -135,6 +141,13 @@ class Scratch {
 
   BufferRef buffer_;
 };
+
+// How many threads share an output in `merge_partials`: enough to load all its parts at once, as
+// long as neighbouring outputs are still read side by side.
+constexpr int64_t lanes_for_partials(int64_t outputs, int64_t parts, int64_t threads) {
+  return std::min(ceil_power_of_two(ceil_div(parts, 8)),
+                  threads / std::min<int64_t>(ceil_power_of_two(outputs), 4));
+}
 
 struct Plan {
   ShaderKey shader;

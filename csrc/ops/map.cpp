@@ -43,6 +43,26 @@ int64_t transposed_axis(const MapArgs& args) {
   return pays && axes[0].strides[1] != 0 ? best : 0;
 }
 
+// Whether both sides can move whole packs along their fastest axes.
+bool turns_in_blocks(const TransposeArgs& args, const Tensor& out, const Tensor& in,
+                     int64_t width) {
+  return out.dtype == in.dtype && args.along.strides[0] == 1 && args.across.strides[1] == 1 &&
+         (args.along.size.value | args.across.size.value | args.along.strides[1] |
+          args.across.strides[0]) %
+                 width ==
+             0 &&
+         strides_are_multiples(args.batch, 0, width) &&
+         strides_are_multiples(args.batch, 1, width) && is_aligned(out, width) &&
+         is_aligned(in, width);
+}
+
+// Returns the number of tiles.
+int64_t cut_into_tiles(TransposeArgs& args, int64_t along, int64_t across) {
+  args.tiles_along = make_divisor(ceil_div(args.along.size.value, along));
+  args.tiles_across = make_divisor(ceil_div(args.across.size.value, across));
+  return args.tiles_along.value * args.tiles_across.value * args.batch.count;
+}
+
 void run_transpose(const MapArgs& map, int64_t across, const Tensor& out, const Tensor& in,
                    Binding out_binding, Binding in_binding) {
   const auto pair_of = [&](int64_t index) {
@@ -60,14 +80,25 @@ void run_transpose(const MapArgs& map, int64_t across, const Tensor& out, const 
   Device& device = out.device();
   if (device.is_cpu()) return run_on_cpu(Op::transpose, bindings);
 
+  const char* index = index_type(device, {&out, &in});
+  constexpr int64_t width = 8;
+  // Wider elements fill a cache line one to a thread, and are faster through a tile.
+  if (out.itemsize() < 4 && turns_in_blocks(args, out, in, width)) {
+    launch(device, usual_threads, bindings, [&](int64_t threads) {
+      const int64_t down = std::min<int64_t>(16, threads / simd_width * turned_lanes_down);
+      return Plan{{"transpose.metal",
+                   "copy_turned_blocks",
+                   {shader_type(out_binding.dtype), width, down, index, threads}},
+                  threads,
+                  cut_into_tiles(args, down * width, threads / down * width)};
+    });
+    return;
+  }
   // The larger tile keeps 16-bit rows a cache line long, and fits in 32 KB up to 32 bits.
   const bool large =
       out.itemsize() <= 4 && std::min(args.along.size.value, args.across.size.value) > 32;
   const int64_t side = large ? 64 : 32;
-  args.tiles_along = make_divisor(ceil_div(args.along.size.value, side));
-  args.tiles_across = make_divisor(ceil_div(args.across.size.value, side));
-  const int64_t tiles = args.tiles_along.value * args.tiles_across.value * args.batch.count;
-  const char* index = index_type(device, {&out, &in});
+  const int64_t tiles = cut_into_tiles(args, side, side);
   launch(device, usual_threads, bindings, [&](int64_t threads) {
     return Plan{
         {"transpose.metal",
@@ -103,8 +134,7 @@ void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput
   bool dense = args.walk.rank == 1;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i] == nullptr) continue;
-    const auto bytes_in = static_cast<int64_t>(bindings[i].address() % pack_bytes);
-    args.phases[i] = static_cast<uint32_t>(bytes_in / tensors[i]->itemsize());
+    args.phases[i] = phase_of(bindings[i]);
     const bool one_element = args.walk.count == 1;
     dense = dense &&
             (one_element || (args.walk.axes[0].strides[i] == 1 && is_aligned(*tensors[i], width)));

@@ -8,8 +8,10 @@ namespace {
 
 // Up to this many rows, a product is bound by reading `b`.
 constexpr int64_t max_skinny_rows = 4;
-constexpr int64_t groups_per_core = 8;
+constexpr int64_t groups_per_core = 4;
+constexpr int64_t threads_per_core = 512;
 constexpr int64_t min_loads_per_thread = 16;
+constexpr int64_t max_loads_in_flight = 6;
 
 class ProductPlan {
  public:
@@ -157,10 +159,31 @@ class ProductPlan {
 
   // `groups` threadgroups would each go through k, `step` at a time.
   void cut_into_parts(int64_t groups, int64_t step) {
-    const int64_t wanted = ceil_div(device_.limits().cores * groups_per_core, groups);
+    const int64_t wanted = std::max<int64_t>(device_.limits().cores * groups_per_core / groups, 1);
     const int64_t k = std::max<int64_t>(args_.k, 1);
     args_.part_length = round_up(ceil_div(k, wanted), step * min_loads_per_thread);
     args_.parts = ceil_div(k, args_.part_length);
+  }
+
+  // A small product is spread over all the threads that can run at once. In a large one each thread
+  // takes more, to spread the cost of finding its place.
+  Plan plan_dots(int64_t width, int64_t rows, int64_t teams, int64_t threads) {
+    const int64_t chunks =
+        std::max<int64_t>(ceil_div(std::min(args_.k, args_.part_length), width), 1);
+    const int64_t share = std::clamp<int64_t>(
+        teams * chunks / (device_.limits().cores * threads_per_core), 1, min_loads_per_thread);
+    const int64_t lanes = std::min(ceil_power_of_two(ceil_div(chunks, share)), threads);
+    args_.lanes = static_cast<uint32_t>(lanes);
+    const bool plain = args_.m == 1 && args_.batch.count == 1 && args_.parts == 1 &&
+                       args_.a_packed != 0 && args_.b_packed != 0 && args_.k % width == 0;
+    const int64_t each = ceil_div(chunks, lanes);
+    const int64_t loads = plain ? ceil_div(each, ceil_div(each, max_loads_in_flight)) : 4;
+    return {{"matvec.metal",
+             "matvec_dot",
+             {out_type(), shader_type(dtype()), width, rows, loads, plain ? "true" : "false",
+              index(), threads}},
+            threads,
+            ceil_div(teams, threads / lanes)};
   }
 
   void run_skinny() {
@@ -170,6 +193,7 @@ class ProductPlan {
     const int64_t row_blocks = ceil_div(args_.m, rows) * args_.batch.count;
     const int64_t chunks_across = ceil_div(args_.n, width);
     const int64_t across = std::min<int64_t>(ceil_power_of_two(chunks_across), simd_width / 2);
+    args_.columns = make_divisor(args_.n);
     args_.a_packed = takes_packs(matrix_a, false, width);
     args_.b_packed = takes_packs(matrix_b, by_dots, width);
     if (by_dots) {
@@ -185,24 +209,21 @@ class ProductPlan {
     const int64_t depth = std::min(args_.k, args_.part_length);
     launch(device_, usual_threads, std::array{out, a, b, c, partials.write(), args},
            [&](int64_t threads) {
+             if (by_dots)
+               return plan_dots(width, rows, row_blocks * args_.parts * args_.n, threads);
              // Each thread gets four loads or more, to have them in flight together.
-             const int64_t lanes = by_dots
-                                       ? std::min(floor_power_of_two(depth / width / 4), threads)
-                                       : std::min(floor_power_of_two(depth / 4), threads / across);
+             const int64_t lanes = std::min(floor_power_of_two(depth / 4), threads / across);
              args_.lanes = static_cast<uint32_t>(lanes);
-             const int64_t groups =
-                 by_dots ? ceil_div(row_blocks * args_.parts * args_.n, threads / lanes)
-                         : row_blocks * args_.parts * ceil_div(chunks_across, threads / lanes);
              return Plan{{"matvec.metal",
-                          by_dots ? "matvec_dot" : "matvec_axpy",
+                          "matvec_axpy",
                           {out_type(), shader_type(dtype()), width, rows, index(), threads}},
                          threads,
-                         groups};
+                         row_blocks * args_.parts * ceil_div(chunks_across, threads / lanes)};
            });
     if (args_.parts == 1) return;
-    const int64_t lanes = std::min<int64_t>(floor_power_of_two(args_.parts / 2), simd_width);
-    args_.lanes = static_cast<uint32_t>(lanes);
     launch(device_, usual_threads, std::array{out, c, partials.read(), args}, [&](int64_t threads) {
+      const int64_t lanes = lanes_for_partials(outputs, args_.parts, threads);
+      args_.lanes = static_cast<uint32_t>(lanes);
       return Plan{
           {"matvec.metal", "matvec_partials", {out_type(), shader_type(dtype()), index(), threads}},
           threads,

@@ -10,8 +10,8 @@
 namespace tinsmith {
 namespace {
 
-// More values than this to a thread would spill from the registers of a full threadgroup.
-constexpr int64_t max_values_per_thread = 32;
+// Below this, a row's ragged ends would outnumber its threads.
+constexpr int64_t min_ragged_length = 512;
 constexpr int64_t min_row_threads = 128;
 // Each threadgroup merges the stats of all of its row's slices, so their number is capped.
 constexpr int64_t max_row_slices = 1024;
@@ -40,76 +40,98 @@ class NormalizePlan {
     const Tensor* affine = operands.weight != nullptr ? operands.weight : operands.bias;
     weight_type_ = affine != nullptr ? shader_type(affine->dtype) : type_;
     const int64_t full = pack_width(operands.x.dtype);
-    const bool packed = args.length % full == 0 && is_packed(operands.x, axis, full) &&
-                        is_packed(operands.out, axis, full);
-    width_ = packed ? full : 1;
+    const bool aligned = args.length % full == 0 && is_packed(operands.x, axis, full) &&
+                         is_packed(operands.out, axis, full);
+    ragged_ = !aligned && args.length >= min_ragged_length && are_aligned_alike(operands, full);
+    width_ = aligned || ragged_ ? full : 1;
+    args.phase = phase_of(bindings_[1]);
   }
 
   void run() {
     const Axis<2>& neighbours = args_.rows.axes[0];
+    const int64_t cores = device_.limits().cores;
     if (neighbours.size.value >= min_columns &&
         spacing(neighbours.strides[1]) < spacing(args_.in_stride)) {
       const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.rows.count), simd_width);
-      const int64_t wanted =
-          ceil_div(device_.limits().cores * groups_per_core, ceil_div(args_.rows.count, across));
-      run_in_slices(across, std::min(wanted, max_column_slices));
-    } else if (!run_in_registers()) {
-      run_in_slices(1, max_row_slices);
+      const int64_t wanted = ceil_div(cores * groups_per_core, ceil_div(args_.rows.count, across));
+      return run_in_slices(across, std::min(wanted, max_column_slices), usual_threads);
     }
+    if (run_in_registers()) return;
+    if (args_.rows.count < cores) return run_in_slices(1, max_row_slices, usual_threads);
+    // One threadgroup reads a row twice, and finds much of it in the cache. Few are to run at once.
+    run_in_slices(1, 1, width_ > 4 ? 512 : 1024);
   }
 
  private:
+  // Whether rows are contiguous, and each starts as far from a pack's boundary on both sides.
+  [[nodiscard]] bool are_aligned_alike(const Operands& operands, int64_t width) const {
+    const auto alike = [&](const Axis<2>& axis) {
+      return (axis.strides[0] - axis.strides[1]) % width == 0;
+    };
+    return args_.in_stride == 1 && args_.out_stride == 1 &&
+           (operands.x.address() - operands.out.address()) % pack_bytes == 0 &&
+           std::all_of(args_.rows.axes, args_.rows.axes + args_.rows.rank, alike);
+  }
+
   // Chunks to a thread, where a row is long enough for all of them to be in flight.
   [[nodiscard]] int64_t usual_items() const { return width_ > 1 ? 4 : 8; }
 
   // The plan follows from the row's length alone, so a row's bits don't depend on the batch.
   bool run_in_registers() {
     const int64_t chunks = args_.length / width_;
-    return launch(device_, device_.limits().max_threads, bindings_,
-                  [&](int64_t limit) -> std::optional<Plan> {
-                    int64_t items = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
-                    while (chunks > items * std::min(limit, usual_threads) &&
-                           items * width_ < max_values_per_thread)
-                      items *= 2;
-                    const int64_t lanes = ceil_power_of_two(ceil_div(chunks, items));
-                    if (lanes > limit) return std::nullopt;
-                    const int64_t threads = std::clamp(min_row_threads, lanes, limit);
-                    return Plan{
-                        {"normalize.metal",
-                         "normalize_rows",
-                         {functor_, type_, weight_type_, width_, items, lanes, index_, threads}},
-                        threads,
-                        ceil_div(args_.rows.count, threads / lanes)};
-                  });
+    const auto planner = [&](int64_t limit) -> std::optional<Plan> {
+      int64_t most = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
+      while (chunks > most * std::min(limit, usual_threads) &&
+             most * width_ < max_floats_per_thread)
+        most *= 2;
+      // 16-bit values can stay packed. Then a core has room for two rows, and one hides the other's
+      // waits.
+      if (width_ == 8 && chunks > most * std::min(limit, usual_threads)) most *= 2;
+      const int64_t lanes = ceil_power_of_two(ceil_div(chunks, most));
+      if (lanes > limit) return std::nullopt;
+      const int64_t threads = std::clamp(min_row_threads, lanes, limit);
+      // Scalar loads come in so many counts that they are rounded up, to keep pipelines few.
+      const int64_t items = round_up(ceil_div(chunks, lanes), most > 8 ? most / 4 : 1);
+      return Plan{{"normalize.metal",
+                   "normalize_rows",
+                   {functor_, type_, weight_type_, width_, items, lanes, ragged_ ? "true" : "false",
+                    index_, threads}},
+                  threads,
+                  ceil_div(args_.rows.count, threads / lanes)};
+    };
+    return launch(device_, device_.limits().max_threads, bindings_, planner);
   }
 
   // A threadgroup takes `across` rows, or more if they are short.
-  void run_in_slices(int64_t across, int64_t most_slices) {
+  void run_in_slices(int64_t across, int64_t most_slices, int64_t most_threads) {
     args_.slice_length = round_up(ceil_div(args_.length, most_slices), min_slice_elements / across);
     args_.slices = ceil_div(args_.length, args_.slice_length);
     const auto groups_of = [&](int64_t threads) {
       const int64_t lanes =
-          std::min(threads / across, ceil_power_of_two(ceil_div(args_.length, usual_items())));
+          width_ > 1 ? threads
+                     : std::min(threads / across,
+                                ceil_power_of_two(ceil_div(args_.length, usual_items())));
       args_.lanes = static_cast<uint32_t>(lanes);
       return ceil_div(args_.rows.count, threads / lanes) * args_.slices;
     };
+    const int64_t items = width_ == 4 && most_threads > usual_threads ? 8 : usual_items();
     const int64_t partials = args_.slices > 1 ? args_.rows.count * args_.slices : 0;
     const Scratch stats(device_, partials * int64_t{sizeof(RowStats)});
     const auto [out, x, weight, bias, args] = bindings_;
     if (args_.slices > 1) {
-      launch(device_, usual_threads, std::array{stats.write(), x, args}, [&](int64_t threads) {
+      launch(device_, most_threads, std::array{stats.write(), x, args}, [&](int64_t threads) {
         return Plan{{"normalize.metal",
                      "measure_slices",
-                     {functor_, type_, width_, usual_items(), index_, threads}},
+                     {functor_, type_, width_, items, index_, threads}},
                     threads,
                     groups_of(threads)};
       });
     }
-    launch(device_, usual_threads, std::array{out, x, weight, bias, stats.read(), args},
+    launch(device_, most_threads, std::array{out, x, weight, bias, stats.read(), args},
            [&](int64_t threads) {
              return Plan{{"normalize.metal",
                           "normalize_slices",
-                          {functor_, type_, weight_type_, width_, usual_items(), index_, threads}},
+                          {functor_, type_, weight_type_, width_, items, index_, threads}},
                          threads,
                          groups_of(threads)};
            });
@@ -123,6 +145,7 @@ class NormalizePlan {
   const char* index_;
   const char* weight_type_ = nullptr;
   int64_t width_ = 1;
+  bool ragged_ = false;
 };
 
 void run_normalize(Op op, const Operands& operands, int axis, double eps) {

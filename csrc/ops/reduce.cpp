@@ -12,12 +12,11 @@
 namespace tinsmith {
 namespace {
 
-// No reducer's state is larger.
-constexpr int64_t max_state_bytes = 16;
-// Work is cut until each core has this many threadgroups, which hides an uneven last wave,
-// but not so fine that a thread has fewer than this many loads.
-constexpr int64_t groups_per_core = 16;
+// Work is cut until each core has up to this many threadgroups, all running at once, but not so
+// fine that a thread has fewer than this many loads.
+constexpr int64_t groups_per_core = 4;
 constexpr int64_t min_loads_per_thread = 16;
+constexpr int64_t max_chunks_across = 16;
 
 DType result_dtype(Op op, DType dtype, const Tensor* out) {
   if (op == Op::argmin || op == Op::argmax) return DType::int64;
@@ -67,18 +66,20 @@ class ReducePlan {
     const bool by_columns =
         spacing(args_.kept.axes[0].strides[0]) < spacing(args_.reduced.axes[0].strides[0]);
     // A column's thread holds a state for each element of its pack.
-    const int64_t width = std::min<int64_t>(pack_width(x_.dtype), by_columns ? 8 : pack_bytes);
+    const int64_t width =
+        std::min(pack_width(x_.dtype),
+                 by_columns ? std::min<int64_t>(64 / state_bytes(), 8) : int64_t{pack_bytes});
     cut_into_chunks(by_columns ? args_.kept : args_.reduced,
                     by_columns ? args_.reduced : args_.kept, width);
     if (by_columns) {
-      const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), simd_width);
+      const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), max_chunks_across);
       cut_into_parts(args_.reduced.count, ceil_div(args_.chunks, across), usual_threads / across);
     } else {
       cut_into_parts(args_.chunks, args_.kept.count, usual_threads);
     }
 
     const Scratch partials(device_,
-                           args_.parts > 1 ? args_.kept.count * args_.parts * max_state_bytes : 0);
+                           args_.parts > 1 ? args_.kept.count * args_.parts * state_bytes() : 0);
     launch(device_, usual_threads,
            std::array{write(out_), read(x_), partials.write(), by_value(args_)},
            [&](int64_t threads) {
@@ -94,10 +95,18 @@ class ReducePlan {
   }
 
  private:
+  // An upper bound on the size of the shader's State.
+  [[nodiscard]] int64_t state_bytes() const {
+    const bool is_wide = x_.itemsize() == 8 || std::string_view(index_) == "int64_t";
+    if (op_ == Op::argmin || op_ == Op::argmax) return is_wide ? 16 : 8;
+    return op_ == Op::mean && !is_float(x_.dtype) ? 16 : 8;
+  }
+
   void cut_into_chunks(const Walk<2>& along, const Walk<2>& other, int64_t width) {
     const int64_t run_length = along.axes[0].size.value;
     args_.chunks_per_run = make_divisor(ceil_div(run_length, width));
     args_.chunks = along.count / run_length * args_.chunks_per_run.value;
+    args_.phase = phase_of(read(x_));
     args_.packed = along.axes[0].strides[0] == 1 && is_aligned(x_, width) &&
                    strides_are_multiples(along, 0, width, 1) &&
                    strides_are_multiples(other, 0, width);
@@ -105,24 +114,24 @@ class ReducePlan {
 
   // `groups` threadgroups would each go through `length` with `lanes` threads.
   void cut_into_parts(int64_t length, int64_t groups, int64_t lanes) {
-    const int64_t wanted = ceil_div(device_.limits().cores * groups_per_core, groups);
+    const int64_t wanted = std::max<int64_t>(device_.limits().cores * groups_per_core / groups, 1);
     args_.part_length = round_up(ceil_div(length, wanted), lanes * min_loads_per_thread);
     args_.parts = ceil_div(length, args_.part_length);
   }
 
-  // A thread gets four chunks or more, to have them in flight together; and eight or more before a
-  // team outgrows a SIMD-group and needs a barrier.
+  // A thread gets four chunks or more, to have them in flight together; and sixteen or more before
+  // a team outgrows a SIMD-group and needs a barrier.
   int64_t plan_rows(int64_t threads) {
     const int64_t chunks = std::min(args_.chunks, args_.part_length);
     const int64_t within_simd =
         std::clamp<int64_t>(chunks / 4, std::min<int64_t>(chunks, 2), simd_width);
-    const int64_t lanes = floor_power_of_two(std::min(std::max(within_simd, chunks / 8), threads));
+    const int64_t lanes = floor_power_of_two(std::min(std::max(within_simd, chunks / 16), threads));
     args_.lanes = static_cast<uint32_t>(lanes);
     return ceil_div(args_.kept.count * args_.parts, threads / lanes);
   }
 
   int64_t plan_columns(int64_t threads) {
-    const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), simd_width);
+    const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), max_chunks_across);
     const int64_t lanes = std::min(threads / across, floor_power_of_two(args_.reduced.count / 8));
     args_.lanes = static_cast<uint32_t>(lanes);
     return ceil_div(args_.chunks, threads / lanes) * args_.parts;
@@ -131,7 +140,7 @@ class ReducePlan {
   void merge_parts(const Scratch& partials) {
     launch(device_, usual_threads, std::array{write(out_), partials.read(), by_value(args_)},
            [&](int64_t threads) {
-             const int64_t lanes = std::min(floor_power_of_two(args_.parts / 2), threads);
+             const int64_t lanes = lanes_for_partials(args_.kept.count, args_.parts, threads);
              args_.lanes = static_cast<uint32_t>(lanes);
              return Plan{{"reduce.metal",
                           "reduce_partials",

@@ -63,6 +63,7 @@ RopeArgs plan_args(const Operands& operands, const RopeOptions& options) {
   };
   const int64_t rows_per_token = positions != nullptr ? 0 : 1;
 
+  const int64_t block = x.device().is_cpu() ? rope_heads_per_thread : rope_heads_per_gpu_thread;
   RopeArgs args{};
   args.heads = x.shape[heads];
   args.pairs = cos.shape.back();
@@ -78,9 +79,8 @@ RopeArgs plan_args(const Operands& operands, const RopeOptions& options) {
   add_axis(args.walk, x.shape[tokens],
            {out.strides[tokens], x.strides[tokens], args.cos_strides.row * rows_per_token,
             args.sin_strides.row * rows_per_token, position_stride(1), 0});
-  add_axis(args.walk, ceil_div(args.heads, rope_heads_per_thread),
-           {args.head_strides.out * rope_heads_per_thread,
-            args.head_strides.x * rope_heads_per_thread, 0, 0, 0, rope_heads_per_thread});
+  add_axis(args.walk, ceil_div(args.heads, block),
+           {args.head_strides.out * block, args.head_strides.x * block, 0, 0, 0, block});
   add_axis(args.walk, x.shape[0],
            {out.strides[0], x.strides[0], broadcast_stride(cos, 0, 3), broadcast_stride(sin, 0, 3),
             position_stride(0), 0});
@@ -118,7 +118,7 @@ void run_rope(const Operands& operands, const RopeOptions& options) {
   const char* table_type = shader_type(cos.dtype);
   const char* adjacent = packed && options.interleaved ? "true" : "false";
   const char* index = index_type(device, {&out, &x, &cos, &sin, positions});
-  launch(device, usual_threads, bindings, [&](int64_t threads) {
+  launch(device, usual_threads / 2, bindings, [&](int64_t threads) {
     return Plan{{"rope.metal", "rope", {type, table_type, pairs, adjacent, index, threads}},
                 threads,
                 ceil_div(args.walk.count * args.chunks_per_head.value, threads)};

@@ -10,6 +10,8 @@ enum : int32_t { mask_none, mask_boolean, mask_like_inputs, mask_float32 };
 // Tiles in threadgroup memory are padded by this many bytes a row, against bank conflicts.
 enum : int32_t { attention_tile_padding = 16 };
 
+enum : int32_t { attention_partial_lanes = 4 };
+
 struct HeadStrides {
   int64_t origin;
   int64_t batch;
@@ -34,7 +36,10 @@ struct AttentionArgs {
   int64_t length_origin;
   int64_t length_stride;
   IndexType length_type;  // zero bytes where there is no kv_length
-  int64_t parts;          // decode cuts the keys into parts, which a second launch merges
+  Divisor parts;          // decode cuts the keys into parts, which a second launch merges
+  Divisor by_queries;
+  Divisor by_kv_heads;
+  Divisor row_blocks;  // decode's threadgroups to one part of a key/value head
   float scale;
   uint32_t causal;
   uint32_t mask_kind;

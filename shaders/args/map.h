@@ -6,6 +6,9 @@ namespace tinsmith {
 
 enum : int32_t { map_inputs = 3 };
 
+// Of a SIMD-group that turns blocks, the lanes that lie along the output's fastest axis.
+enum : int32_t { turned_lanes_down = 4 };
+
 // Scalars that stand in for inputs, as the bits of the input's compute type.
 struct Immediates {
   uint64_t bits[map_inputs];

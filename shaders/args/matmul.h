@@ -32,6 +32,7 @@ struct MatmulArgs {
   // The matrix-vector kernels cut k into parts, which a second launch adds.
   int64_t parts;
   int64_t part_length;
+  Divisor columns;    // n
   uint32_t lanes;     // threads that share a part
   uint32_t a_packed;  // vector loads along the operand's fastest axis are aligned
   uint32_t b_packed;

@@ -4,6 +4,9 @@
 
 namespace tinsmith {
 
+// More values than this to a thread would spill from the registers of a full threadgroup.
+enum : int32_t { max_floats_per_thread = 32 };
+
 // What softmax and the norms know of a row, or of a piece of one.
 struct RowStats {
   float center;  // softmax: the maximum; layer_norm: the mean, roughly
@@ -23,6 +26,8 @@ struct NormalizeArgs {
   uint32_t has_weight;
   uint32_t has_bias;
   uint32_t lanes;  // threads that share a slice
+  uint32_t phase;  // elements from a 16-byte boundary to the input's binding
+  uint32_t zero;   // which the compiler can't know
 };
 
 }  // namespace tinsmith

@@ -15,6 +15,7 @@ struct ReduceArgs {
   int64_t part_length;
   uint32_t lanes;   // threads that share a part
   uint32_t packed;  // whole chunks are contiguous and aligned
+  uint32_t phase;   // elements from a 16-byte boundary to the input's binding
 };
 
 }  // namespace tinsmith

@@ -6,7 +6,7 @@
 namespace tinsmith {
 
 // A thread turns several heads with one read of the tables.
-enum : int32_t { rope_heads_per_thread = 4 };
+enum : int32_t { rope_heads_per_thread = 4, rope_heads_per_gpu_thread = 2 };
 
 enum : int32_t { rope_out, rope_x, rope_cos, rope_sin, rope_positions, rope_head, rope_operands };
 

@@ -29,16 +29,28 @@ inline I keys_seen(constant AttentionArgs& args, I in_use, I query) {
   return args.causal != 0 ? in_use - (I(args.queries) - 1 - query) : in_use;
 }
 
+// For a call that has a mask.
+template <typename T, typename I>
+inline float with_mask(float score, device const uint8_t* mask, constant AttentionArgs& args,
+                       I mask_row, I key) {
+  const I offset = mask_row + key * I(args.mask.feature);
+  if (args.mask_kind == mask_boolean) return mask[offset] != 0 ? score : -INFINITY;
+  if (args.mask_kind == mask_float32) return score + load_as<float>(mask, offset);
+  return score + float(load_as<T>(mask, offset));
+}
+
 template <typename T, typename I>
 inline float masked_score(float product, device const uint8_t* mask, constant AttentionArgs& args,
                           I mask_row, I key, I seen) {
   if (key >= seen) return -INFINITY;
   const float score = product * args.scale;
-  if (args.mask_kind == mask_none) return score;
-  const I offset = mask_row + key * I(args.mask.feature);
-  if (args.mask_kind == mask_boolean) return mask[offset] != 0 ? score : -INFINITY;
-  if (args.mask_kind == mask_float32) return score + load_as<float>(mask, offset);
-  return score + float(load_as<T>(mask, offset));
+  return args.mask_kind == mask_none ? score : with_mask<T>(score, mask, args, mask_row, key);
+}
+
+// Keeps small weights out of half's denormals.
+template <typename T>
+inline float weight_boost() {
+  return is_same<T, half>::value ? 16384.0f : 1.0f;
 }
 
 // A query that sees no key has no weight at all, and gives zeros.

@@ -37,13 +37,19 @@ struct Offsets {
   I of[OPERANDS];
 };
 
+template <typename I, int OPERANDS, int CAPACITY>
+inline Offsets<I, OPERANDS> origins_of(constant Walk<OPERANDS, CAPACITY>& walk) {
+  Offsets<I, OPERANDS> offsets;
+#pragma unroll
+  for (int i = 0; i < OPERANDS; ++i) offsets.of[i] = I(walk.origins[i]);
+  return offsets;
+}
+
 // The offsets at a flat index over the walk's axes from `first_axis` outwards.
 template <typename I, int OPERANDS, int CAPACITY>
 inline Offsets<I, OPERANDS> locate(constant Walk<OPERANDS, CAPACITY>& walk, I index,
                                    int first_axis = 0) {
-  Offsets<I, OPERANDS> offsets;
-#pragma unroll
-  for (int i = 0; i < OPERANDS; ++i) offsets.of[i] = I(walk.origins[i]);
+  Offsets<I, OPERANDS> offsets = origins_of<I>(walk);
   const int last_axis = int(walk.rank) - 1;
 #pragma unroll 1
   for (int axis = first_axis; axis <= last_axis; ++axis) {

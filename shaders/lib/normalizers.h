@@ -5,13 +5,6 @@
 #include "args/normalize.h"
 #include "lib/team.h"
 
-// A thread's share of a row: the first `valid` values, and then the op's padding.
-template <int N>
-struct RowShare {
-  float at[N];
-  int valid;
-};
-
 // LANES threads that hold a row, or a piece of one, between them.
 template <int LANES>
 struct Team {
@@ -26,25 +19,51 @@ struct Team {
     if (LANES > simd_width) scratch += simds;
     return value;
   }
+
+  Several<float, 2> add_both(Several<float, 2> values) {
+    values = merge_team<Each<Plus>>(
+        values, LANES, reinterpret_cast<threadgroup Several<float, 2>*>(scratch), member);
+    if (LANES > simd_width) scratch += 2 * simds;
+    return values;
+  }
 };
 
-// The most calls of Team::merge that a `measure` makes.
+// Beside RowStats, where a template that merges it looks.
+namespace tinsmith {
+inline RowStats exchange(RowStats stats, ushort mask) {
+  return {simd_shuffle_xor(stats.center, mask), simd_shuffle_xor(stats.offset, mask),
+          simd_shuffle_xor(stats.spread, mask), simd_shuffle_xor(stats.count, mask)};
+}
+}  // namespace tinsmith
+
+// The most values that a `measure` merges across its team.
 constant constexpr int merges_per_row = 3;
 
+// What a pass over a row takes of each value.
+struct Itself {
+  float of(float x) const { return x; }
+};
+struct Square {
+  float of(float x) const { return x * x; }
+};
+struct Exponential {
+  float maximum;
+  float of(float x) const { return exp_nonpositive(x - maximum); }
+};
+struct DeviationAndSquare {
+  float center;
+  Several<float, 2> of(float x) const { return {{x - center, (x - center) * (x - center)}}; }
+};
+
 struct Softmax {
-  enum { is_affine = 0 };
-  static float padding() { return -INFINITY; }
+  enum { takes_weight = 0, takes_bias = 0 };
 
   // The maximum stays finite, so that a piece of all -inf sums to zero and not to NaN.
-  template <int N, int LANES>
-  static RowStats measure(thread const RowShare<N>& share, float count, Team<LANES> team) {
-    float maximum = -FLT_MAX;
-#pragma unroll
-    for (int i = 0; i < N; ++i) maximum = fmax(maximum, share.at[i]);
-    maximum = team.template merge<Larger>(maximum);
-    float sum = 0.0f;
-#pragma unroll
-    for (int i = 0; i < N; ++i) sum += exp_nonpositive(share.at[i] - maximum);
+  template <typename Share, int LANES>
+  static RowStats measure(thread Share& share, float count, Team<LANES> team) {
+    const float maximum =
+        team.template merge<Larger>(share.template fold<Larger>(-FLT_MAX, Itself{}));
+    const float sum = share.template fold<Plus>(0.0f, Exponential{maximum});
     return {maximum, 0.0f, team.template merge<Plus>(sum), count};
   }
 
@@ -64,10 +83,9 @@ struct Softmax {
 };
 
 struct LogSoftmax {
-  enum { is_affine = 0 };
-  static float padding() { return Softmax::padding(); }
-  template <int N, int LANES>
-  static RowStats measure(thread const RowShare<N>& share, float count, Team<LANES> team) {
+  enum { takes_weight = 0, takes_bias = 0 };
+  template <typename Share, int LANES>
+  static RowStats measure(thread Share& share, float count, Team<LANES> team) {
     return Softmax::measure(share, count, team);
   }
   static RowStats identity() { return Softmax::identity(); }
@@ -77,14 +95,11 @@ struct LogSoftmax {
 };
 
 struct RmsNorm {
-  enum { is_affine = 1 };
-  static float padding() { return 0.0f; }
+  enum { takes_weight = 1, takes_bias = 0 };
 
-  template <int N, int LANES>
-  static RowStats measure(thread const RowShare<N>& share, float count, Team<LANES> team) {
-    float squares = 0.0f;
-#pragma unroll
-    for (int i = 0; i < N; ++i) squares += share.at[i] * share.at[i];
+  template <typename Share, int LANES>
+  static RowStats measure(thread Share& share, float count, Team<LANES> team) {
+    const float squares = share.sum(Square{});
     return {0.0f, 0.0f, team.template merge<Plus>(squares), count};
   }
 
@@ -100,28 +115,16 @@ struct RmsNorm {
 
 // The mean is kept in two floats, so a row far from zero loses nothing to its rounding.
 struct LayerNorm {
-  enum { is_affine = 1 };
-  static float padding() { return 0.0f; }
+  enum { takes_weight = 1, takes_bias = 1 };
 
-  template <int N, int LANES>
-  static RowStats measure(thread const RowShare<N>& share, float count, Team<LANES> team) {
+  template <typename Share, int LANES>
+  static RowStats measure(thread Share& share, float count, Team<LANES> team) {
     const float share_of_one = 1.0f / fmax(count, 1.0f);
-    float sum = 0.0f;
-#pragma unroll
-    for (int i = 0; i < N; ++i) sum += share.at[i];
-    const float center = team.template merge<Plus>(sum) * share_of_one;
-    float residue = 0.0f;
-    float squares = 0.0f;
-#pragma unroll
-    for (int i = 0; i < N; ++i) {
-      const float deviation = i < share.valid ? share.at[i] - center : 0.0f;
-      residue += deviation;
-      squares += deviation * deviation;
-    }
-    residue = team.template merge<Plus>(residue);
-    squares = team.template merge<Plus>(squares);
-    const float offset = residue * share_of_one;
-    const float spread = squares - residue * offset;
+    const float center = team.template merge<Plus>(share.sum(Itself{})) * share_of_one;
+    const Several<float, 2> sums = team.add_both(
+        share.template fold<Each<Plus>>(Several<float, 2>{}, DeviationAndSquare{center}));
+    const float offset = sums.at[0] * share_of_one;
+    const float spread = sums.at[1] - sums.at[0] * offset;
     return {center, offset, spread < 0.0f ? 0.0f : spread, count};
   }
 

@@ -18,13 +18,20 @@ inline I matrix_offset(constant MatmulArgs& args, Offsets<I, matrix_operands> ba
          column * I(args.strides[operand].column);
 }
 
+// With a beta of zero, `c` is not read.
+template <typename T, typename I>
+inline T load_addend(device const T* c, constant MatmulArgs& args,
+                     Offsets<I, matrix_operands> batch, I row, I column) {
+  T addend = {};
+  if (args.beta.is_zero == 0) addend = c[matrix_offset(args, batch, matrix_c, row, column)];
+  return addend;
+}
+
 // `out` may be `c`, if both have one layout.
 template <typename Out, typename T, typename I>
-inline void write_product(device Out* out, device const T* c, constant MatmulArgs& args,
+inline void write_product(device Out* out, T addend, constant MatmulArgs& args,
                           Offsets<I, matrix_operands> batch, I row, I column, Wrapping<T> product) {
   Wrapping<T> result = times(args.alpha, product);
-  if (args.beta.is_zero == 0) {
-    result += times(args.beta, Wrapping<T>(c[matrix_offset(args, batch, matrix_c, row, column)]));
-  }
+  if (args.beta.is_zero == 0) result += times(args.beta, Wrapping<T>(addend));
   out[matrix_offset(args, batch, matrix_out, row, column)] = Out(result);
 }

@@ -141,7 +141,7 @@ struct Reduction<Max, T, I, Family> {
   static State lift(T value, I) { return State(widen(value)); }
   static State merge(State a, State b) { return Maximum::apply(a, b); }
   static State result(State state, int64_t) { return state; }
-  static bool beats(State a, State b) { return a > b || (is_nan(a) && !is_nan(b)); }
+  static bool beats(State a, State b) { return !(a <= b) && !is_nan(b); }
 };
 
 template <typename T, typename I, typename Family>
@@ -151,7 +151,7 @@ struct Reduction<Min, T, I, Family> {
   static State lift(T value, I) { return State(widen(value)); }
   static State merge(State a, State b) { return Minimum::apply(a, b); }
   static State result(State state, int64_t) { return state; }
-  static bool beats(State a, State b) { return a < b || (is_nan(a) && !is_nan(b)); }
+  static bool beats(State a, State b) { return !(a >= b) && !is_nan(b); }
 };
 
 template <typename Value, typename I>
@@ -178,3 +178,15 @@ struct Reduction<PositionOf<Op>, T, I, Family> {
   }
   static I result(State state, int64_t) { return state.position; }
 };
+
+// As `merge`, where `later` is known to lie after `first`, which saves comparing their positions.
+template <typename Reducer, typename State>
+inline State merge_in_order(State first, State later) {
+  return Reducer::merge(first, later);
+}
+
+template <typename Reducer, typename Value, typename I>
+inline Candidate<Value, I> merge_in_order(Candidate<Value, I> first, Candidate<Value, I> later) {
+  const bool take = Reducer::Extreme::beats(later.value, first.value);
+  return {take ? later.value : first.value, take ? later.position : first.position};
+}

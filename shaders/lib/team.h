@@ -29,6 +29,29 @@ struct Larger {
   static float merge(float a, float b) { return fmax(a, b); }
 };
 
+// Several states that are merged side by side, and so share their barriers.
+template <typename State, int N>
+struct Several {
+  State at[N];
+};
+
+template <typename State, int N>
+inline Several<State, N> exchange(Several<State, N> states, ushort mask) {
+#pragma unroll
+  for (int i = 0; i < N; ++i) states.at[i] = exchange(states.at[i], mask);
+  return states;
+}
+
+template <typename Merger>
+struct Each {
+  template <typename State, int N>
+  static Several<State, N> merge(Several<State, N> a, Several<State, N> b) {
+#pragma unroll
+    for (int i = 0; i < N; ++i) a.at[i] = Merger::merge(a.at[i], b.at[i]);
+    return a;
+  }
+};
+
 // Merges across each aligned run of `lanes` lanes, a power of two up to the SIMD width.
 template <typename Merger, typename State>
 inline State merge_lanes(State state, uint lanes) {
@@ -52,12 +75,12 @@ inline State merge_team(State state, uint lanes, threadgroup State* scratch, uin
   return merge_lanes<Merger>(state, simds);
 }
 
-// Takes the threads as `lanes` rows of `width`, both powers of two, and merges down each column.
-// `scratch` has an entry for each thread, and is free again on return.
+// Takes the threads as `lanes` rows of `width`, both powers of two, and merges down each column,
+// for the first row's threads. `scratch` has an entry for each thread, and after another barrier
+// holds that row's states too.
 template <typename Merger, typename State>
 inline State merge_columns(State state, uint width, uint lanes, threadgroup State* scratch,
                            uint member) {
-  if (lanes == 1) return state;
   scratch[member] = state;
   for (uint reach = width * lanes / 2; reach >= width; reach /= 2) {
     threadgroup_barrier(mem_flags::mem_threadgroup);
@@ -67,8 +90,27 @@ inline State merge_columns(State state, uint width, uint lanes, threadgroup Stat
       scratch[member] = state;
     }
   }
-  threadgroup_barrier(mem_flags::mem_threadgroup);
-  state = scratch[member & (width - 1)];
-  threadgroup_barrier(mem_flags::mem_threadgroup);
   return state;
+}
+
+// As merge_columns, for one output's states in partials[parts][outputs].
+template <typename Merger, typename State, typename I>
+inline State merge_partials(device const State* partials, I output, I outputs, I parts,
+                            State identity, uint width, uint lanes, threadgroup State* scratch,
+                            uint member) {
+  constexpr int in_flight = 8;
+  State state = identity;
+  for (I first = I(member / width); output < outputs && first < parts;
+       first += in_flight * I(lanes)) {
+    State loaded[in_flight];
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) {
+      const I part = first + i * I(lanes);
+      loaded[i] = identity;
+      if (part < parts) loaded[i] = partials[part * outputs + output];
+    }
+#pragma unroll
+    for (int i = 0; i < in_flight; ++i) state = Merger::merge(state, loaded[i]);
+  }
+  return merge_columns<Merger>(state, width, lanes, scratch, member);
 }

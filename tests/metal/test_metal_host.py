@@ -106,6 +106,20 @@ def test_many_dispatches_share_a_command_buffer(device):
     assert counts == {"dispatches": 4800, "encoders": 100, "commits": 100}
 
 
+def test_a_replay_is_one_command_buffer(device):
+    def count(x):
+        for _ in range(200):
+            x += 1
+
+    x = ts.zeros(8)
+    step = ts.capture(count, x)
+    ts.synchronize()
+    before = double["commits"]
+    step(x)
+    assert x.tolist() == [200] * 8
+    assert double["commits"] == before + 1
+
+
 def test_bytes_bring_a_commit_forward(device):
     large = ts.empty(40 << 20, ts.uint8)
     ts.synchronize()

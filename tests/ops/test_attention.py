@@ -11,6 +11,9 @@ DECODE = [
     (3, 1, 3, 37, 20, 9),  # no vector loads, and a part-filled block of rows
     (1, 1, 1, 700, 128, 128),  # keys in parts
     (1, 1, 1, 9, 300, 1024),  # several chunks to a thread
+    (10, 2, 1, 300, 128, 128),  # 16-bit groups go through SIMD-group matrices, here in parts
+    (6, 1, 2, 45, 40, 24),  # the same, with part-filled blocks of queries, keys and features
+    (12, 6, 1, 33, 16, 16),  # two queries to a team
 ]
 PREFILL = [
     (2, 1, 8, 8, 32, 32),
@@ -54,7 +57,7 @@ def check(q, k, v, layout="contiguous", **options):
 
     got = run_op(attention, [q, k, v, *(options[name] for name in names)], layout)
     expected, scale = reference(q, k, v, **options)
-    # On a GPU, bfloat16 prefill holds each weight in two bfloat16s: 16 bits, or 32 steps.
+    # SIMD-group matrices hold each weight in two bfloat16s: 16 bits, or 32 steps.
     assert_close(got, expected, steps=32 if q.dtype.name == "bfloat16" else 4, scale=scale)
 
 
@@ -73,7 +76,7 @@ def test_layouts(device, layout, size):
 
 
 @each("dtype", ["float32", "bfloat16"])
-@each("size", [DECODE[2], DECODE[3], PREFILL[2]])
+@each("size", [DECODE[2], DECODE[3], DECODE[6], PREFILL[2]])
 def test_masks(device, dtype, size):
     heads, _, queries, keys, _, _ = size
     for shape in [(keys,), (queries, keys), (2, heads, queries, keys), (2, 1, queries, 1)]:
@@ -85,7 +88,7 @@ def test_masks(device, dtype, size):
 
 
 @each("dtype", ["float32", "float16"])
-@each("size", [DECODE[1], DECODE[3], PREFILL[1]])
+@each("size", [DECODE[1], DECODE[3], DECODE[6], PREFILL[1]])
 def test_keys_past_the_length_are_never_read(device, dtype, size):
     for lengths in [np.array(size[3] // 2), np.array([0, size[3]]), np.array([33, 1], np.uint8)]:
         q, k, v = inputs(size, dtype)

@@ -56,6 +56,13 @@ def test_every_permutation(device):
         assert_same(ts.asarray(x).permute(*axes).contiguous(), x.transpose(axes))
 
 
+@each("dtype", ["uint8", "bfloat16"])
+def test_narrow_elements_are_transposed_in_blocks(device, dtype):
+    x = random((3, 136, 152), dtype)
+    for layout in ("contiguous", "padded"):
+        assert_same(run_op(lambda t, **out: ts.copy(t.mT, **out), [x], layout), x.swapaxes(1, 2))
+
+
 def test_rank_16(device):
     x = random((2,) * 16)
     axes = np.random.default_rng(0).permutation(16)

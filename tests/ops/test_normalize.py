@@ -19,9 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 NAMES = ["softmax", "log_softmax", "rms_norm", "layer_norm"]
 
-# One thread to a row; a part-filled team; one SIMD-group; several; a full threadgroup's registers;
-# and slices. Odd lengths take the kernels without vector loads.
-LENGTHS = [1, 8, 33, 384, 4096, 32768, 32776, 50257]
+# One thread to a row; a part-filled team; one SIMD-group; ragged ends; several SIMD-groups; a full
+# threadgroup's registers; and slices, ragged or not. Short odd rows take no vector loads.
+LENGTHS = [1, 8, 33, 384, 1001, 4096, 32768, 65544, 70001]
 # Each further pipeline that a length can pick, for one op and dtype.
 MORE_LENGTHS = [
     2,
@@ -81,7 +81,7 @@ def test_every_team_size(device, length):
 @each("layout", LAYOUTS)
 @each("name", NAMES)
 def test_layouts(device, layout, name):
-    for shape in [(3, 11, 33), (2, 384), (2, 32776)]:
+    for shape in [(3, 11, 33), (2, 384), (2, 65544)]:
         check(name, random(shape), layout)
 
 
@@ -98,7 +98,7 @@ def test_weight_and_bias(device, dtype, weight_dtype):
     for shape, layout in [
         ((9, 384), "contiguous"),
         ((20, 33), "transposed"),
-        ((2, 32776), "padded"),
+        ((2, 65544), "padded"),
     ]:
         x = random(shape, dtype)
         weight, bias = (
@@ -117,8 +117,21 @@ def test_weight_and_bias(device, dtype, weight_dtype):
         assert_close(ts.rms_norm(place(x, layout), place(weight, "offset")), expected, scale=scale)
 
 
+@each("dtype", ["float32", "bfloat16"])
+@each("length", [515, 66003])
+def test_ragged_rows_start_at_every_alignment(device, dtype, length):
+    """Nine long rows are also enough for Apple's limits to give each to one threadgroup."""
+    x, weight, bias = random((9, length), dtype), random(length, dtype, 1), random(length, dtype, 2)
+    expected, scale = reference("layer_norm", x, -1, exact(weight), exact(bias))
+    assert_close(run_op(ts.layer_norm, [x, weight, bias], "offset"), expected, scale=scale)
+    expected, scale = reference("softmax", x)
+    t = place(x)
+    assert_close(ts.softmax(t, out=t), expected, scale=scale)
+    assert_close(run_op(ts.softmax, [x], "offset", "contiguous"), expected, scale=scale)
+
+
 @each("name", ["softmax", "log_softmax"])
-@each("length", [8, 33, 4096, 50257])
+@each("length", [8, 33, 1001, 4096, 50257])
 def test_infinities_and_nan(device, name, length):
     x = random((9, length))
     x[0] = -np.inf
@@ -147,7 +160,7 @@ def test_norms_pass_nan_on(device, name):
 
 @each("name", NAMES)
 def test_in_place(device, name):
-    for length in (384, 32776):
+    for length in (384, 65544):
         x = random((3, length))
         expected, scale = reference(name, x)
         t = ts.asarray(x, copy=True)

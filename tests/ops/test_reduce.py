@@ -117,6 +117,17 @@ def test_nan_and_infinities(device, dtype):
             check(name, x, axis)
 
 
+@each("dtype", ["float32", "bfloat16"])
+@each("length", [3, 13, 1001])
+def test_the_ragged_ends_of_rows_count_once(device, dtype, length):
+    x = np.zeros((18, length), numpy_dtype(dtype))
+    places = np.r_[0:9, -9:0] % length
+    x[np.arange(18), places] = 1
+    assert ts.sum(place(x, "offset"), 1).tolist() == [1] * 18
+    assert ts.argmax(place(x, "offset"), 1).tolist() == places.tolist()
+    assert ts.argmin(place(x), 1).tolist() == (places == 0).tolist()
+
+
 def test_broadcast_input(device):
     row = random((1, 50))
     x, wide = ts.broadcast_to(place(row), (40, 50)), np.broadcast_to(row, (40, 50))

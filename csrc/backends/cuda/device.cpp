@@ -97,8 +97,10 @@ class CudaDevice final : public Device {
   std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
     const std::string code = nvrtc_.compile(shader, architecture_);
     const CurrentContext current(context_);
-    return std::make_unique<Kernel>(code, architecture_ >= early_start_architecture &&
-                                              driver_version_ >= version_with_edge_data);
+    return std::make_unique<Kernel>(
+        code,
+        architecture_ >= early_start_architecture && driver_version_ >= version_with_edge_data,
+        limits().cores);
   }
 
   const Pipeline* vendor_gemm(Bindings bindings) override {

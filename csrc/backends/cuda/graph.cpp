@@ -74,7 +74,7 @@ CudaGraph::OwnedGraph CudaGraph::record(const Command& command) const {
 
 void CudaGraph::add_node(const Command& command, bool follows_kernel) {
   const Kernel* kernel = cuda_pipeline(command.pipeline).as_kernel();
-  const bool starts_early = kernel != nullptr && kernel->starts_early() && follows_kernel;
+  const bool starts_early = kernel != nullptr && kernel->starts_early(command) && follows_kernel;
   const size_t plain_edges = nodes_.empty() || starts_early ? 0 : 1;
   const Handle* previous = nodes_.empty() ? nullptr : &nodes_.back();
   Handle node = nullptr;

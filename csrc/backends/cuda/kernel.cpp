@@ -13,7 +13,8 @@ Kernel::Launch::Launch(const Kernel& kernel, const Command& command)
   }
 }
 
-Kernel::Kernel(const std::string& code, bool starts_early) : starts_early_(starts_early) {
+Kernel::Kernel(const std::string& code, bool can_start_early, int64_t cores)
+    : can_start_early_(can_start_early), cores_(cores) {
   Handle module = nullptr;
   check(driver().load_module(&module, code.data()), "loading a kernel");
   check(driver().module_function(&function_, module, msl::entry_symbol), "loading a kernel");
@@ -22,11 +23,21 @@ Kernel::Kernel(const std::string& code, bool starts_early) : starts_early_(start
   max_threads = threads;
 }
 
+// Threadgroups that start early crowd onto the cores that come free first. That costs a long kernel
+// more than it gains, unless it has enough of them to even the load out later.
+bool Kernel::starts_early(const Command& command) const {
+  constexpr int64_t long_traffic = int64_t{32} << 20;
+  constexpr int64_t many_groups_per_core = 24;
+  const auto [width, height, depth] = command.grid.groups;
+  return can_start_early_ && (command.traffic() < long_traffic ||
+                              int64_t{width} * height * depth >= many_groups_per_core * cores_);
+}
+
 void Kernel::enqueue(const Command& command, Handle stream) const {
   static constexpr LaunchAttribute early = {programmatic_serialization, {1}};
   const Launch launch(*this, command);
-  const LaunchConfig config = {launch.node.groups,     launch.node.threads, 0, stream, &early,
-                               starts_early_ ? 1U : 0U};
+  const LaunchConfig config = {
+      launch.node.groups, launch.node.threads, 0, stream, &early, starts_early(command) ? 1U : 0U};
   check(driver().launch(&config, function_, launch.node.parameters, nullptr), "launching a kernel");
 }
 

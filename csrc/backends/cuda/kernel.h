@@ -24,18 +24,19 @@ class Kernel final : public CudaPipeline {
   };
 
   // The context must be current.
-  Kernel(const std::string& code, bool starts_early);
+  Kernel(const std::string& code, bool can_start_early, int64_t cores);
 
   void enqueue(const Command& command, Handle stream) const override;
   [[nodiscard]] const Kernel* as_kernel() const override { return this; }
 
   // Whether it may be set up while the kernel before it still runs, which hides the cost of a
   // launch. Its entry point then waits for that kernel before it touches memory.
-  [[nodiscard]] bool starts_early() const { return starts_early_; }
+  [[nodiscard]] bool starts_early(const Command& command) const;
 
  private:
   Handle function_ = nullptr;
-  bool starts_early_;
+  bool can_start_early_;
+  int64_t cores_;
 };
 
 }  // namespace tinsmith::cuda

@@ -23,7 +23,7 @@ namespace metal {
 
 namespace precise {
 inline float exp(float x) { return MSL_LIBM(expf)(x); }
-inline float exp2(float x) { return MSL_LIBM(exp2f)(x); }
+inline float exp2(float x) { return msl_detail::power_of_two(x); }
 inline float log(float x) { return MSL_LIBM(logf)(x); }
 inline float sin(float x) { return MSL_LIBM(sinf)(x); }
 inline float cos(float x) { return MSL_LIBM(cosf)(x); }

@@ -31,6 +31,9 @@ inline ushort float_to_bfloat(float value) {
 #endif
 }
 
+// MSL lets a denormal result be flushed to zero, which makes this one instruction and not four.
+inline float power_of_two(float x) { return __nvvm_ex2_approx_ftz_f(x); }
+
 inline float reciprocal_root(float x) { return ::rsqrtf(x); }
 
 inline Place current_place() {
@@ -48,6 +51,10 @@ inline void follow_previous_kernel() {
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
+
+// One large threadgroup alone on a core would leave it idle at each barrier, so the compiler is
+// told to leave registers for two where that can be. Zero leaves it free.
+constexpr uint groups_per_core(uint threads) { return threads == 512 ? 2 : 0; }
 
 constexpr uint all_lanes = 0xffffffffu;
 

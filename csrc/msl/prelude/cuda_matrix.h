@@ -34,13 +34,20 @@ struct Operand<T, true> {
   uint row;
   uint column;
 
+  static uint join(T low, T high) {
+    return uint(as_type<ushort>(low)) | uint(as_type<ushort>(high)) << 16;
+  }
+
   template <typename Element>
   void gather(const Element& at) {
-    const auto join = [](T low, T high) {
-      return uint(as_type<ushort>(low)) | uint(as_type<ushort>(high)) << 16;
-    };
     row = join(at(lane_row(), 2 * lane_pair()), at(lane_row(), 2 * lane_pair() + 1));
     column = join(at(2 * lane_pair(), lane_row()), at(2 * lane_pair() + 1, lane_row()));
+  }
+
+  static Operand of_held(T even, T odd) {
+    Operand operand = {join(even, odd)};
+    asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %1;" : "=r"(operand.column) : "r"(operand.row));
+    return operand;
   }
 };
 
@@ -64,7 +71,14 @@ struct MatrixElements {
   bool loaded;
   Operand<T> as_loaded;
 
-  Operand<T> operand() const { return loaded ? as_loaded : gather_from_lanes<T>(held[0], held[1]); }
+  Operand<T> operand() const {
+    if (loaded) return as_loaded;
+    if constexpr (has_tensor_cores<T>) {
+      return Operand<T>::of_held(held[0], held[1]);
+    } else {
+      return gather_from_lanes<T>(held[0], held[1]);
+    }
+  }
 };
 
 template <typename T>

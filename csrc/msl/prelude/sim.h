@@ -36,6 +36,7 @@ inline ushort float_to_bfloat(float value) {
   return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
+inline float power_of_two(float x) { return __builtin_exp2f(x); }
 inline float reciprocal_root(float x) { return 1.0f / __builtin_sqrtf(x); }
 
 inline Place place_of(const sim_abi::Thread* thread) {

@@ -4,8 +4,10 @@
 #include <mutex>
 #include <thread>
 
+#include "core/profiler.h"
 #include "core/views.h"
 #include "harness.h"
+#include "ops/graph.h"
 
 namespace tinsmith::sanitized {
 namespace {
@@ -133,6 +135,24 @@ void nil_unwinds_cleanly() {
   expect(raises(ErrorKind::memory, [] { ones({12345}); }), "no memory");
 }
 
+void threads_share_a_graph_while_profiles_come_and_go() {
+  const Tensor one = ones({length});
+  Graph graph(std::array{&one}, [&](const Graph::Tensors& x) {
+    return Graph::Tensors{plus(plus(plus(x[0], one), one), x[0])};
+  });
+  on_threads(threads, [&](int number) {
+    for (int step = 0; step < steps / 4; ++step) {
+      if (number == 0 && step % 4 == 0) start_profile();
+      const Tensor x =
+          slice(upload(all(static_cast<float>(number), 2 * length)), 0, 0, length, 1 + step % 2);
+      expect(is_all(graph.replay(std::array{&x}).at(0), static_cast<float>(2 * number + 2)),
+             "a replay");
+      if (number == 0 && step % 4 == 0)
+        expect(stop_profile().size() >= 3, "its kernels in the profile");
+    }
+  });
+}
+
 void a_bad_index_is_raised_at_the_wait() {
   const Tensor past_the_end = full({1}, Scalar::of_integer(length), DType::int32, metal());
   take(ones({length}), past_the_end, 0, nullptr);
@@ -158,6 +178,7 @@ const Table& scenarios() {
       SCENARIO(wrapped_memory_outlives_its_work),
       SCENARIO(a_failure_is_raised_on_one_thread),
       SCENARIO(nil_unwinds_cleanly),
+      SCENARIO(threads_share_a_graph_while_profiles_come_and_go),
       SCENARIO(a_bad_index_is_raised_at_the_wait),
       SCENARIO(a_completion_handler_follows_its_work),
   };

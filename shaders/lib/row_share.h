@@ -1,0 +1,146 @@
+// The part of a row that one thread holds while it is measured and rescaled.
+#pragma once
+
+#include "args/normalize.h"
+#include "lib/pack.h"
+#include "lib/team.h"
+
+// Where a thread's chunks lie in a row, and maybe one lone element from the row's ragged ends.
+template <typename I>
+struct Places {
+  I first;
+  I step;
+  I end;
+  I edge;  // negative for none
+
+  I of(int item) const { return first + item * step; }
+  bool has(int item) const { return of(item) < end; }
+};
+
+template <typename T, int W, int ITEMS, bool RAGGED, typename I>
+struct RowShare {
+  Fetched<T, W> chunks[ITEMS];
+  T edge;
+  Places<I> places;
+  uint zero;
+
+  void load(device const T* row, constant NormalizeArgs& args, Places<I> wanted) {
+    const I stride = W > 1 ? I(1) : I(args.in_stride);
+    places = wanted;
+    zero = args.zero;
+#pragma unroll
+    for (int item = 0; item < ITEMS; ++item) {
+      chunks[item] = {};
+      if (places.has(item)) chunks[item].load(row + places.of(item) * stride);
+    }
+    edge = {};
+    if (has_edge()) edge = row[places.edge];
+  }
+
+  bool has_edge() const { return RAGGED && places.edge >= 0; }
+  float at(int item, int i) const { return float(chunks[item].at(i)); }
+
+  float count() const {
+    int values = has_edge() ? 1 : 0;
+#pragma unroll
+    for (int item = 0; item < ITEMS; ++item) values += places.has(item) ? W : 0;
+    return float(values);
+  }
+
+  // Merges `term` of each value. Absent chunks are worked out too, and then dropped: behind a
+  // branch, the compiler could not reuse the terms when it rescales.
+  template <typename Merger, typename State, typename Term>
+  State fold(State state, Term term) {
+#pragma unroll
+    for (int item = 0; item < ITEMS; ++item) {
+      State merged = state;
+#pragma unroll
+      for (int i = 0; i < W; ++i) merged = Merger::merge(merged, term.of(at(item, i)));
+      if (places.has(item)) state = merged;
+    }
+    if (has_edge()) state = Merger::merge(state, term.of(float(edge)));
+    end_pass();
+    return state;
+  }
+
+  // For a term that is zero at zero. It goes across the chunks first: chunk by chunk, the compiler
+  // puts loads off, and their waits add up.
+  template <typename Term>
+  float sum(Term term) {
+    float total = RAGGED ? term.of(float(edge)) : 0.0f;
+#pragma unroll
+    for (int i = 0; i < W; ++i) {
+#pragma unroll
+      for (int item = 0; item < ITEMS; ++item) total += term.of(at(item, i));
+    }
+    end_pass();
+    return total;
+  }
+
+  // A large share fits in registers only as it is stored, so no pass may reuse another's work.
+  void end_pass() {
+    if (ITEMS * W <= max_floats_per_thread) return;
+#pragma unroll
+    for (int item = 0; item < ITEMS; ++item) chunks[item].disguise(zero);
+  }
+};
+
+// A thread's chunks of the weight and bias. Each is asked for a little before it is needed.
+template <typename Op, typename Weight, int W, int ITEMS>
+struct AffineShare {
+  enum { lead = W == 1 ? 4 : Op::takes_bias && W * ITEMS > max_floats_per_thread ? 1 : 2 };
+  device const Weight* weight;
+  device const Weight* bias;
+  bool is_aligned;
+  Fetched<Weight, W> factors[ITEMS];
+  Fetched<Weight, W> terms[ITEMS];
+
+  template <typename I>
+  void request(int item, constant NormalizeArgs& args, Places<I> places) {
+    if (item >= ITEMS) return;
+    factors[item] = filled<W>(Weight(1.0f));
+    terms[item] = filled<W>(Weight(-0.0f));
+    const I place = places.of(item);
+    const bool has_factors = Op::takes_weight && args.has_weight != 0 && places.has(item);
+    const bool has_terms = Op::takes_bias && args.has_bias != 0 && places.has(item);
+    if (has_factors) factors[item] = fetch_chunk<W>(weight + place, 1, W, is_aligned);
+    if (has_terms) terms[item] = fetch_chunk<W>(bias + place, 1, W, is_aligned);
+  }
+
+  template <typename I>
+  void start(constant NormalizeArgs& args, Places<I> places) {
+#pragma unroll
+    for (int item = 0; item < lead; ++item) request(item, args, places);
+  }
+};
+
+template <typename Op>
+inline float weighted(float value, float factor, float term) {
+  return Op::takes_bias ? value * factor + term : Op::takes_weight ? value * factor : value;
+}
+
+// `affine` must have been started.
+template <typename Op, typename T, typename Weight, int W, int ITEMS, bool RAGGED, typename I>
+inline void store_rescaled(device T* row, constant NormalizeArgs& args,
+                           thread const RowShare<T, W, ITEMS, RAGGED, I>& share,
+                           thread AffineShare<Op, Weight, W, ITEMS>& affine, RowStats stats) {
+  const I stride = W > 1 ? I(1) : I(args.out_stride);
+  const float finished = Op::finish(stats, args.eps);
+#pragma unroll
+  for (int item = 0; item < ITEMS; ++item) {
+    Pack<T, W> result;
+#pragma unroll
+    for (int i = 0; i < W; ++i) {
+      result.at[i] =
+          T(weighted<Op>(Op::apply(share.at(item, i), stats, finished),
+                         float(affine.factors[item].at(i)), float(affine.terms[item].at(i))));
+    }
+    affine.request(item + AffineShare<Op, Weight, W, ITEMS>::lead, args, share.places);
+    if (share.places.has(item)) store_pack(row + share.places.of(item) * stride, result);
+  }
+  if (!share.has_edge()) return;
+  const I edge = share.places.edge;
+  const float factor = Op::takes_weight && args.has_weight != 0 ? float(affine.weight[edge]) : 1.0f;
+  const float term = Op::takes_bias && args.has_bias != 0 ? float(affine.bias[edge]) : -0.0f;
+  row[edge] = T(weighted<Op>(Op::apply(float(share.edge), stats, finished), factor, term));
+}
