@@ -139,3 +139,14 @@ def test_a_gpu_without_simdgroup_matrices(device):
     a, b = random((40, 37)), random((37, 35))
     with limited(device, simdgroup_matrix=False):
         assert_product(place(a) @ place(b), a, b)
+
+
+@each("dtype", ["float32", "bfloat16"])
+def test_a_row_is_added_as_a_bias(device, dtype):
+    a, b = random((2, 72, 64), dtype), random((64, 80), dtype)
+    for seed, layout in enumerate(["contiguous", "contiguous", "offset", "reversed"]):
+        c = random(80, dtype, seed)
+        got = ts.addmm(place(c, layout), place(a), place(b), alpha=0.5)
+        assert_product(got, a, b, c, alpha=0.5)
+    got = ts.addmm(place(c), place(a[0]), place(b), out=ts.empty((80, 72), dtype).T)
+    assert_product(got, a[0], b, c)

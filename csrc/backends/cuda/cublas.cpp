@@ -16,6 +16,9 @@ constexpr int real_16f = 2;
 constexpr int real_16bf = 14;
 constexpr int description_transpose_a = 3;
 constexpr int description_transpose_b = 4;
+constexpr int description_epilogue = 7;
+constexpr int description_bias = 8;
+constexpr uint32_t epilogue_bias = 4;
 constexpr int layout_batch_count = 5;
 constexpr int layout_batch_stride = 6;
 constexpr int preference_workspace = 1;
@@ -42,6 +45,22 @@ int data_type(DType dtype) {
 void check_status(int status, const char* doing) {
   if (status != 0)
     fail(ErrorKind::device, "cuBLASLt failed while ", doing, " (status ", status, ")");
+}
+
+template <typename Setter, typename Value>
+void set(Setter* setter, Handle object, int attribute, Value value) {
+  check_status(setter(object, attribute, &value, sizeof(value)), "describing a product");
+}
+
+uint32_t alignment_of(uint64_t offsets) { return 1U << std::countr_zero(offsets | 256); }
+
+// Whether `c` is one row that is added to each of a row-major output's, as in a linear layer.
+bool adds_a_bias(const MatmulArgs& args, Bindings bindings) {
+  const MatrixStrides& c = args.strides[matrix_c];
+  const auto out = blas_layout(args.strides[matrix_out], args.m, args.n);
+  return args.beta.real == 1 && c.row == 0 && c.column == 1 && out && out->by_rows &&
+         args.batch.axes[0].strides[matrix_c] == 0 &&
+         bindings[matrix_c].dtype == bindings[matrix_out].dtype;
 }
 
 using Owned = std::unique_ptr<void, int (*)(Handle)>;
@@ -84,6 +103,7 @@ struct CublasGemm::Problem {
   int64_t batches;
   DType in_dtype;
   DType out_dtype;
+  uintptr_t bias;  // zero for none
 
   static std::optional<Problem> from(Bindings bindings) {
     const auto& args = bindings.back().as<MatmulArgs>();
@@ -94,10 +114,12 @@ struct CublasGemm::Problem {
                     args.k,
                     args.batch.count,
                     bindings[matrix_a].dtype,
-                    bindings[matrix_out].dtype};
+                    bindings[matrix_out].dtype,
+                    adds_a_bias(args, bindings) ? bindings[matrix_c].address() : 0};
+    const bool reads_c = args.beta.is_zero == 0 && problem.bias == 0;
     bool out_by_rows = false;
     for (size_t i = 0; i < matrix_operands; ++i) {
-      const size_t operand = i == matrix_c && args.beta.is_zero != 0 ? size_t{matrix_out} : i;
+      const size_t operand = i == matrix_c && !reads_c ? size_t{matrix_out} : i;
       const auto layout = blas_layout(args.strides[operand], operand == matrix_b ? args.k : args.m,
                                       operand == matrix_a ? args.k : args.n);
       const int64_t batch_stride = args.batch.axes[0].strides[operand];
@@ -106,9 +128,9 @@ struct CublasGemm::Problem {
       const int64_t size = size_of(bindings[operand].dtype);
       const uintptr_t address = bindings[operand].address();
       const uint64_t offsets =
-          address | static_cast<uint64_t>((layout->pitch | batch_stride) * size) | 256;
+          address | static_cast<uint64_t>((layout->pitch | batch_stride) * size);
       problem.matrices[i] = {address, layout->pitch, batch_stride, layout->by_rows != out_by_rows,
-                             1U << std::countr_zero(offsets)};
+                             alignment_of(offsets)};
       if (i == matrix_c &&
           (problem.matrices[i].transposed || bindings[operand].dtype != problem.out_dtype)) {
         return std::nullopt;
@@ -124,6 +146,7 @@ struct CublasGemm::Problem {
   [[nodiscard]] Key key() const {
     Key key = {m, n, k, batches, static_cast<int64_t>(in_dtype), static_cast<int64_t>(out_dtype)};
     size_t next = 6;
+    key[next++] = bias != 0 ? alignment_of(bias) : 0;
     for (const Matrix& matrix : matrices) {
       key[next++] = matrix.pitch;
       key[next++] = matrix.batch_stride;
@@ -160,9 +183,6 @@ CublasGemm::CublasGemm(const SharedLibrary& library, BufferRef workspace)
 CublasGemm::~CublasGemm() = default;
 
 std::shared_ptr<const CublasGemm::Plan> CublasGemm::make_plan(const Problem& problem) const {
-  const auto set = [](auto* setter, Handle object, int attribute, auto value) {
-    check_status(setter(object, attribute, &value, sizeof(value)), "describing a product");
-  };
   Handle made = nullptr;
   check_status(api_->create_description(&made, compute_32f, real_32f), "describing a product");
   Plan plan{Owned(made, api_->destroy_description), {}, {}};
@@ -170,6 +190,10 @@ std::shared_ptr<const CublasGemm::Plan> CublasGemm::make_plan(const Problem& pro
       int32_t{problem.matrices[matrix_a].transposed});
   set(api_->set_description, made, description_transpose_b,
       int32_t{problem.matrices[matrix_b].transposed});
+  if (problem.bias != 0) {
+    set(api_->set_description, made, description_epilogue, epilogue_bias);
+    set(api_->set_description, made, description_bias, problem.bias);
+  }
   check_status(api_->create_preference(&made), "describing a product");
   const Owned preference(made, api_->destroy_preference);
   set(api_->set_preference, made, preference_workspace, static_cast<uint64_t>(workspace_->size));
@@ -216,12 +240,15 @@ void CublasGemm::enqueue(const Command& command, Handle stream) const {
   if (!problem || plan == nullptr)
     fail(ErrorKind::device, "cuBLASLt has no algorithm for this product");
   const auto& args = command.bindings.back().as<MatmulArgs>();
+  const float beta = problem->bias != 0 ? 0 : args.beta.real;
+  if (problem->bias != 0)
+    set(api_->set_description, plan->description.get(), description_bias, problem->bias);
   const auto address = [&](size_t operand) { return problem->matrices[operand].address; };
   const auto layout = [&](size_t operand) { return plan->layouts[operand].get(); };
   check_status(
       api_->matmul(handle_, plan->description.get(), &args.alpha.real, address(matrix_a),
-                   layout(matrix_a), address(matrix_b), layout(matrix_b), &args.beta.real,
-                   address(matrix_c), layout(matrix_c), address(matrix_out), layout(matrix_out),
+                   layout(matrix_a), address(matrix_b), layout(matrix_b), &beta, address(matrix_c),
+                   layout(matrix_c), address(matrix_out), layout(matrix_out),
                    plan->heuristic.algorithm.data(), workspace_->memory.address,
                    static_cast<size_t>(workspace_->size), stream),
       "queueing a product");
