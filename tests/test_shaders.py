@@ -116,7 +116,7 @@ def test_compile_errors_point_at_the_line(device, body, message):
 @pytest.mark.devices("sim")
 def test_these_calls_reach_every_built_in_kernel(device, request):
     """With --nvrtc, the `device` fixture then compiles each for CUDA; here, for older GPUs too."""
-    x, long = ts.ones((40, 32), ts.bfloat16), ts.ones(50000, ts.bfloat16)
+    x, long = ts.ones((40, 32), ts.bfloat16), ts.ones(70000, ts.bfloat16)
     heads, cache = x[None, None], long[:32000].reshape(1, 1, -1, 32)
     ts.copy(x.T), x + x, x + x[0], x[[0]], ts.put(x, [0, 1], 1.0)
     x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
