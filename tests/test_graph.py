@@ -132,6 +132,45 @@ def test_arguments_may_overlap_each_other_and_what_is_closed_over(device, views)
     assert_array_equal(mixed.numpy(), eager.numpy())
 
 
+def test_a_graph_inside_a_capture_follows_the_overlap_of_the_outer_arguments(device):
+    def both(a, b):
+        a += 1
+        b += 1
+
+    inner, x = ts.capture(both, ts.zeros(4), ts.zeros(8)[::2]), ts.zeros(4)
+    ts.capture(inner, ts.zeros(4), ts.zeros(4))(x, x)
+    assert x.tolist() == [2] * 4
+
+
+def test_a_returned_view_shares_an_argument_of_any_alignment(device):
+    x = LAYOUTS["unaligned"]()
+    ts.capture(lambda x: x[1], counting(4, 8))(x)[...] = -1
+    assert x[1].tolist() == [-1] * 8
+
+
+def test_a_raw_view_needs_the_examples_strides(device):
+    def between(x):
+        gaps = ts.as_strided(x, 3, 2, 1)
+        gaps *= -1
+
+    step, memory = ts.capture(between, counting(8)[::2]), counting(9)
+    step(memory[1::2])
+    assert memory.tolist() == [0, 1, -2, 3, -4, 5, -6, 7, 8]
+    with pytest.raises(ValueError, match=r"strides \(1,\), but as_strided .* \(2,\)"):
+        step(counting(4))
+
+
+def test_writes_before_a_bad_index_are_kept(device):
+    def fill_and_take(x, at):
+        x[...] = 5
+        return ts.take(x, at)
+
+    step, x = ts.capture(fill_and_take, counting(4), ts.asarray([0])), counting(8)[::2]
+    with pytest.raises(IndexError):
+        step(x, ts.asarray([4])).item()
+    assert x.tolist() == [5] * 4
+
+
 def test_scalars_and_host_arrays_are_frozen(device):
     array, rows, scale = np.ones((2, 2), np.float32), np.array([1, 0]), [2.0]
 
@@ -323,6 +362,12 @@ def test_a_graph_has_one_device(device):
 def test_other_results_are_refused(returned):
     with pytest.raises(TypeError, match="capture: "):
         ts.capture(lambda: returned)
+
+
+def test_a_written_argument_must_not_overlap_itself(device):
+    step = ts.capture(lambda x: ts.copy(9, out=x[0, 1]), counting(2, 2))
+    with pytest.raises(ValueError, match="repeat its elements"):
+        step(ts.as_strided(counting(3), (2, 2), (1, 1)))
 
 
 def test_a_view_of_an_argument_stays_inside_it(device):

@@ -29,8 +29,10 @@ struct Buffer {
   int64_t size;
   int64_t capacity = 0;                 // zero unless the buffer cache owns the memory
   std::function<void()> release_owner;  // set where the memory is someone else's
-  bool is_placeholder = false;          // for memory that a graph will have only when it runs
-  int64_t lead = 0;                     // a placeholder's first bytes, which only set its alignment
+  // For memory that a graph will have only when it runs.
+  bool is_placeholder = false;
+  int64_t lead = 0;          // its first bytes, which only set its alignment
+  bool is_seen_raw = false;  // through strides that did not follow from its tensor's
   std::atomic<int> references = 0;
   // The serial number of the last command on the device's stream that used it.
   uint64_t last_use = 0;

@@ -66,8 +66,9 @@ void Recorder::record(Device& device, const Command& command) {
 
 void fail_placeholder() {
   fail(ErrorKind::runtime,
-       "this tensor comes from a capture, and has no values; only the captured function can use "
-       "it, on the capturing thread. To get its values, return it from that function");
+       "this tensor comes from a capture, and has no values, so it is of no use after that "
+       "capture, on another thread, or closed over by another capture; return it from the "
+       "function, or pass it as an argument");
 }
 
 void refuse_during_capture(std::string_view action) {

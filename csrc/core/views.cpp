@@ -120,6 +120,7 @@ Tensor as_strided(const Tensor& tensor, const Dims& shape, const Dims& strides, 
          " leave the buffer, whose elements are at offsets ", -before, " to ", after - 1);
   }
   view.byte_offset += offset * tensor.itemsize();
+  if (tensor.buffer->is_placeholder) tensor.buffer->is_seen_raw = true;
   return view;
 }
 

@@ -13,6 +13,7 @@ Tensor make_parameter(Recorder& recorder, const Tensor& example) {
   recorder.use(example.device());
   Tensor parameter = example;
   parameter.source = Source::tensor;
+  parameter.read_only = false;
   int64_t lead = static_cast<int64_t>(read(example).address() % pack_bytes);
   if (!has_distinct_elements(example)) {
     parameter.strides = contiguous_strides(example.shape);

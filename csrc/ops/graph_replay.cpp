@@ -7,11 +7,25 @@
 namespace tinsmith {
 namespace {
 
-bool has_layout_of(const Tensor& argument, const Tensor& parameter) {
+bool has_strides_of(const Tensor& argument, const Tensor& parameter) {
   for (int axis = 0; axis < argument.rank(); ++axis) {
     if (argument.shape[axis] > 1 && argument.strides[axis] != parameter.strides[axis]) return false;
   }
-  return (argument.address() - parameter.address()) % pack_bytes == 0;
+  return true;
+}
+
+bool has_layout_of(const Tensor& argument, const Tensor& parameter) {
+  return has_strides_of(argument, parameter) &&
+         (argument.address() - parameter.address()) % pack_bytes == 0;
+}
+
+// From a tensor's lowest element to its highest, the gaps included.
+Tensor with_gaps(Tensor tensor) {
+  const Extent extent = tensor.extent();
+  tensor.byte_offset += extent.lowest * tensor.itemsize();
+  tensor.shape = {extent.highest - extent.lowest + 1};
+  tensor.strides = {1};
+  return tensor;
 }
 
 Tensor view_in(Tensor view, const Place& place) {
@@ -41,15 +55,14 @@ class Graph::Run {
     for (size_t i = 0; i < arguments_.size(); ++i) {
       if (modes_[i] == Mode::staged) copy_in(i);
     }
-    if (Recorder::current() != nullptr || is_profiling() ||
-        std::ranges::count(modes_, Mode::isolated) > 0) {
-      run_op_by_op();
-    } else if (graph_.launches() > 0) {
-      graph_.device_->stream().run(graph_.program_, places_);
+    try {
+      run_steps();
+    } catch (const Error& error) {
+      // The CPU finds a bad index part way through. What was written until then stays written.
+      if (error.kind() == ErrorKind::index) copy_out_staged();
+      throw;
     }
-    for (size_t i = 0; i < arguments_.size(); ++i) {
-      if (modes_[i] == Mode::staged && is_written(i)) copy_out(i);
-    }
+    copy_out_staged();
     return results();
   }
 
@@ -74,9 +87,13 @@ class Graph::Run {
              " on ", given.device(), ", but was captured as ", wanted.dtype, " ", wanted.shape,
              " on ", wanted.device());
       }
-      if (is_written(i) && (given.read_only || repeating_axis(given))) {
+      if (is_written(i) && (given.read_only || !has_distinct_elements(given))) {
         fail(ErrorKind::value, "the graph writes to argument ", i, ", but it ",
-             given.read_only ? "is read-only" : "repeats its elements");
+             given.read_only ? "is read-only" : "may repeat its elements");
+      }
+      if (wanted.buffer->is_seen_raw && !has_strides_of(given, wanted)) {
+        fail(ErrorKind::value, "argument ", i, " of the graph has strides ", given.strides,
+             ", but as_strided or copy_nd used it with ", wanted.strides);
       }
     }
   }
@@ -103,15 +120,22 @@ class Graph::Run {
     });
   }
 
+  [[nodiscard]] int64_t cost_to_isolate(const Outside& memory) const {
+    return memory.buffer != nullptr ? INT64_MAX
+                                    : arguments_[static_cast<size_t>(memory.argument)]->bytes();
+  }
+
   void choose_modes() {
     modes_.assign(arguments_.size(), Mode::in_place);
     for (size_t i = 0; i < arguments_.size(); ++i) {
       if (arguments_[i]->size() > 0 && !has_layout_of(*arguments_[i], graph_.parameters_[i]))
-        modes_[i] = shares_writes(i) ? Mode::isolated : Mode::staged;
+        // Inside a capture, it is not yet known what will overlap.
+        modes_[i] =
+            Recorder::current() != nullptr || shares_writes(i) ? Mode::isolated : Mode::staged;
     }
     for (const auto& [written, used] : graph_.hazards_) {
       if (!overlap(written, used)) continue;
-      const Outside& moved = used.buffer == nullptr ? used : written;
+      const Outside& moved = cost_to_isolate(used) <= cost_to_isolate(written) ? used : written;
       modes_[static_cast<size_t>(moved.argument)] = Mode::isolated;
     }
   }
@@ -141,8 +165,29 @@ class Graph::Run {
   [[nodiscard]] Tensor stand_in(size_t argument) const {
     return view_in(graph_.parameters_[argument], places_[argument]);
   }
-  void copy_in(size_t argument) const { copy_into(*arguments_[argument], stand_in(argument)); }
-  void copy_out(size_t argument) const { copy_into(stand_in(argument), *arguments_[argument]); }
+  void copy_in(size_t argument) const { copy(argument, *arguments_[argument], stand_in(argument)); }
+  void copy_out(size_t argument) const {
+    copy(argument, stand_in(argument), *arguments_[argument]);
+  }
+  void copy(size_t argument, const Tensor& source, const Tensor& target) const {
+    if (!graph_.parameters_[argument].buffer->is_seen_raw) return copy_into(source, target);
+    copy_into(with_gaps(source), with_gaps(target));
+  }
+
+  void copy_out_staged() const {
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (modes_[i] == Mode::staged && is_written(i)) copy_out(i);
+    }
+  }
+
+  void run_steps() {
+    if (Recorder::current() != nullptr || is_profiling() ||
+        std::ranges::count(modes_, Mode::isolated) > 0) {
+      run_op_by_op();
+    } else if (graph_.launches() > 0) {
+      graph_.device_->stream().run(graph_.program_, places_);
+    }
+  }
 
   void run_op_by_op() const {
     const std::vector<Step>& steps = graph_.program_.steps;
@@ -180,7 +225,7 @@ class Graph::Run {
     const Tensor& given = *arguments_[argument];
     const Tensor& parameter = graph_.parameters_[argument];
     Tensor result = view_in(view, places_[argument]);
-    if (has_layout_of(given, parameter)) {
+    if (has_strides_of(given, parameter)) {
       result = view_in(view, {given.buffer.get(), given.byte_offset - parameter.byte_offset});
     } else if (modes_[argument] == Mode::isolated) {
       copy_in(argument);
