@@ -75,8 +75,8 @@ build/actionlint/bin/actionlint:
 .venv/installed: $(SOURCES) | .venv/bin/pip
 	.venv/bin/pip install -q scikit-build-core nanobind cmake ninja
 	$(IN_VENV) .venv/bin/pip install -q --no-build-isolation \
-		-C build-dir=build/dev -C cmake.define.TINSMITH_WERROR=ON \
-		-C cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
-		-C cmake.define.TINSMITH_METAL_DOUBLE=$(CLANG) \
+		--config-settings build-dir=build/dev --config-settings cmake.define.TINSMITH_WERROR=ON \
+		--config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
+		--config-settings cmake.define.TINSMITH_METAL_DOUBLE=$(CLANG) \
 		'.[examples,test,reference,lint$(CUDA_EXTRA)]'
 	touch $@
