@@ -109,18 +109,26 @@ class ProductPlan {
       return true;
     }
     if (tensors_[matrix_c] == nullptr) return false;
-    // The vendor may still take a product that adds to its own output.
+    // The vendor may still take a product that adds to its own output. With 16 bits and a beta of 1
+    // that is rounded twice, so then it subtracts the negated `c`.
+    const Tensor& out = *tensors_[matrix_out];
+    const Tensor& c = *tensors_[matrix_c];
+    const bool negates = out.itemsize() == 2 && args_.beta.real == 1;
     MatmulArgs in_place = args_;
+    if (negates) in_place.beta.real = -1;
     in_place.strides[matrix_c] = in_place.strides[matrix_out];
     in_place.batch.origins[matrix_c] = in_place.batch.origins[matrix_out];
     for (auto& axis : in_place.batch.axes) axis.strides[matrix_c] = axis.strides[matrix_out];
     std::array<Binding, 5> adding = bindings();
-    adding[matrix_c] = read(*tensors_[matrix_out]);
+    adding[matrix_c] = read(out);
     adding.back() = by_value(in_place);
     const Pipeline* pipeline = device_.vendor_gemm(adding);
     if (pipeline == nullptr) return false;
-    if (!same_elements(*tensors_[matrix_c], *tensors_[matrix_out])) {
-      copy_into(*tensors_[matrix_c], *tensors_[matrix_out]);
+    if (negates) {
+      const MapInput input = {&c, c.dtype};
+      run_map(Op::negative, out, out.dtype, {&input, 1});
+    } else if (!same_elements(c, out)) {
+      copy_into(c, out);
     }
     device_.stream().submit({*pipeline, {}, adding});
     return true;

@@ -142,11 +142,17 @@ def test_a_gpu_without_simdgroup_matrices(device):
 
 
 @each("dtype", ["float32", "bfloat16"])
-def test_a_row_is_added_as_a_bias(device, dtype):
-    a, b = random((2, 72, 64), dtype), random((64, 80), dtype)
+@each("size", [(72, 64, 80), (67, 45, 130)])
+def test_c_is_added_before_the_one_rounding(device, dtype, size):
+    m, k, n = size
+    a, b = random((2, m, k), dtype), random((k, n), dtype)
     for seed, layout in enumerate(["contiguous", "contiguous", "offset", "reversed"]):
-        c = random(80, dtype, seed)
+        c = random(n, dtype, seed)
         got = ts.addmm(place(c, layout), place(a), place(b), alpha=0.5)
         assert_product(got, a, b, c, alpha=0.5)
-    got = ts.addmm(place(c), place(a[0]), place(b), out=ts.empty((80, 72), dtype).T)
+    got = ts.addmm(place(c), place(a[0]), place(b), out=ts.empty((n, m), dtype).T)
     assert_product(got, a[0], b, c)
+    for c in (random((m, 1), dtype), random((m, n), dtype)):
+        assert_product(ts.addmm(place(c), place(a[0]), place(b)), a[0], b, c)
+    total = place(c)
+    assert_product(ts.addmm(total, place(a[0]), place(b), out=total), a[0], b, c)

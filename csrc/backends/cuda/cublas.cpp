@@ -108,6 +108,10 @@ struct CublasGemm::Problem {
   static std::optional<Problem> from(Bindings bindings) {
     const auto& args = bindings.back().as<MatmulArgs>();
     if (args.batch.rank > 1 || args.batch.count > max_batches) return std::nullopt;
+    // cuBLASLt would round the product, and then add it to the output.
+    if (args.beta.real == 1 && size_of(bindings[matrix_out].dtype) == 2 &&
+        bindings[matrix_c].address() == bindings[matrix_out].address())
+      return std::nullopt;
     Problem problem{{},
                     args.m,
                     args.n,
@@ -136,6 +140,12 @@ struct CublasGemm::Problem {
         return std::nullopt;
       }
     }
+    // With less alignment, cuBLASLt may round the product before it adds a bias.
+    const auto is_aligned = [](const Matrix& matrix) { return matrix.alignment >= pack_bytes; };
+    if (problem.bias != 0 &&
+        (alignment_of(problem.bias) < pack_bytes ||
+         !std::ranges::all_of(problem.matrices, is_aligned) || (args.n | args.k) % 8 != 0))
+      return std::nullopt;
     if (out_by_rows) {
       std::swap(problem.matrices[matrix_a], problem.matrices[matrix_b]);
       std::swap(problem.m, problem.n);

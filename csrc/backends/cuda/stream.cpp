@@ -62,7 +62,7 @@ void CudaStream::encode_program(Program& program, Places places) {
 
 double CudaStream::run_timed(const Command& command) {
   const CurrentContext current(context_);
-  if (!stopwatch_) stopwatch_.emplace(handle());
+  if (stopwatch_ == nullptr) stopwatch_ = std::make_unique<Stopwatch>(handle());
   stopwatch_->start();
   encode(command);
   return stopwatch_->stop();

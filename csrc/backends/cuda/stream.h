@@ -1,6 +1,6 @@
 #pragma once
 
-#include <optional>
+#include <memory>
 
 #include "backends/cuda/driver.h"
 #include "backends/cuda/stopwatch.h"
@@ -50,7 +50,7 @@ class CudaStream final : public Stream {
   std::once_flag created_;
   Handle stream_ = nullptr;
   Handle side_stream_ = nullptr;
-  std::optional<Stopwatch> stopwatch_;
+  std::unique_ptr<Stopwatch> stopwatch_;
   std::array<StagingPage, 8> pages_;
   size_t page_ = 0;
   int64_t page_used_ = 0;
