@@ -48,6 +48,13 @@ inline int64_t broadcast_stride(const Tensor& tensor, int axis, int rank) {
   return own_axis < 0 || tensor.shape[own_axis] == 1 ? 0 : tensor.strides[own_axis];
 }
 
+// For a walk that was not zeroed, which would be a tenth of a small op's time.
+template <int N, int CAPACITY>
+void start_walk(Walk<N, CAPACITY>& walk) {
+  walk.rank = 0;
+  walk.axes[0] = {};
+}
+
 // Adds an axis outside those that the walk has.
 template <int N, int CAPACITY>
 void add_axis(Walk<N, CAPACITY>& walk, int64_t size,

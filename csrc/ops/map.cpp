@@ -12,6 +12,9 @@ constexpr int64_t min_transposed_side = 16;
 using Operands = std::array<int64_t, 1 + map_inputs>;
 
 void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> inputs) {
+  start_walk(args.walk);
+  args.immediates = {};
+  std::ranges::fill(args.phases, 0);
   Operands origins = {out.origin()};
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].tensor != nullptr) {
@@ -114,16 +117,17 @@ void run_transpose(const MapArgs& map, int64_t across, const Tensor& out, const 
 void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput> inputs) {
   Device& device = out.device();
   if (device.kind() == DeviceKind::meta || out.size() == 0) return;
-  MapArgs args{};
+  MapArgs args;
   plan_walk(args, out, inputs);
-  std::array<Binding, 2 + map_inputs> bindings = {write(out), {}, {}, {}, by_value(args)};
-  std::array<const Tensor*, 1 + map_inputs> tensors = {&out};
+  const auto input_at = [&](size_t i) { return i < inputs.size() ? inputs[i] : MapInput{}; };
+  const auto bind = [&](size_t i) {
+    Binding binding = read_optional(input_at(i).tensor);
+    binding.dtype = input_at(i).dtype;
+    return binding;
+  };
+  std::array bindings = {write(out), bind(0), bind(1), bind(2), by_value(args)};
+  const std::array tensors = {&out, input_at(0).tensor, input_at(1).tensor, input_at(2).tensor};
   bindings[0].dtype = out_dtype;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    tensors[1 + i] = inputs[i].tensor;
-    bindings[1 + i] = read_optional(inputs[i].tensor);
-    bindings[1 + i].dtype = inputs[i].dtype;
-  }
   const int64_t across = op == Op::copy ? transposed_axis(args) : 0;
   if (across != 0) return run_transpose(args, across, out, *tensors[1], bindings[0], bindings[1]);
   if (device.is_cpu()) return run_on_cpu(op, bindings);

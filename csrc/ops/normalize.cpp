@@ -150,7 +150,10 @@ class NormalizePlan {
 
 void run_normalize(Op op, const Operands& operands, int axis, double eps) {
   const auto& [out, x, weight, bias] = operands;
-  NormalizeArgs args{};
+  NormalizeArgs args;
+  start_walk(args.rows);
+  args.slices = args.slice_length = 0;
+  args.lanes = args.phase = args.zero = 0;
   for (int other = x.rank() - 1; other >= 0; --other) {
     if (other != axis) add_axis(args.rows, x.shape[other], {out.strides[other], x.strides[other]});
   }
