@@ -12,6 +12,7 @@ from tinsmith.bench import contenders, groups, storage, timing
 from tinsmith.bench.harness import measure
 from tinsmith.bench.operands import make_operands
 from tinsmith.bench.table import OPS, make_case
+from tools import require
 
 SAMPLE = Path(__file__).parent / "data" / "bench-v1.json"
 CPU = ts.Device("cpu")
@@ -43,7 +44,7 @@ def doubling(op=lambda x: x + x, **options):
 )
 def test_every_op_and_its_equivalents_are_right(peer, dtype, tmp_path):
     for package in contenders.PEERS[peer].packages:
-        pytest.importorskip(package)
+        require(package)
     shapes = [f"--shape={shape}" for shape in SHAPES]
     saved = tmp_path / "run.json"
     assert command("--check", "--peer", peer, "--dtype", dtype, "--json", saved, *shapes) == 0
@@ -256,7 +257,7 @@ def test_a_bad_file_is_explained(edit, message, capsys, tmp_path):
 
 
 def test_charts(tmp_path):
-    pytest.importorskip("matplotlib")
+    require("matplotlib")
     assert command("--load", SAMPLE, "--group=memory", "--plot", tmp_path / "chart.svg") == 0
     for label in ["softmax", "numpy", "plain copy", "GB/s"]:
         assert f">{label}</text>" in (tmp_path / "chart.svg").read_text()

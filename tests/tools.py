@@ -1,6 +1,7 @@
 """Programs and packages that some tests need. Without one they skip, or in CI fail."""
 
 import functools
+import importlib.util
 import os
 import re
 import shutil
@@ -16,6 +17,11 @@ def missing(what: str) -> NoReturn:
     if os.environ.get("TINSMITH_TEST_REQUIRE_TOOLS"):
         pytest.fail(f"{what} is not installed, and TINSMITH_TEST_REQUIRE_TOOLS is set")
     pytest.skip(f"{what} is not installed")
+
+
+def require(package: str) -> None:
+    if importlib.util.find_spec(package.partition(".")[0]) is None:
+        missing(package)
 
 
 @functools.cache
