@@ -8,6 +8,7 @@ import pytest
 import tinsmith as ts
 from msl_lint import lint
 from msl_lint.pipelines import lint_pipelines
+from support import with_stdlib
 from tinsmith import _core
 from tools import imported
 from variants import VARIANTS, applied, is_simulated
@@ -141,9 +142,7 @@ def build(device, request):
 
     def make(source, name="probe", constants=None):
         if not isinstance(source, ts.Library):
-            source = ts.Library(
-                f"#include <metal_stdlib>\nusing namespace metal;\n#line 1\n{source}"
-            )
+            source = ts.Library(with_stdlib(source))
         kernel = source.kernel(name, constants)
         if device.kind == "sim" and request.config.getoption("nvrtc"):
             text = kernel._native.source

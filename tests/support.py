@@ -140,6 +140,10 @@ def assert_close(actual, expected, steps=4, scale=None):
         )
 
 
+def with_stdlib(source):
+    return f"#include <metal_stdlib>\nusing namespace metal;\n#line 1\n{source}"
+
+
 def run_python(source, *arguments, check=True, under=(), **environment):
     """Runs a script, or with None the arguments, in a new interpreter."""
     prelude = "import numpy as np, tinsmith as ts\n"

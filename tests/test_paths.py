@@ -29,6 +29,10 @@ def shown(path):
     return os.fsencode(path).decode(errors="replace")
 
 
+def first_on_the_path(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
 def info(**environment):
     return run_python(None, "-m", "tinsmith", "info", **STRICT, **environment).stdout
 
@@ -45,14 +49,17 @@ def test_info_shows_them(folder):
 def test_the_libraries_of_pip_are_found_there(folder):
     blas = openblas()
     (folder / "scipy_openblas32").symlink_to(blas.parents[1])
-    assert f"matrix library: {shown(folder)}/scipy_openblas32/" in info(PYTHONPATH=folder)
+    text = info(PYTHONPATH=first_on_the_path(folder))
+    assert f"matrix library: {shown(folder)}/scipy_openblas32/" in text
 
 
 def test_config_prints_the_bytes_that_a_build_needs(folder):
+    if sys.version_info >= (3, 12) and shown(folder) != str(folder):
+        pytest.skip("this Python imports no extension from a path that is not UTF-8")
     (folder / "tinsmith").symlink_to(Path(ts.__file__).parent)
     printed = subprocess.check_output(
         [sys.executable, "-m", "tinsmith", "config", "--cmake-dir"],
-        env=os.environ | STRICT | {"PYTHONPATH": str(folder)},
+        env=os.environ | STRICT | {"PYTHONPATH": first_on_the_path(folder)},
     )
     assert printed == os.fsencode(folder / "tinsmith/lib/cmake/tinsmith") + b"\n"
 

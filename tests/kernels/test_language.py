@@ -5,6 +5,8 @@ import pytest
 from expressions import assert_exact
 
 import tinsmith as ts
+from support import with_stdlib
+from tinsmith import _core
 
 pytestmark = pytest.mark.devices("sim", "cuda", "metal")
 # Apple's compiler refuses other things, in other words.
@@ -376,6 +378,13 @@ def as_parameter(parameter):
         ("\n\n#error no good", "no good"),
     ],
 )
-def test_refusals_name_the_feature_and_the_line(build, source, message):
-    with pytest.raises(ts.CompileError, match=f"(?s)<source>:3.*{message}"):
+def test_refusals_name_the_feature_and_the_line(device, build, request, source, message):
+    # Of an error inside a template, GCC gives the caller's line first, and NVRTC last.
+    names_both = f"(?s)(?=.*<source>:3).*{message}"
+    with pytest.raises(ts.CompileError, match=names_both):
         build(source)
+    if device.kind == "sim" and request.config.getoption("nvrtc"):
+        with pytest.raises(ts.CompileError, match=names_both):
+            _core.compile_for_cuda(
+                with_stdlib(source), "probe", request.config.option.sm, is_built_in=False
+            )
