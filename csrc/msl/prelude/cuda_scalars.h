@@ -76,14 +76,9 @@ constexpr ushort float_to_bfloat(float value) {
 
 // MSL lets a denormal result be flushed to zero, which makes this one instruction and not four.
 inline float power_of_two(float x) {
-#if __CUDA_ARCH__ < 1000
-  // The optimizer sees through this, but the code generator for later GPUs lacks it.
-  return __nvvm_ex2_approx_ftz_f(x);
-#else
   float power;
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(x));
   return power;
-#endif
 }
 inline float quick_exp(float x) { return power_of_two(x * 1.442695041f); }
 inline float reciprocal_root(float x) { return ::rsqrtf(x); }
