@@ -333,6 +333,8 @@ def test_wrong_arguments_are_refused_before_anything_runs(device):
         lambda x: x[0].item(),
         lambda x: x.tolist(),
         lambda x: bool(x[0] > 0),
+        lambda x: ts.zeros(x.argmax()),
+        lambda x: ts.rms_norm(x, eps=x[0]),
         np.asarray,
         memoryview,
         pickle.dumps,

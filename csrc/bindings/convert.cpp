@@ -10,9 +10,17 @@
 namespace tinsmith::bindings {
 namespace {
 
+// Reading a tensor as a number waits for its device, and what that raises must not be lost.
+void clear_conversion_error() {
+  if (PyErr_Occurred() != nullptr && PyErr_ExceptionMatches(PyExc_TypeError) == 0 &&
+      PyErr_ExceptionMatches(PyExc_ValueError) == 0)
+    throw nb::python_error();
+  PyErr_Clear();
+}
+
 [[noreturn]] void refuse(const char* op, const char* argument, nb::handle object,
                          const char* wanted) {
-  PyErr_Clear();
+  clear_conversion_error();
   fail(ErrorKind::type, op, ": ", argument, " is of type ", Py_TYPE(object.ptr())->tp_name,
        ", but must be ", wanted);
 }
@@ -91,7 +99,7 @@ Dims to_dims(const char* op, const char* argument, nb::handle object) {
   if (PyLong_Check(object.ptr())) return {to_integer(op, argument, object)};
   const nb::object iterator = nb::steal(PyObject_GetIter(object.ptr()));
   if (!iterator.is_valid()) {
-    PyErr_Clear();
+    clear_conversion_error();
     if (PyIndex_Check(object.ptr()) == 0)
       refuse(op, argument, object, "an integer or a sequence of them");
     return {to_integer(op, argument, object)};

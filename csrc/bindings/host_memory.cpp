@@ -8,6 +8,7 @@
 #include "bindings/convert.h"
 #include "core/devices.h"
 #include "core/errors.h"
+#include "core/recorder.h"
 #include "core/repeats.h"
 #include "ops/transfer.h"
 
@@ -172,6 +173,10 @@ void bind_host_memory(nb::module_& module) {
   module.def("as_operand", [](Tensor tensor) {
     if (tensor.device().is_cpu()) tensor.source = Source::host_array;
     return to_python(std::move(tensor));
+  });
+  module.def("wait_and_keep_faults", [](const Tensor& tensor) {
+    check_readable(*tensor.buffer);
+    wait_for_host(tensor, Stream::Faults::raise_and_keep);
   });
   module.def("share_with", [](const Tensor& tensor, Device& device) {
     return to_python(share_with(tensor, device));

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cmath>
+
 #include "core/errors.h"
 #include "ops/call.h"
 #include "ops/dtype_rules.h"
@@ -86,6 +89,23 @@ bool settled_comparison(Op op, const Value& x, const Value& y) {
   return (left > right) == (op == Op::greater);
 }
 
+// Whether float32, in which they would be compared, might round either.
+bool is_real_beside_integers(const Value& value, const Value& other) {
+  return value.tensor == nullptr && value.scalar.kind == Kind::floating &&
+         !std::isnan(value.scalar.real) && other.tensor != nullptr &&
+         !is_float(other.tensor->dtype);
+}
+
+// The integer that every integer compares with as it does with `real`.
+Value equivalent_integer(Op op, double real, bool is_on_the_right) {
+  constexpr double beyond_every_dtype = 0x1p100;
+  const bool rounds_up = (op == Op::less || op == Op::greater_equal) == is_on_the_right;
+  double whole = rounds_up ? std::ceil(real) : std::floor(real);
+  if (whole != real && (op == Op::equal || op == Op::not_equal)) whole = beyond_every_dtype;
+  whole = std::clamp(whole, -beyond_every_dtype, beyond_every_dtype);
+  return {nullptr, Scalar::of_integer(static_cast<Scalar::Integer>(whole))};
+}
+
 Tensor binary_as(Op op, Op kernel, const Argument& x, const Argument& y, const Tensor* out) {
   Call call(op, out, {x.value.tensor, y.value.tensor});
   const DType dtype = common_dtype(op, {x, y});
@@ -118,6 +138,10 @@ Tensor unary(Op op, const Value& x, const Tensor* out) {
 }
 
 Tensor binary(Op op, const Value& x, const Value& y, const Tensor* out) {
+  if (is_comparison(op) && is_real_beside_integers(x, y))
+    return binary(op, equivalent_integer(op, x.scalar.real, false), y, out);
+  if (is_comparison(op) && is_real_beside_integers(y, x))
+    return binary(op, x, equivalent_integer(op, y.scalar.real, true), out);
   const bool gated = op == Op::swiglu;
   return binary_as(op, kernel_of(op), {gated ? "gate" : "x", x}, {gated ? "up" : "y", y}, out);
 }

@@ -32,7 +32,7 @@ def asarray(
     """A tensor from a tensor, a NumPy array, a buffer, a DLPack array, a list or a scalar.
 
     A tensor, or an array on a GPU, stays on its device unless `device` is given; all else goes to
-    the default device. Python floats become float32, and Python integers int64.
+    the default device. Python floats, and float64 in a list, become float32; Python integers int64.
 
     With copy=None, memory that is on the device already is shared, and host memory is copied to a
     GPU. copy=True always copies. copy=False always shares, or raises ValueError.

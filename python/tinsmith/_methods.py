@@ -116,6 +116,7 @@ def _iterate(self: Tensor) -> Iterator[Tensor]:
 def _index(self: Tensor) -> int:
     if self.ndim != 0 or "int" not in self.dtype.name:
         raise TypeError("only an integer tensor of shape () is an index")
+    _core.wait_and_keep_faults(self)  # NumPy swallows an error from here.
     return int(self.item())
 
 

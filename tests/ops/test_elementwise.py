@@ -1,3 +1,5 @@
+import operator
+
 import numpy as np
 import pytest
 
@@ -186,6 +188,22 @@ def test_comparisons_with_integers_out_of_range(device):
         for bound in (-1, 256):
             assert_same(getattr(ts, name)(place(x), bound), getattr(np, name)(x.astype(int), bound))
             assert_same(getattr(ts, name)(bound, place(x)), getattr(np, name)(bound, x.astype(int)))
+
+
+@each("dtype", ["bool", "uint8", "int32", "int64", "uint64"])
+def test_integers_are_compared_with_a_float_scalar_exactly(device, dtype):
+    wanted = [0, 1, -1, -2, 255, 2**24 + 1, 1_700_000_000, 1_700_000_001, 2**53 + 1, 2**63 + 1]
+    low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    values = [low, high, *(value for value in wanted if low <= value <= high)]
+    x = place(np.array(values, dtype))
+    reals = [-0.0, 0.5, -1.5, 1 + 1e-12, 255.5, 1.7e9, 2.0**24, 2.0**53, 2.0**63, -(2.0**63)]
+    for real in [*reals, 2.0**64, 1e300, np.inf, -np.inf, np.nan]:
+        for name in ("eq", "ne", "lt", "le", "gt", "ge"):
+            compare = getattr(operator, name)  # Python's is exact.
+            assert compare(x, real).tolist() == [compare(n, real) for n in values], (name, real)
+        for name in COMPARISONS:
+            expected = getattr(np, name)(np.array(real, object), np.array(values, object))
+            assert getattr(ts, name)(real, x).tolist() == expected.tolist(), (name, real)
 
 
 def test_out_may_overlap_the_inputs(device):

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -130,6 +132,26 @@ def test_numpy_does_not_swallow_a_deferred_error(device):
     with pytest.raises(IndexError):
         np.asarray(ts.take(ts.ones(3), ts.asarray([3])))
     ts.synchronize()
+
+
+NUMBER_READERS = {
+    "numpy index": lambda number: np.arange(3)[number],
+    "list index": lambda number: [0, 1][number],
+    "shape": ts.zeros,
+    "sizes": lambda number: ts.ones(2).reshape(number, -1),
+    "axis": lambda number: ts.ones(2).sum(number),
+    "real": lambda number: ts.rms_norm(ts.ones(2), eps=number),
+    "slice": lambda number: ts.ones(2)[number:],
+}
+
+
+@each("reader", NUMBER_READERS)
+def test_a_deferred_error_is_not_lost_when_a_tensor_is_read_as_a_number(device, reader):
+    with pytest.raises(IndexError, match="take"):
+        NUMBER_READERS[reader](ts.take(ts.arange(3), ts.asarray(3)))
+    with contextlib.suppress(IndexError):  # It may have been left for this wait.
+        ts.synchronize()
+    assert np.arange(3)[ts.take(ts.arange(3), ts.asarray(2))] == 2
 
 
 def test_take_from_an_empty_axis(device):
