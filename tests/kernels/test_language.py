@@ -379,12 +379,13 @@ def as_parameter(parameter):
     ],
 )
 def test_refusals_name_the_feature_and_the_line(device, build, request, source, message):
-    # Of an error inside a template, GCC gives the caller's line first, and NVRTC last.
-    names_both = f"(?s)(?=.*<source>:3).*{message}"
-    with pytest.raises(ts.CompileError, match=names_both):
+    line_first = f"(?s)<source>:3.*{message}"
+    # This one arises inside a template, and there NVRTC gives the caller's line last.
+    from_nvrtc = f"(?s){message}.*<source>:3" if "component twice" in message else line_first
+    with pytest.raises(ts.CompileError, match=from_nvrtc if device.kind == "cuda" else line_first):
         build(source)
     if device.kind == "sim" and request.config.getoption("nvrtc"):
-        with pytest.raises(ts.CompileError, match=names_both):
+        with pytest.raises(ts.CompileError, match=from_nvrtc):
             _core.compile_for_cuda(
                 with_stdlib(source), "probe", request.config.option.sm, is_built_in=False
             )
