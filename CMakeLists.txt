@@ -27,13 +27,12 @@ target_compile_definitions(tinsmith_options INTERFACE TINSMITH_VERSION="${PROJEC
 target_compile_options(tinsmith_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TINSMITH_WERROR}>:-Werror>)
 
-# Compiles each folder's sources as one unit, since they would spend most of their time on the same
-# standard headers. So the files of a folder must not reuse a private name.
+# Compiles each back end, and each other folder of csrc/, as one unit, since its files would spend
+# most of their time on the same standard headers. So they must not reuse a private name.
 function(tinsmith_unite_folders target)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(GET source PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
+    string(REGEX REPLACE ".*/csrc/(backends/)?([a-z]+)[/.].*" "\\2" group "${source}")
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
@@ -81,10 +80,8 @@ function(tinsmith_link_library target)
   endif()
 endfunction()
 
-file(GLOB library_sources CONFIGURE_DEPENDS
-  csrc/capi/*.cpp csrc/core/*.cpp csrc/ops/*.cpp csrc/msl/*.cpp csrc/backends/*.cpp
-  csrc/backends/support/*.cpp csrc/backends/cpu/*.cpp csrc/backends/cuda/*.cpp
-  csrc/backends/meta/*.cpp csrc/backends/sim/*.cpp)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS csrc/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/csrc/(bindings|backends/cpu/kernels|backends/metal)/")
 add_library(tinsmith_objects OBJECT ${library_sources})
 target_link_libraries(tinsmith_objects PRIVATE tinsmith_options)
 target_compile_options(tinsmith_objects PRIVATE $<$<NOT:$<BOOL:${APPLE}>>:-fno-semantic-interposition>)
@@ -139,9 +136,9 @@ endif()
 if(TINSMITH_METAL_DOUBLE)
   set(CMAKE_OBJCXX_COMPILER "${TINSMITH_METAL_DOUBLE}")
   enable_language(OBJCXX)
-  add_subdirectory(tests/metal/double)
-  add_subdirectory(tests/metal/coreml)
-  add_subdirectory(tests/neon EXCLUDE_FROM_ALL)
+  add_subdirectory(tests/backends/metal/double)
+  add_subdirectory(tests/backends/metal/coreml)
+  add_subdirectory(tests/backends/neon EXCLUDE_FROM_ALL)
   add_subdirectory(tests/sanitized EXCLUDE_FROM_ALL)
 endif()
 

@@ -4,7 +4,7 @@ PYTEST_FLAGS ?=
 
 comma := ,
 SOURCES := pyproject.toml CMakeLists.txt \
-	$(shell find cmake csrc shaders python tests/capi tests/metal tests/neon tests/sanitized \
+	$(shell find cmake csrc shaders python tests/backends tests/capi tests/sanitized \
 		-type f ! -name '*.pyc' ! -name '*.so' ! -path 'tests/*.py')
 NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES)) $(wildcard tests/msl_lint/include/*.h benchmarks/*.c) \
 	$(wildcard examples/*/*.c examples/*/*.mm)
@@ -24,8 +24,9 @@ IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 DEV := $(CURDIR)/build/dev
 PYTEST := $(IN_VENV) TINSMITH_TEST_CLANG="$(CLANG)" TINSMITH_TEST_BUILD="$(DEV)" \
 	TINSMITH_TEST_WHEELS="$(DEV)/wheels" pytest -n auto --maxprocesses 8
-OP_SUITE := tests/ops tests/properties
-FRONT_SUITE := $(patsubst %,tests/test_%.py,dlpack errors foreign_arrays graph numpy tensor) \
+OP_SUITE := tests/ops
+FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_tensor \
+	python/test_foreign_arrays python/test_numpy) \
 	tests/kernels/test_arguments.py tests/kernels/test_source.py
 # Says what did not run, which is a failure in CI.
 skipped = echo "$(1)"; test -z "$$TINSMITH_TEST_REQUIRE_TOOLS"
@@ -44,7 +45,7 @@ test: .venv/installed
 
 test-metal: .venv/installed
 	$(if $(CLANG),,$(error The Metal double needs Linux and clang; name one with CLANG=path))
-	LD_LIBRARY_PATH="$(DEV)/tests/metal/double" \
+	LD_LIBRARY_PATH="$(DEV)/tests/backends/metal/double" \
 		$(PYTEST) --device metal --device metal-tight -k metal $(PYTEST_FLAGS)
 
 # Python never frees all that it has, so only the native programs look for leaks.
@@ -60,10 +61,10 @@ test-sanitizers: .venv/installed
 test-neon: .venv/installed
 	$(if $(QEMU),,$(error This needs Linux, clang, qemu-user and the C++ library for arm64))
 	$(IN_VENV) cmake --build build/dev --target neon
-	LD_LIBRARY_PATH="$(DEV)/tests/neon" $(PYTEST) --device cpu-neon $(OP_SUITE) $(PYTEST_FLAGS)
+	LD_LIBRARY_PATH="$(DEV)/tests/backends/neon" $(PYTEST) --device cpu-neon $(OP_SUITE) $(PYTEST_FLAGS)
 
 test-package: .venv/installed
-	$(PYTEST) tests/test_packaging.py --from-source $(PYTEST_FLAGS)
+	$(PYTEST) tests/project/test_packaging.py --from-source $(PYTEST_FLAGS)
 
 quick: .venv/installed
 	.venv/bin/pytest -q --device cpu -m 'not models' $(PYTEST_FLAGS)

@@ -6,7 +6,7 @@ foreach(path IN LISTS FILES)
   file(READ "${ROOT}/${path}" text)
   string(APPEND rows "      {\"${path}\", R\"embedded(${text})embedded\"},\n")
 endforeach()
-file(WRITE "${OUTPUT}" "#include \"core/embedded.h\"
+file(WRITE "${OUTPUT}" "#include \"core/pipelines/embedded.h\"
 
 tinsmith::EmbeddedFiles tinsmith::${FUNCTION}() {
   static constexpr EmbeddedFile files[] = {

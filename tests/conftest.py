@@ -9,9 +9,9 @@ import tinsmith as ts
 from msl_lint import lint
 from msl_lint.pipelines import lint_pipelines
 from support import with_stdlib
+from support.tools import imported
+from support.variants import VARIANTS, applied, is_simulated
 from tinsmith import _core
-from tools import imported
-from variants import VARIANTS, applied, is_simulated
 
 OPTIONAL_MARKERS = ["huge", "from_source"]
 

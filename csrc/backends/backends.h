@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/device.h"
+#include "core/streams/device.h"
 
 namespace tinsmith {
 

@@ -2,11 +2,11 @@
 #include <charconv>
 
 #include "backends/backends.h"
-#include "backends/support/system.h"
-#include "core/devices.h"
 #include "core/errors.h"
 #include "core/hooks.h"
-#include "core/stream_scope.h"
+#include "core/streams/devices.h"
+#include "core/streams/stream_scope.h"
+#include "core/system.h"
 
 namespace tinsmith {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <nanobind/stl/string_view.h>
 
-#include "core/devices.h"
 #include "core/errors.h"
-#include "core/recorder.h"
-#include "ops/transfer.h"
+#include "core/streams/devices.h"
+#include "core/streams/recorder.h"
+#include "dispatch/transfer.h"
 
 namespace tinsmith::bindings {
 namespace {

@@ -4,7 +4,7 @@
 #include <forward_list>
 
 #include "bindings/bindings.h"
-#include "ops/ops.h"
+#include "dispatch/ops.h"
 
 namespace tinsmith::bindings {
 

@@ -1,4 +1,4 @@
-#include "core/devices.h"
+#include "core/streams/devices.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
@@ -6,12 +6,10 @@
 
 #include <list>
 
-#include "backends/cpu/thread_pool.h"
-#include "backends/cuda/guest.h"
-#include "backends/support/disk_cache.h"
 #include "bindings/convert.h"
 #include "core/errors.h"
-#include "core/stream_scope.h"
+#include "core/pipelines/disk_cache.h"
+#include "core/streams/stream_scope.h"
 
 namespace tinsmith::bindings {
 namespace {

@@ -1,5 +1,5 @@
 // DLPack's capsules. A consumer renames one, and so takes over the duty to delete its tensor.
-#include "core/dlpack.h"
+#include "core/tensor/dlpack.h"
 
 #include "bindings/convert.h"
 #include "core/errors.h"

@@ -1,10 +1,10 @@
-#include "ops/graph.h"
+#include "graph/graph.h"
 
 #include <nanobind/stl/optional.h>
 
 #include "bindings/convert.h"
 #include "core/errors.h"
-#include "core/recorder.h"
+#include "core/streams/recorder.h"
 
 namespace tinsmith::bindings {
 namespace {

@@ -4,13 +4,13 @@
 #include <cstring>
 #include <memory>
 
-#include "backends/support/system.h"
 #include "bindings/convert.h"
-#include "core/devices.h"
 #include "core/errors.h"
-#include "core/recorder.h"
-#include "core/repeats.h"
-#include "ops/transfer.h"
+#include "core/streams/devices.h"
+#include "core/streams/recorder.h"
+#include "core/system.h"
+#include "core/tensor/repeats.h"
+#include "dispatch/transfer.h"
 
 namespace tinsmith::bindings {
 namespace {

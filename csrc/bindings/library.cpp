@@ -1,5 +1,5 @@
 // Users' own kernels.
-#include "ops/library.h"
+#include "kernels/library.h"
 
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/string.h>

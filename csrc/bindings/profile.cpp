@@ -1,7 +1,7 @@
 #include <nanobind/stl/string.h>
 
 #include "bindings/convert.h"
-#include "core/profiler.h"
+#include "core/streams/profiler.h"
 
 namespace tinsmith::bindings {
 namespace {

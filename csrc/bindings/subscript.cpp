@@ -1,7 +1,7 @@
 // t[...] with integers, slices, None and an ellipsis. Arrays of indices go to the Python package.
 #include "bindings/convert.h"
 #include "core/errors.h"
-#include "core/views.h"
+#include "core/tensor/views.h"
 
 namespace tinsmith::bindings {
 namespace {

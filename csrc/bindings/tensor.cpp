@@ -1,9 +1,9 @@
 // The Tensor class, and the functions that make one. The Python package adds more methods.
 #include "bindings/convert.h"
 #include "core/errors.h"
-#include "core/views.h"
-#include "ops/launch.h"
-#include "ops/transfer.h"
+#include "core/tensor/views.h"
+#include "dispatch/launch.h"
+#include "dispatch/transfer.h"
 
 namespace tinsmith::bindings {
 namespace {

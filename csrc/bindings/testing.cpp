@@ -4,17 +4,13 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "backends/cpu/settings.h"
-#include "backends/cuda/nvrtc.h"
-#include "backends/cuda/toolkit.h"
 #include "bindings/convert.h"
-#include "core/embedded.h"
-#include "core/errors.h"
-#include "core/hooks.h"
+#include "core/pipelines/embedded.h"
+#include "core/streams/devices.h"
+#include "kernels/kernel.h"
 #include "msl/entries.h"
 #include "msl/preprocessor.h"
 #include "msl/translate.h"
-#include "ops/kernel.h"
 
 namespace tinsmith::bindings {
 namespace {
@@ -31,13 +27,8 @@ std::vector<std::string> built_in_kernels() {
 
 nb::bytes compile_for_cuda(std::string source, std::string entry, int architecture,
                            bool is_built_in) {
-  static const std::optional<cuda::Nvrtc> nvrtc = cuda::Nvrtc::find(cuda::newest_major_version);
-  if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found");
-  std::string code;
-  {
-    const Blocking blocking;
-    code = nvrtc->compile({std::move(source), std::move(entry), is_built_in}, architecture).code;
-  }
+  const std::string code =
+      cuda::compile_for({std::move(source), std::move(entry), is_built_in}, architecture);
   return nb::bytes(code.data(), code.size());
 }
 

@@ -6,9 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "core/dims.h"
-#include "core/dtype.h"
 #include "core/errors.h"
+#include "core/tensor/dims.h"
+#include "core/tensor/dtype.h"
 #include "tinsmith.h"
 
 namespace tinsmith::capi {

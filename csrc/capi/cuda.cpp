@@ -1,5 +1,5 @@
-#include "backends/cuda/guest.h"
 #include "capi/handles.h"
+#include "core/streams/devices.h"
 #include "tinsmith_cuda.h"
 
 using namespace tinsmith;

@@ -1,7 +1,6 @@
 // Devices and their streams.
-#include "core/devices.h"
 
-#include "backends/cpu/thread_pool.h"
+#include "core/streams/devices.h"
 #include "capi/handles.h"
 
 using namespace tinsmith;

@@ -1,5 +1,5 @@
 #include "capi/handles.h"
-#include "ops/graph.h"
+#include "graph/graph.h"
 
 using namespace tinsmith;
 using namespace tinsmith::capi;

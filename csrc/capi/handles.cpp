@@ -1,8 +1,8 @@
 #include "capi/handles.h"
 
-#include "core/recorder.h"
-#include "core/views.h"
-#include "ops/transfer.h"
+#include "core/streams/recorder.h"
+#include "core/tensor/views.h"
+#include "dispatch/transfer.h"
 
 namespace tinsmith::capi {
 

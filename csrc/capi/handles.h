@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "capi/boundary.h"
-#include "core/stream_scope.h"
-#include "ops/ops.h"
+#include "core/streams/stream_scope.h"
+#include "dispatch/ops.h"
 
 struct ts_stream {
   std::shared_ptr<tinsmith::Stream> stream;

@@ -1,6 +1,6 @@
 // Users' own MSL.
 #include "capi/handles.h"
-#include "ops/library.h"
+#include "kernels/library.h"
 
 using namespace tinsmith;
 using namespace tinsmith::capi;

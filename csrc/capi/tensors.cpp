@@ -1,9 +1,9 @@
 // Making tensors, looking at them, and exchanging their values and memory.
-#include "backends/support/system.h"
 #include "capi/handles.h"
-#include "core/devices.h"
-#include "core/dlpack.h"
-#include "ops/transfer.h"
+#include "core/streams/devices.h"
+#include "core/system.h"
+#include "core/tensor/dlpack.h"
+#include "dispatch/transfer.h"
 
 using namespace tinsmith;
 using namespace tinsmith::capi;

@@ -1,5 +1,5 @@
 // Views, and the conversions that may give one.
-#include "core/views.h"
+#include "core/tensor/views.h"
 
 #include "capi/handles.h"
 

@@ -3,7 +3,7 @@
 #include <map>
 #include <variant>
 
-#include "core/scalar.h"
+#include "core/tensor/scalar.h"
 #include "msl/declarations.h"
 #include "msl/edits.h"
 

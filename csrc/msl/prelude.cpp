@@ -3,8 +3,8 @@
 #include <map>
 #include <mutex>
 
-#include "core/embedded.h"
 #include "core/fork.h"
+#include "core/pipelines/embedded.h"
 #include "msl/edits.h"
 #include "msl/lexer.h"
 #include "msl/preprocessor.h"

@@ -1,7 +1,7 @@
 // A kernel's parameters.
 #pragma once
 
-#include "core/command.h"
+#include "core/streams/command.h"
 #include "msl/declarations.h"
 
 namespace tinsmith::msl {

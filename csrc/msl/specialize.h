@@ -1,7 +1,7 @@
 // From a user's whole source to the MSL of one kernel, which every back end can compile.
 #pragma once
 
-#include "core/shader.h"
+#include "core/pipelines/shader.h"
 #include "msl/function_constants.h"
 #include "msl/signature.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/command.h"
-#include "core/shader.h"
+#include "core/pipelines/shader.h"
+#include "core/streams/command.h"
 #include "msl/prelude/abi.h"
 
 namespace tinsmith::msl {

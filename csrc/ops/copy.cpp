@@ -2,11 +2,11 @@
 #include <vector>
 
 #include "core/errors.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/dtype_rules.h"
+#include "core/tensor/views.h"
+#include "dispatch/call.h"
+#include "dispatch/dtype_rules.h"
+#include "dispatch/transfer.h"
 #include "ops/map.h"
-#include "ops/transfer.h"
 
 namespace tinsmith {
 namespace {

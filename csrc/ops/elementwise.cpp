@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "core/errors.h"
-#include "ops/call.h"
-#include "ops/dtype_rules.h"
+#include "dispatch/call.h"
+#include "dispatch/dtype_rules.h"
 #include "ops/map.h"
 
 namespace tinsmith {

@@ -3,10 +3,10 @@
 #include "args/index.h"
 
 #include "core/errors.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/dtype_rules.h"
-#include "ops/launch.h"
+#include "core/tensor/views.h"
+#include "dispatch/call.h"
+#include "dispatch/dtype_rules.h"
+#include "dispatch/launch.h"
 
 namespace tinsmith {
 namespace {

@@ -1,7 +1,7 @@
 #include "ops/map.h"
 
 #include "args/map.h"
-#include "ops/launch.h"
+#include "dispatch/launch.h"
 
 namespace tinsmith {
 namespace {

@@ -1,7 +1,7 @@
 // The launch plans that element-wise ops and copies share. These check nothing.
 #pragma once
 
-#include "ops/ops.h"
+#include "dispatch/ops.h"
 
 namespace tinsmith {
 

@@ -1,7 +1,7 @@
 #include "core/errors.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/dtype_rules.h"
+#include "core/tensor/views.h"
+#include "dispatch/call.h"
+#include "dispatch/dtype_rules.h"
 #include "ops/map.h"
 #include "ops/matmul_plan.h"
 

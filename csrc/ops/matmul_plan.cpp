@@ -1,6 +1,6 @@
 #include "ops/matmul_plan.h"
 
-#include "ops/launch.h"
+#include "dispatch/launch.h"
 #include "ops/map.h"
 
 namespace tinsmith {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "args/matmul.h"
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace tinsmith {
 

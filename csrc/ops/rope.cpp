@@ -1,10 +1,10 @@
 #include "args/rope.h"
 
 #include "core/errors.h"
-#include "core/views.h"
-#include "ops/call.h"
-#include "ops/dtype_rules.h"
-#include "ops/launch.h"
+#include "core/tensor/views.h"
+#include "dispatch/call.h"
+#include "dispatch/dtype_rules.h"
+#include "dispatch/launch.h"
 #include "ops/map.h"
 
 namespace tinsmith {

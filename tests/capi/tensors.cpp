@@ -1,6 +1,6 @@
 // Devices, tensors, views, DLPack and graphs.
 #include "bench.h"
-#include "core/dlpack.h"
+#include "core/tensor/dlpack.h"
 #include "tinsmith_cuda.h"
 
 namespace tinsmith::sanitized {

@@ -23,9 +23,9 @@ from fault_cases import (
 )
 
 import tinsmith as ts
-from peak_memory import run_with_peak
 from support import each, run_python
-from tools import clang
+from support.peak_memory import run_with_peak
+from support.tools import clang
 
 on_sim = pytest.mark.devices("sim")
 on_sim_and_cpu = pytest.mark.devices("sim", "cpu")

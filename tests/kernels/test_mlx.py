@@ -5,7 +5,7 @@ import pytest
 
 import tinsmith as ts
 from support import assert_close, each, exact, random
-from wheels import MLX_KERNELS, mlx_includes
+from support.wheels import MLX_KERNELS, mlx_includes
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 

@@ -12,9 +12,9 @@ import pytest
 
 import tinsmith as ts
 from support import each
+from support.tools import preprocessed
 from tinsmith import _core
 from tinsmith.cli import main
-from tools import preprocessed
 
 on_compilers = pytest.mark.devices("sim", "cuda", "metal")
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from msl_lint.findings import Finding, Rule
-from tools import clang
+from support.tools import clang
 
 LIBRARY = Path(__file__).parent / "include"
 # Each of Apple's headers stands for the whole library.

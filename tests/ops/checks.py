@@ -2,9 +2,8 @@
 
 import numpy as np
 
-import references
 import tinsmith as ts
-from support import assert_close, assert_same, is_float, random, run_op
+from support import assert_close, assert_same, is_float, random, references, run_op
 
 
 def assert_product(got, a, b, c=0.0, alpha=1.0, beta=1.0):

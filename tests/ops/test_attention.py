@@ -1,9 +1,18 @@
 import numpy as np
 import pytest
 
-import references
 import tinsmith as ts
-from support import FLOATS, LAYOUTS, assert_close, each, numpy_dtype, place, random, run_op
+from support import (
+    FLOATS,
+    LAYOUTS,
+    assert_close,
+    each,
+    numpy_dtype,
+    place,
+    random,
+    references,
+    run_op,
+)
 
 # (heads, key/value heads, queries, keys, key size, value size)
 DECODE = [

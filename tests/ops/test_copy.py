@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from references import awkward_values, cast_by_hand
 from support import (
     ALL_DTYPES,
     LAYOUTS,
@@ -18,6 +17,7 @@ from support import (
     random,
     run_op,
 )
+from support.references import awkward_values, cast_by_hand
 
 # Scalars, tails of a pack, short runs, runs past a CPU block, and part-filled transposing tiles.
 SHAPES = [

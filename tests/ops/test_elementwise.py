@@ -3,9 +3,7 @@ import operator
 import numpy as np
 import pytest
 
-import references
 import tinsmith as ts
-from references import COMPARISONS, EXACT_BINARY, EXACT_UNARY, FUNCTIONS, TINY
 from support import (
     ARITHMETIC,
     FLOATS,
@@ -20,8 +18,10 @@ from support import (
     numpy_dtype,
     place,
     random,
+    references,
     run_op,
 )
+from support.references import COMPARISONS, EXACT_BINARY, EXACT_UNARY, FUNCTIONS, TINY
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from matrix_calls import MATRIX_CALLS
 from support import assert_close, assert_same, each, exact, random
+from support.matrix_calls import MATRIX_CALLS
 
 pytestmark = [pytest.mark.huge, pytest.mark.devices("cpu", "cuda", "cuda-apple")]
 

@@ -16,7 +16,7 @@ from support import (
     random,
     run_op,
 )
-from variants import limited
+from support.variants import limited
 
 # (m, k, n)
 SIZES = [

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from checks import check_normalize
 
-import references
 import tinsmith as ts
 from support import (
     FLOATS,
@@ -14,6 +13,7 @@ from support import (
     numpy_dtype,
     place,
     random,
+    references,
     run_op,
 )
 

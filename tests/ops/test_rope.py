@@ -1,9 +1,8 @@
 import numpy as np
 from checks import check_rope
 
-import references
 import tinsmith as ts
-from support import FLOATS, LAYOUTS, assert_close, each, place, random
+from support import FLOATS, LAYOUTS, assert_close, each, place, random, references
 
 
 @each("dtype", FLOATS)

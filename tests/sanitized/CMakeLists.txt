@@ -10,7 +10,7 @@ set(sources ${library_sources} ${metal_sources} ${double_sources} one_instructio
 set_source_files_properties(${sources} ${cpu_kernel_sources} ${scenario_sources} ${binding_sources}
   PROPERTIES LANGUAGE OBJCXX)
 # It defines what Objective-C has built in.
-set_source_files_properties(../metal/double/runtime.cpp PROPERTIES
+set_source_files_properties(../backends/metal/double/runtime.cpp PROPERTIES
   COMPILE_OPTIONS "-xc++;-fno-objc-arc" SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(${double_sources} one_instruction_set.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
@@ -23,7 +23,7 @@ add_library(unsanitized STATIC $<TARGET_OBJECTS:tinsmith_objects>)
 set_target_properties(unsanitized PROPERTIES LINKER_LANGUAGE CXX)
 
 function(instrument target sanitizers)
-  target_include_directories(${target} PRIVATE . ../metal/double)
+  target_include_directories(${target} PRIVATE . ../backends/metal/double)
   target_compile_options(${target} PRIVATE
     ${double_flags} -O0 -gline-tables-only -fsanitize=${sanitizers} -fno-sanitize-recover=all)
   target_link_options(${target} PRIVATE -fsanitize=${sanitizers})

@@ -8,9 +8,9 @@
 #include <latch>
 #include <thread>
 
-#include "backends/support/system.h"
-#include "core/devices.h"
-#include "ops/transfer.h"
+#include "core/streams/devices.h"
+#include "core/system.h"
+#include "dispatch/transfer.h"
 
 namespace tinsmith::sanitized {
 

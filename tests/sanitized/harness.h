@@ -8,7 +8,7 @@
 
 #include "controls.h"
 #include "core/errors.h"
-#include "ops/ops.h"
+#include "dispatch/ops.h"
 
 namespace tinsmith::sanitized {
 

@@ -1,6 +1,6 @@
 #include <thread>
 
-#include "core/views.h"
+#include "core/tensor/views.h"
 #include "harness.h"
 
 namespace tinsmith::sanitized {

@@ -5,11 +5,11 @@
 #include <thread>
 
 #include "backends/cpu/thread_pool.h"
-#include "core/devices.h"
-#include "core/profiler.h"
-#include "core/views.h"
+#include "core/streams/devices.h"
+#include "core/streams/profiler.h"
+#include "core/tensor/views.h"
+#include "graph/graph.h"
 #include "harness.h"
-#include "ops/graph.h"
 
 namespace tinsmith::sanitized {
 namespace {

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from peak_memory import run_with_peak
 from support import run_python
-from variants import is_simulated
+from support.peak_memory import run_with_peak
+from support.variants import is_simulated
 
 pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 on_linux = pytest.mark.skipif(

@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from matrix_calls import MATRIX_CALLS
 from support import each, place, random
-from variants import is_simulated
+from support.matrix_calls import MATRIX_CALLS
+from support.variants import is_simulated
 
 pytestmark = [pytest.mark.threaded, pytest.mark.devices("cpu", "sim", "cuda", "metal")]
 

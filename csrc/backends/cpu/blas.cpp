@@ -7,9 +7,9 @@
 #include "backends/cpu/thread_pool.h"
 #include "backends/support/blas_layout.h"
 #include "backends/support/shared_library.h"
-#include "backends/support/system.h"
-#include "core/dims.h"
 #include "core/hooks.h"
+#include "core/system.h"
+#include "core/tensor/dims.h"
 
 namespace tinsmith::cpu {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "core/command.h"
+#include "core/streams/command.h"
 
 namespace tinsmith::cpu {
 

@@ -3,14 +3,13 @@
 #include "backends/backends.h"
 #include "backends/cpu/blas.h"
 #include "backends/cpu/kernel_table.h"
-#include "backends/cpu/settings.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/sim/kernel.h"
 #include "backends/support/host_device.h"
-#include "backends/support/system.h"
-#include "core/devices.h"
 #include "core/errors.h"
 #include "core/hooks.h"
+#include "core/streams/devices.h"
+#include "core/system.h"
 
 #ifdef __APPLE__
 #include <sys/sysctl.h>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/command.h"
 #include "core/op.h"
+#include "core/streams/command.h"
 
 namespace tinsmith::cpu {
 

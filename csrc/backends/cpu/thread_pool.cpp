@@ -12,10 +12,10 @@
 #include <tuple>
 #include <vector>
 
-#include "backends/support/system.h"
 #include "core/errors.h"
 #include "core/fork.h"
 #include "core/hooks.h"
+#include "core/system.h"
 
 namespace tinsmith::cpu {
 namespace {

@@ -4,13 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "core/streams/devices.h"
+
 namespace tinsmith::cpu {
 
 inline constexpr int max_threads = 1024;
-
-// Counts the calling thread. It starts as TINSMITH_NUM_THREADS, else the CPUs that we may use.
-int thread_count();
-void set_thread_count(int64_t count);
 
 using RangeFunction = void (*)(const void* context, int64_t begin, int64_t end);
 void run_ranges(int64_t count, int64_t grain, RangeFunction function, const void* context);

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/cuda/kernel.h"
-#include "core/device.h"
 #include "core/errors.h"
+#include "core/streams/device.h"
 
 namespace tinsmith::cuda {
 namespace {

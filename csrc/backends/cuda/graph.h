@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/stream.h"
-#include "core/program.h"
+#include "core/streams/program.h"
 
 namespace tinsmith::cuda {
 

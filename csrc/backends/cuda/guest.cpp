@@ -1,11 +1,11 @@
-#include "backends/cuda/guest.h"
+#include "core/streams/devices.h"
 
 #include <map>
 #include <thread>
 
 #include "backends/cuda/stream.h"
 #include "core/errors.h"
-#include "core/guest_stream.h"
+#include "core/streams/guest_stream.h"
 
 namespace tinsmith::cuda {
 namespace {

@@ -1,6 +1,6 @@
 #include "backends/cuda/kernel.h"
 
-#include "core/dims.h"
+#include "core/tensor/dims.h"
 #include "msl/translate.h"
 
 namespace tinsmith::cuda {

@@ -8,8 +8,10 @@
 #include <memory>
 
 #include "backends/cuda/toolkit.h"
-#include "backends/support/disk_cache.h"
 #include "core/errors.h"
+#include "core/hooks.h"
+#include "core/pipelines/disk_cache.h"
+#include "core/streams/devices.h"
 #include "msl/translate.h"
 
 namespace tinsmith::cuda {
@@ -143,6 +145,13 @@ std::string Nvrtc::build(const std::string& source, const std::string& name,
     }
     return fetch(code_size_, code_);
   });
+}
+
+std::string compile_for(const ShaderSource& shader, int architecture) {
+  static const std::optional<Nvrtc> nvrtc = Nvrtc::find(newest_major_version);
+  if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found");
+  const Blocking blocking;
+  return nvrtc->compile(shader, architecture).code;
 }
 
 }  // namespace tinsmith::cuda

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "backends/support/shared_library.h"
-#include "core/command.h"
-#include "core/shader.h"
+#include "core/pipelines/shader.h"
+#include "core/streams/command.h"
 
 namespace tinsmith::cuda {
 

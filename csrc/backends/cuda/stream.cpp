@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "backends/cuda/graph.h"
-#include "core/dims.h"
+#include "core/tensor/dims.h"
 
 namespace tinsmith::cuda {
 namespace {

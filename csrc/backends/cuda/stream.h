@@ -4,7 +4,7 @@
 
 #include "backends/cuda/driver.h"
 #include "backends/cuda/stopwatch.h"
-#include "core/stream.h"
+#include "core/streams/stream.h"
 
 namespace tinsmith::cuda {
 

@@ -1,7 +1,7 @@
 #include "backends/cuda/toolkit.h"
 
-#include "backends/support/system.h"
 #include "core/errors.h"
+#include "core/system.h"
 
 namespace tinsmith::cuda {
 

@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "backends/metal/objects.h"
-#include "core/command.h"
-#include "core/shader.h"
+#include "core/pipelines/shader.h"
+#include "core/streams/command.h"
 
 namespace tinsmith::metal {
 

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/metal/objects.h"
-#include "core/command.h"
+#include "core/streams/command.h"
 
 namespace tinsmith::metal {
 

@@ -2,7 +2,7 @@
 
 #include "backends/metal/compiler.h"
 #include "backends/metal/textures.h"
-#include "core/dims.h"
+#include "core/tensor/dims.h"
 
 namespace tinsmith::metal {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backends/metal/objects.h"
-#include "core/device.h"
+#include "core/streams/device.h"
 
 namespace tinsmith::metal {
 

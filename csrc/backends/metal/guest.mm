@@ -4,7 +4,7 @@
 
 #include "backends/metal/stream.h"
 #include "core/errors.h"
-#include "core/guest_stream.h"
+#include "core/streams/guest_stream.h"
 
 namespace tinsmith::metal {
 namespace {

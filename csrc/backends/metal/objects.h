@@ -7,8 +7,8 @@
 #include <exception>
 #include <string>
 
-#include "core/buffer.h"
 #include "core/errors.h"
+#include "core/memory/buffer.h"
 
 #if !__has_feature(objc_arc)
 #error "the Metal back end needs ARC"

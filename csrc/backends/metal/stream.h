@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "backends/metal/encoders.h"
-#include "core/stream.h"
+#include "core/streams/stream.h"
 
 namespace tinsmith::metal {
 

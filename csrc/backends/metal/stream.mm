@@ -3,10 +3,10 @@
 #include <cstring>
 #include <vector>
 
-#include "core/device.h"
-#include "core/dims.h"
 #include "core/errors.h"
 #include "core/hooks.h"
+#include "core/streams/device.h"
+#include "core/tensor/dims.h"
 
 namespace tinsmith::metal {
 namespace {

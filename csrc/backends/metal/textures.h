@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/metal/objects.h"
-#include "core/command.h"
+#include "core/streams/command.h"
 
 namespace tinsmith::metal {
 

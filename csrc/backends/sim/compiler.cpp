@@ -13,11 +13,11 @@
 
 #include "backends/sim/aligned_copies.h"
 #include "backends/sim/process.h"
-#include "backends/support/disk_cache.h"
-#include "backends/support/system.h"
-#include "core/embedded.h"
 #include "core/errors.h"
 #include "core/fork.h"
+#include "core/pipelines/disk_cache.h"
+#include "core/pipelines/embedded.h"
+#include "core/system.h"
 #include "msl/translate.h"
 
 namespace tinsmith::sim {

@@ -3,7 +3,7 @@
 #include "backends/sim/compiler.h"
 #include "backends/sim/kernel.h"
 #include "backends/support/host_device.h"
-#include "backends/support/system.h"
+#include "core/system.h"
 
 namespace tinsmith::sim {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "core/command.h"
+#include "core/streams/command.h"
 #include "msl/prelude/sim_abi.h"
 
 namespace tinsmith::sim {

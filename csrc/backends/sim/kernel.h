@@ -4,7 +4,7 @@
 
 #include "backends/sim/compiler.h"
 #include "backends/sim/dispatch.h"
-#include "core/device.h"
+#include "core/streams/device.h"
 
 namespace tinsmith::sim {
 

@@ -12,9 +12,9 @@
 #include <thread>
 
 #include "backends/sim/signals.h"
-#include "backends/support/system.h"
 #include "core/errors.h"
-#include "core/profiler.h"
+#include "core/streams/profiler.h"
+#include "core/system.h"
 
 #ifdef __APPLE__
 #include <crt_externs.h>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backends/sim/shadow.h"
-#include "core/tensor.h"
+#include "core/tensor/tensor.h"
 
 namespace tinsmith::sim {
 

@@ -6,7 +6,7 @@
 #include "backends/cpu/thread_pool.h"
 #include "backends/sim/scheduler.h"
 #include "core/fork.h"
-#include "core/profiler.h"
+#include "core/streams/profiler.h"
 
 namespace tinsmith::sim {
 namespace {

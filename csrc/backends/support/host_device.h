@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "backends/support/system.h"
-#include "core/device.h"
+#include "core/streams/device.h"
+#include "core/system.h"
 
 namespace tinsmith {
 

@@ -4,9 +4,9 @@
 
 #include <sstream>
 
-#include "backends/support/system.h"
 #include "core/errors.h"
 #include "core/hooks.h"
+#include "core/system.h"
 
 namespace tinsmith {
 namespace {

@@ -9,7 +9,7 @@
 #include "backends/cpu/kernels/simd.h"
 #include "backends/cpu/runs.h"
 #include "backends/cpu/thread_pool.h"
-#include "core/dims.h"
+#include "core/tensor/dims.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+#include <vector>
+
+#include "core/pipelines/shader.h"
+#include "core/streams/command.h"
+
+namespace tinsmith {
+
+// A device's compiled shaders. They stay for the life of the process.
+class PipelineCache {
+ public:
+  using Name = std::pair<std::string, std::string>;  // file, entry
+
+  explicit PipelineCache(Device& device) : device_(device) {}
+
+  const Pipeline& get(const ShaderKey& key);
+  // A user's kernel.
+  const Pipeline& get(const ShaderSource& shader);
+  // Of the built-in ones.
+  std::vector<Name> names();
+
+ private:
+  struct Hash {
+    size_t operator()(const ShaderKey& key) const { return key.hash(); }
+  };
+
+  template <typename Key, typename Source>
+  const Pipeline& find_or_compile(std::map<Key, std::unique_ptr<Pipeline>>& compiled,
+                                  const Key& key, const Source& make_source);
+
+  Device& device_;
+  std::mutex mutex_;
+  // Keys compare strings by address, so several may lead to one name.
+  std::unordered_map<ShaderKey, const Pipeline*, Hash> by_key_;
+  std::map<Name, std::unique_ptr<Pipeline>> by_name_;
+  std::map<ShaderSource, std::unique_ptr<Pipeline>> by_source_;
+};
+
+}  // namespace tinsmith

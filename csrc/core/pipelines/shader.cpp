@@ -1,0 +1,27 @@
+#include "core/pipelines/shader.h"
+
+#include "core/errors.h"
+
+namespace tinsmith {
+
+size_t ShaderKey::hash() const {
+  auto mixed = reinterpret_cast<uintptr_t>(kernel);
+  for (size_t index = 0; index < count; ++index) {
+    const TemplateArgument& argument = arguments[index];
+    mixed = mixed * 1000003 + reinterpret_cast<uintptr_t>(argument.name) +
+            static_cast<uintptr_t>(argument.value);
+  }
+  return mixed;
+}
+
+std::string ShaderKey::entry() const {
+  std::string spelling = text(kernel, "<");
+  for (size_t index = 0; index < count; ++index) {
+    const TemplateArgument& argument = arguments[index];
+    if (index > 0) spelling += ", ";
+    spelling += argument.name != nullptr ? argument.name : text(argument.value);
+  }
+  return spelling + ">";
+}
+
+}  // namespace tinsmith

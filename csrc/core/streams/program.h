@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/streams/command.h"
+#include "core/streams/op_scope.h"
+
+namespace tinsmith {
+
+// Where one of a program's regions lies during a run.
+struct Place {
+  Buffer* buffer = nullptr;
+  int64_t offset = 0;
+
+  [[nodiscard]] uintptr_t address() const {
+    return buffer->memory.address + static_cast<uintptr_t>(offset);
+  }
+};
+
+using Places = std::span<const Place>;
+
+// A stored command. Each binding is fixed, or lies in a region that may move between runs.
+class Step {
+ public:
+  static constexpr int fixed = -1;
+  using Storage = std::vector<Binding>;
+
+  // Copies what the command passes by value.
+  Step(const Command& command, const OpCall& call);
+  Step(Step&&) = default;
+  Step& operator=(Step&&) = default;
+  Step(const Step&) = delete;
+  Step& operator=(const Step&) = delete;
+  ~Step() = default;
+
+  void move_to_region(size_t slot, int region, int64_t offset);
+  // The command for these places. Its bindings are in `storage`.
+  Command command(Places places, Storage& storage) const;
+
+  [[nodiscard]] const Pipeline& pipeline() const { return *pipeline_; }
+  [[nodiscard]] Bindings bindings() const { return bindings_; }
+  // For each binding.
+  [[nodiscard]] const std::vector<int>& regions() const { return regions_; }
+  [[nodiscard]] const OpCall& call() const { return call_; }
+
+ private:
+  const Pipeline* pipeline_;
+  Grid grid_;
+  OpCall call_;
+  std::vector<Binding> bindings_;
+  std::vector<int> regions_;
+  std::vector<std::vector<std::byte>> values_;
+};
+
+// A list of commands that a stream can run again and again.
+struct Program {
+  // What a back end makes of the steps, to run them faster. The stream's lock guards it.
+  struct Prepared {
+    Prepared() = default;
+    Prepared(const Prepared&) = delete;
+    Prepared& operator=(const Prepared&) = delete;
+    virtual ~Prepared() = default;
+  };
+
+  // Fills in the two lists below, once the steps have their regions.
+  void find_writes();
+
+  std::vector<int> written_regions;
+  std::vector<Buffer*> written_buffers;
+  std::vector<Step> steps;
+  std::vector<BufferRef> fixed_buffers;
+  std::unique_ptr<Prepared> prepared;
+};
+
+}  // namespace tinsmith

@@ -1,0 +1,128 @@
+#include <unordered_map>
+
+#include "core/streams/recorder.h"
+#include "core/streams/stream_scope.h"
+#include "graph/arena.h"
+#include "graph/graph.h"
+
+namespace tinsmith {
+namespace {
+
+// It keeps the example's layout and alignment, and so gets the plans that an eager call would.
+// Other tensors must fit in that layout too, so one that repeats elements is not kept.
+Tensor make_parameter(Recorder& recorder, const Tensor& example) {
+  recorder.use(example.device());
+  Tensor parameter = example;
+  parameter.source = Source::tensor;
+  parameter.read_only = false;
+  int64_t lead = static_cast<int64_t>(read(example).address() % pack_bytes);
+  if (!has_distinct_elements(example)) {
+    parameter.strides = contiguous_strides(example.shape);
+    lead = 0;
+  }
+  const Extent extent = parameter.extent();
+  parameter.byte_offset = lead - extent.lowest * parameter.itemsize();
+  const int64_t reach = example.size() > 0 ? (extent.highest + 1) * parameter.itemsize() : 0;
+  parameter.buffer = recorder.make_placeholder(example.device(), parameter.byte_offset + reach);
+  parameter.buffer->lead = lead;
+  return parameter;
+}
+
+}  // namespace
+
+Graph::Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function) {
+  {
+    Recorder recorder;
+    for (const Tensor* example : examples)
+      parameters_.push_back(make_parameter(recorder, *example));
+    const Tensors results = function(parameters_);
+    for (const Tensor& result : results) {
+      if (result.buffer->is_placeholder) recorder.use(*result.buffer);
+    }
+    assign_regions(recorder, results);
+    device_ = recorder.device();
+    program_ = std::move(recorder.program());
+  }
+  program_.find_writes();
+  find_hazards();
+  const Unrecorded real_memory;
+  if (arena_bytes_ == 0) return;
+  const StreamScope own(device_->own_stream());
+  arena_ = device_->buffers().acquire(arena_bytes_);
+}
+
+void Graph::assign_regions(Recorder& recorder, const Tensors& results) {
+  std::unordered_map<const Buffer*, int> regions;
+  for (const Tensor& parameter : parameters_)
+    regions.emplace(parameter.buffer.get(), static_cast<int>(regions.size()));
+  for (const Tensor& result : results) {
+    if (!result.buffer->is_placeholder) {
+      results_.push_back({result});
+      continue;
+    }
+    const auto [found, is_new] = regions.emplace(result.buffer.get(), arena_region());
+    if (is_new) result_buffers_.push_back(result.buffer);
+    results_.push_back({result, found->second});
+  }
+
+  std::vector<Step>& steps = recorder.program().steps;
+  std::unordered_map<const Buffer*, size_t> intermediates;
+  std::vector<Lifetime> lifetimes;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for (const Binding& binding : steps[step].bindings()) {
+      const Buffer* buffer = binding.buffer;
+      if (buffer == nullptr || !buffer->is_placeholder || regions.contains(buffer)) continue;
+      const auto [found, is_new] = intermediates.emplace(buffer, lifetimes.size());
+      if (is_new) lifetimes.push_back({buffer->size, step});
+      lifetimes[found->second].last = step;
+    }
+  }
+  arena_bytes_ = plan_arena(lifetimes);
+
+  for (Step& step : steps) {
+    for (size_t slot = 0; slot < step.bindings().size(); ++slot) {
+      const Buffer* buffer = step.bindings()[slot].buffer;
+      if (const auto region = regions.find(buffer); region != regions.end()) {
+        step.move_to_region(slot, region->second, 0);
+      } else if (const auto found = intermediates.find(buffer); found != intermediates.end()) {
+        step.move_to_region(slot, arena_region(), lifetimes[found->second].offset);
+      }
+    }
+  }
+}
+
+void Graph::find_hazards() {
+  std::set<Outside> used;
+  std::set<Outside> written;
+  const std::vector<Step>& steps = program_.steps;
+  for (size_t index = 0; index < steps.size(); ++index) {
+    const Step& step = steps[index];
+    for (size_t slot = 0; slot < step.bindings().size(); ++slot) {
+      const Outside memory = {step.regions()[slot], step.bindings()[slot].buffer};
+      if (memory == Outside{} || memory.argument >= std::ssize(parameters_)) continue;
+      used.insert(memory);
+      if (step.bindings()[slot].written) written.insert(memory);
+    }
+    if (index + 1 < steps.size() && steps[index + 1].call().serial == step.call().serial) continue;
+    for (const Outside& target : written) {
+      for (const Outside& other : used) {
+        const bool one_moves = target.buffer == nullptr || other.buffer == nullptr;
+        if (one_moves && target != other) hazards_.emplace(target, other);
+      }
+    }
+    written_.merge(written);
+    written.clear();
+    used.clear();
+  }
+}
+
+std::optional<size_t> Graph::argument_returned(size_t result) const {
+  const auto& [view, region] = results_[result];
+  if (region == Step::fixed || region >= std::ssize(parameters_)) return std::nullopt;
+  const Tensor& parameter = parameters_[static_cast<size_t>(region)];
+  const bool is_whole = view.dtype == parameter.dtype && view.read_only == parameter.read_only &&
+                        same_elements(view, parameter);
+  return is_whole ? std::optional(static_cast<size_t>(region)) : std::nullopt;
+}
+
+}  // namespace tinsmith

@@ -1,0 +1,69 @@
+// Recording a function's ops, and running them again on other tensors.
+#pragma once
+
+#include <functional>
+#include <set>
+
+#include "core/streams/program.h"
+#include "core/tensor/tensor.h"
+
+namespace tinsmith {
+
+class Recorder;
+
+// Any thread may replay a graph, and several may at once.
+class Graph {
+ public:
+  using Tensors = std::vector<Tensor>;
+  using Arguments = std::span<const Tensor* const>;
+
+  // Calls `function` once, on tensors that are like the examples but have no values.
+  Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function);
+
+  Tensors replay(Arguments arguments);
+
+  [[nodiscard]] int64_t arena_bytes() const { return arena_bytes_; }
+  [[nodiscard]] int64_t launches() const { return std::ssize(program_.steps); }
+  [[nodiscard]] size_t result_count() const { return results_.size(); }
+  // Null if it has no arguments and runs nothing.
+  [[nodiscard]] Device* device() const { return device_; }
+  // Which argument a result is, if it is one as a whole.
+  [[nodiscard]] std::optional<size_t> argument_returned(size_t result) const;
+
+ private:
+  class Run;
+
+  // The regions are the arguments, then the results' own buffers, then the arena.
+  struct Result {
+    Tensor view;
+    int region = Step::fixed;
+  };
+
+  // Memory that a replay reaches from outside: an argument, or a buffer that the function closed
+  // over.
+  struct Outside {
+    int argument = Step::fixed;
+    const Buffer* buffer = nullptr;
+    auto operator<=>(const Outside&) const = default;
+  };
+
+  void assign_regions(Recorder& recorder, const Tensors& results);
+  void find_hazards();
+  [[nodiscard]] int arena_region() const {
+    return static_cast<int>(parameters_.size() + result_buffers_.size());
+  }
+
+  Device* device_ = nullptr;
+  Program program_;
+  Tensors parameters_;
+  std::vector<Result> results_;
+  std::vector<BufferRef> result_buffers_;  // placeholders
+  std::set<Outside> written_;
+  // An op wrote one and used the other, and its plan took them to lie apart.
+  std::set<std::pair<Outside, Outside>> hazards_;
+  int64_t arena_bytes_ = 0;
+  BufferRef arena_;
+  std::atomic<bool> arena_is_taken_ = false;
+};
+
+}  // namespace tinsmith

@@ -1,0 +1,277 @@
+#include "core/errors.h"
+#include "core/streams/profiler.h"
+#include "core/streams/recorder.h"
+#include "core/tensor/repeats.h"
+#include "core/tensor/views.h"
+#include "dispatch/transfer.h"
+#include "graph/graph.h"
+#include "ops/map.h"
+
+namespace tinsmith {
+namespace {
+
+bool has_strides_of(const Tensor& argument, const Tensor& parameter) {
+  for (int axis = 0; axis < argument.rank(); ++axis) {
+    if (argument.shape[axis] > 1 && argument.strides[axis] != parameter.strides[axis]) return false;
+  }
+  return true;
+}
+
+bool has_layout_of(const Tensor& argument, const Tensor& parameter) {
+  return has_strides_of(argument, parameter) &&
+         (argument.address() - parameter.address()) % pack_bytes == 0;
+}
+
+Tensor view_in(Tensor view, const Place& place) {
+  view.buffer = BufferRef(place.buffer);
+  view.byte_offset += place.offset;
+  return view;
+}
+
+}  // namespace
+
+// One replay. An argument is used in place if the plans suit it. One with another layout is staged:
+// copied in before the replay, and out after it. One that overlaps other memory in a way that the
+// plans did not expect is isolated: copied in before each op that uses it, and out after.
+class Graph::Run {
+ public:
+  Run(Graph& graph, Arguments arguments) : graph_(graph), arguments_(arguments) {}
+  ~Run() {
+    if (has_arena_) graph_.arena_is_taken_ = false;
+  }
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  Tensors run() {
+    check_arguments();
+    choose_modes();
+    place_regions();
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (modes_[i] == Mode::staged) copy_in(i);
+    }
+    try {
+      run_steps();
+    } catch (const Error& error) {
+      // The CPU finds a bad index part way through. What was written until then stays written.
+      if (error.kind() == ErrorKind::index) copy_out_staged();
+      throw;
+    }
+    copy_out_staged();
+    return results();
+  }
+
+ private:
+  enum class Mode : uint8_t { in_place, staged, isolated };
+
+  [[nodiscard]] bool is_written(size_t argument) const {
+    return graph_.written_.contains({static_cast<int>(argument)});
+  }
+
+  void check_arguments() const {
+    if (arguments_.size() != graph_.parameters_.size()) {
+      fail(ErrorKind::type, "the graph takes ", graph_.parameters_.size(), " tensors, but got ",
+           arguments_.size());
+    }
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const Tensor& given = *arguments_[i];
+      const Tensor& wanted = graph_.parameters_[i];
+      if (given.shape != wanted.shape || given.dtype != wanted.dtype ||
+          &given.device() != &wanted.device()) {
+        fail(ErrorKind::value, "argument ", i, " of the graph is ", given.dtype, " ", given.shape,
+             " on ", given.device(), ", but was captured as ", wanted.dtype, " ", wanted.shape,
+             " on ", wanted.device());
+      }
+      if (is_written(i) && (given.read_only || may_repeat_elements(given))) {
+        fail(ErrorKind::value, "the graph writes to argument ", i, ", but it ",
+             given.read_only ? "is read-only" : "may repeat its elements");
+      }
+      if (wanted.buffer->is_seen_raw && !has_strides_of(given, wanted)) {
+        fail(ErrorKind::value, "argument ", i, " of the graph has strides ", given.strides,
+             ", but as_strided or copy_nd used it with ", wanted.strides);
+      }
+    }
+  }
+
+  [[nodiscard]] bool overlap(const Outside& a, const Outside& b) const {
+    const auto range = [&](const Outside& memory) {
+      return memory.buffer != nullptr
+                 ? address_range(*memory.buffer)
+                 : address_range(*arguments_[static_cast<size_t>(memory.argument)]);
+    };
+    return range(a).meets(range(b));
+  }
+
+  // Whether a copy of the argument could go stale, or hide a write from another reader.
+  [[nodiscard]] bool shares_writes(size_t argument) const {
+    const Outside own = {static_cast<int>(argument)};
+    const auto meets = [&](const Outside& other) { return other != own && overlap(own, other); };
+    if (!is_written(argument)) return std::ranges::any_of(graph_.written_, meets);
+    for (size_t other = 0; other < arguments_.size(); ++other) {
+      if (meets({static_cast<int>(other)})) return true;
+    }
+    return std::ranges::any_of(graph_.program_.fixed_buffers, [&](const BufferRef& buffer) {
+      return meets({Step::fixed, buffer.get()});
+    });
+  }
+
+  [[nodiscard]] int64_t cost_to_isolate(const Outside& memory) const {
+    return memory.buffer != nullptr ? INT64_MAX
+                                    : arguments_[static_cast<size_t>(memory.argument)]->bytes();
+  }
+
+  void choose_modes() {
+    modes_.assign(arguments_.size(), Mode::in_place);
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (arguments_[i]->size() > 0 && !has_layout_of(*arguments_[i], graph_.parameters_[i]))
+        // Inside a capture, it is not yet known what will overlap.
+        modes_[i] =
+            Recorder::current() != nullptr || shares_writes(i) ? Mode::isolated : Mode::staged;
+    }
+    for (const auto& [written, used] : graph_.hazards_) {
+      if (!overlap(written, used)) continue;
+      const Outside& moved = cost_to_isolate(used) <= cost_to_isolate(written) ? used : written;
+      modes_[static_cast<size_t>(moved.argument)] = Mode::isolated;
+    }
+  }
+
+  Place allocate(Device& device, int64_t bytes) {
+    return {held_.emplace_back(device.buffers().acquire(bytes)).get()};
+  }
+
+  void place_regions() {
+    places_.reserve(static_cast<size_t>(graph_.arena_region()) + 1);
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const Tensor& given = *arguments_[i];
+      const Tensor& parameter = graph_.parameters_[i];
+      places_.push_back(modes_[i] == Mode::in_place
+                            ? Place{given.buffer.get(), given.byte_offset - parameter.byte_offset}
+                            : allocate(given.device(), parameter.buffer->size));
+    }
+    for (const BufferRef& buffer : graph_.result_buffers_)
+      places_.push_back(allocate(*buffer->device, buffer->size));
+    if (graph_.arena_bytes_ == 0) return;
+    // Inside a capture, the intermediates join that graph's arena. Guest streams may run side by
+    // side.
+    has_arena_ = Recorder::current() == nullptr && graph_.device_->guest_stream() == nullptr &&
+                 !graph_.arena_is_taken_.exchange(true);
+    places_.push_back(has_arena_ ? Place{graph_.arena_.get()}
+                                 : allocate(*graph_.device_, graph_.arena_bytes_));
+  }
+
+  [[nodiscard]] Tensor stand_in(size_t argument) const {
+    return view_in(graph_.parameters_[argument], places_[argument]);
+  }
+  void copy_in(size_t argument) const { copy(argument, *arguments_[argument], stand_in(argument)); }
+  void copy_out(size_t argument) const {
+    copy(argument, stand_in(argument), *arguments_[argument]);
+  }
+  void copy(size_t argument, const Tensor& source, const Tensor& target) const {
+    copy_into(reached(argument, source), reached(argument, target));
+  }
+  // All that the steps may touch of an argument, or of its stand-in.
+  [[nodiscard]] Tensor reached(size_t argument, const Tensor& tensor) const {
+    return graph_.parameters_[argument].buffer->is_seen_raw ? with_gaps(tensor) : tensor;
+  }
+
+  void copy_out_staged() const {
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (modes_[i] == Mode::staged && is_written(i)) copy_out(i);
+    }
+  }
+
+  void run_steps() {
+    if (Recorder::current() != nullptr || is_profiling() ||
+        std::ranges::count(modes_, Mode::isolated) > 0) {
+      run_op_by_op();
+    } else if (graph_.launches() > 0) {
+      graph_.device_->stream().run(graph_.program_, places_);
+    }
+  }
+
+  void run_op_by_op() const {
+    const std::vector<Step>& steps = graph_.program_.steps;
+    for (auto first = steps.begin(); first != steps.end();) {
+      const auto last = std::find_if(first, steps.end(), [&](const Step& step) {
+        return step.call().serial != first->call().serial;
+      });
+      run_op({first, last});
+      first = last;
+    }
+  }
+
+  void run_op(std::span<const Step> steps) const {
+    std::map<size_t, bool> isolated;  // whether the op writes it
+    bool has_two_outputs = false;
+    for (const Step& step : steps) {
+      has_two_outputs |= std::ranges::count(step.bindings(), true, &Binding::written) > 1;
+      for (size_t slot = 0; slot < step.bindings().size(); ++slot) {
+        const auto region = static_cast<size_t>(step.regions()[slot]);
+        if (region < modes_.size() && modes_[region] == Mode::isolated)
+          isolated[region] |= step.bindings()[slot].written;
+      }
+    }
+    std::map<size_t, Tensor> before;
+    for (const auto& [argument, written] : isolated) {
+      copy_in(argument);
+      if (!written || !has_two_outputs) continue;
+      const Tensor copy = reached(argument, stand_in(argument));
+      before.emplace(argument, clone(copy, copy.dtype));
+    }
+    submit(steps);
+    for (const auto& [argument, written] : isolated) {
+      if (before.contains(argument)) {
+        merge_changes(before.at(argument), reached(argument, stand_in(argument)),
+                      reached(argument, *arguments_[argument]));
+      } else if (written) {
+        copy_out(argument);
+      }
+    }
+  }
+
+  void submit(std::span<const Step> steps) const {
+    const OpScope scope(steps.front().call().op);
+    Step::Storage storage;
+    for (const Step& step : steps) graph_.device_->stream().submit(step.command(places_, storage));
+  }
+
+  [[nodiscard]] Tensor view_of_argument(const Tensor& view, size_t argument) const {
+    const Tensor& given = *arguments_[argument];
+    const Tensor& parameter = graph_.parameters_[argument];
+    Tensor result = view_in(view, places_[argument]);
+    if (has_strides_of(given, parameter)) {
+      result = view_in(view, {given.buffer.get(), given.byte_offset - parameter.byte_offset});
+    } else if (modes_[argument] == Mode::isolated) {
+      copy_in(argument);
+    }
+    result.read_only = result.read_only || given.read_only;
+    return result;
+  }
+
+  [[nodiscard]] Tensors results() const {
+    Tensors tensors;
+    tensors.reserve(graph_.results_.size());
+    for (const auto& [view, region] : graph_.results_) {
+      const auto index = static_cast<size_t>(region);
+      if (region == Step::fixed) {
+        tensors.push_back(view);
+      } else if (graph_.argument_returned(tensors.size())) {
+        tensors.push_back(*arguments_[index]);
+      } else {
+        tensors.push_back(index < arguments_.size() ? view_of_argument(view, index)
+                                                    : view_in(view, places_[index]));
+      }
+    }
+    return tensors;
+  }
+
+  Graph& graph_;
+  Arguments arguments_;
+  std::vector<Mode> modes_;
+  std::vector<Place> places_;
+  std::vector<BufferRef> held_;
+  bool has_arena_ = false;
+};
+
+Graph::Tensors Graph::replay(Arguments arguments) { return Run(*this, arguments).run(); }
+
+}  // namespace tinsmith

@@ -1,0 +1,131 @@
+"""Translated shaders, and the compilers that the simulator finds."""
+
+import re
+
+import pytest
+
+import tinsmith as ts
+from support import each, run_python
+from support.tools import clang
+from support.variants import limited
+from tinsmith import _core
+
+SOURCE = """#include <metal_stdlib>
+using namespace metal;
+constant const float half_step = 0.5;  // kernel void not_this(
+template <typename T> inline T read(threadgroup const T* from, uint at) { return from[at]; }
+kernel void probe(device float* out [[buffer(0)]], uint i [[thread_position_in_grid]],
+                  uint t [[thread_index_in_threadgroup]]) {
+  threadgroup float shared[64];
+  BODY
+}
+"""
+BARRIER = "threadgroup_barrier(mem_flags::mem_threadgroup);"
+MIRROR = f"shared[t] = float(i); {BARRIER} out[i] = read(shared, 63 - t);"
+MIRRORED = [*range(63, -1, -1), *range(127, 63, -1)]
+
+
+def probe(body):
+    out = ts.zeros(128)
+    ts.Library(SOURCE.replace("BODY", body)).kernel("probe")(out, grid=ts.Grid(2, 64))
+    return out.tolist()
+
+
+@pytest.mark.devices("sim", "cuda", "metal")
+def test_threadgroups_and_simdgroups(device):
+    assert probe(MIRROR) == MIRRORED
+    assert probe("out[i] = simd_shuffle_xor(float(i), 5) + half_step;") == [
+        (i ^ 5) + 0.5 for i in range(128)
+    ]
+    assert probe("out[i] = sizeof(1.0) + sizeof(1e3) + sizeof(0xe);") == [12] * 128
+
+
+# One product's result is the next one's operand, on either side.
+CHAINED_PRODUCTS = f"""
+  threadgroup T matrix[64];
+  matrix[t] = T(float(t % 8 == (t / 8 + 1) % 8) + float(t == 3));
+  {BARRIER}
+  simdgroup_matrix<T, 8, 8> m, square, zero = make_filled_simdgroup_matrix<T, 8, 8>(T(0.0f));
+  simdgroup_load(m, matrix);
+  simdgroup_multiply_accumulate(square, m, m, zero);
+  simdgroup_multiply_accumulate(m, square, square, zero);
+  {BARRIER}
+  if (t < 32) simdgroup_store(m, matrix);
+  {BARRIER}
+  out[i] = float(matrix[t]);
+"""
+
+
+@pytest.mark.devices("sim", "cuda", "metal")
+@each("element", ["float", "half", "bfloat"])
+def test_simdgroup_matrices(device, element):
+    m = ts.asarray(
+        [[(c == (r + 1) % 8) + ((r, c) == (0, 3)) for c in range(8)] for r in range(8)],
+        device="cpu",
+    )
+    assert (
+        probe(f"using T = {element};" + CHAINED_PRODUCTS)
+        == (m @ m @ m @ m).reshape(-1).tolist() * 2
+    )
+
+
+@pytest.mark.devices("sim")
+def test_the_simulator_holds_to_the_thread_limit(device):
+    with (
+        limited(device, max_pipeline_threads=32),
+        pytest.raises(ValueError, match="64, 1, 1"),
+    ):
+        probe(MIRROR)
+
+
+@pytest.mark.devices("sim", "cuda")
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("out[i] = missing;", r"<source>.8.*missing"),
+        ("/*", "<source>:8: a comment is never closed"),
+    ],
+)
+def test_compile_errors_point_at_the_line(device, body, message):
+    with pytest.raises(ts.CompileError, match=message):
+        probe(body)
+
+
+@pytest.mark.devices("sim")
+def test_these_calls_reach_every_built_in_kernel(device, request):
+    """With --nvrtc, the `device` fixture then compiles each for CUDA; here, for other GPUs too.
+
+    NVRTC has another code generator for those from sm_100 on.
+    """
+    x, long = ts.ones((40, 32), ts.bfloat16), ts.ones(70000, ts.bfloat16)
+    heads, cache = x[None, None], long[:32000].reshape(1, 1, -1, 32)
+    ts.copy(x.T), x + x, x + x[0], x[[0]], ts.put(x, [0, 1], 1.0)
+    x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
+    ts.rope(heads, x[:, :16], x[:, :16]), x @ x.T, x[:, 0] @ x, long @ long
+    ts.attention(heads, heads, heads), ts.attention(heads[:, :, :1], cache, cache)
+    ts.attention(heads[:, :, :6], cache, cache), ts.copy(x.astype(ts.float32).T)
+    reached = {
+        entry.partition("<")[0]: (file, entry) for file, entry in _core.compiled_pipelines(device)
+    }
+    on_textures = {"texture_matmul_array", "texture_matmul_2d"}  # No op launches these.
+    assert set(reached) == set(_core.built_in_kernels()) - on_textures
+    for file, entry in reached.values():
+        source = _core.shader_source(file)
+        assert not re.search(r'^#include "', source, re.MULTILINE)
+        if request.config.getoption("nvrtc"):
+            for architecture in (75, 120):
+                assert _core.compile_for_cuda(source, entry, architecture).startswith(b"\x7fELF")
+
+
+ONE_KERNEL = "assert ts.exp(ts.asarray([0.0])).item() == 1"
+
+
+def test_the_simulator_names_its_cure():
+    done = run_python(
+        ONE_KERNEL, check=False, TINSMITH_DEVICE="sim", TINSMITH_CXX="no-such-compiler"
+    )
+    assert re.search("DeviceError.*is 'no-such-compiler'.*install g[+][+] or clang", done.stderr)
+
+
+def test_the_simulator_under_clang():
+    run_python(None, "-m", "tinsmith", "bench", "--device", "sim", "--check", TINSMITH_CXX=clang())

@@ -1,0 +1,55 @@
+"""How many examples each variant takes, and from which seed."""
+
+import numpy as np
+import pytest
+from draws import Draw
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+
+from support.variants import VARIANTS, is_simulated
+
+
+def quick_examples(kind):
+    return 1 if is_simulated(kind) else 12 if kind == "cpu" else 15
+
+
+def is_too_slow(item):
+    if "for_all" not in getattr(item, "fixturenames", ()) or item.config.getoption("examples"):
+        return False
+    variant = item.callspec.params["device"]
+    return is_simulated(VARIANTS[variant].device) and variant.endswith("-tight")
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=list(filter(is_too_slow, items)))
+    items[:] = [item for item in items if not is_too_slow(item)]
+
+
+@pytest.fixture
+def for_all(device, request):
+    """Checks a property, which takes a Draw, on examples that follow from the test's name and from
+    --hypothesis-seed."""
+    variant, asked = request.node.callspec.params["device"], request.config.getoption("examples")
+    is_slow = is_simulated(device.kind)
+    is_frugal = is_slow and not asked
+    # `sim` and the double share compiled pipelines, so they take the same examples.
+    name = request.node.name.replace(variant, "") if is_frugal else request.node.name
+
+    def check(holds, *arguments):
+        @seed(f"{name} {request.config.getoption('hypothesis_seed')}")
+        @settings(
+            max_examples=asked or quick_examples(device.kind),
+            phases=[Phase.generate] if is_slow else [Phase.generate, Phase.shrink],
+            database=None,
+            deadline=None,
+            report_multiple_bugs=False,
+            suppress_health_check=list(HealthCheck),
+        )
+        @given(st.data())
+        def example(data):
+            with np.errstate(all="ignore"):
+                holds(Draw(data, is_frugal), *arguments)
+
+        example()
+
+    return check

@@ -1,0 +1,183 @@
+"""Softmax, norms, RoPE, matrix products and attention, with each of their options."""
+
+import numpy as np
+from calls import Call, any_operand, draw_operand
+from coverage_of_ops import each_op
+from draws import MAX_RANK, MAX_SIZE, shrunk_to_fit
+
+import tinsmith as ts
+from support import (
+    ARITHMETIC,
+    FLOATS,
+    INTEGERS,
+    assert_close,
+    assert_same,
+    exact,
+    is_float,
+    numpy_dtype,
+    random,
+    references,
+)
+
+
+def summed_operand(draw, shape, dtype):
+    return any_operand(draw, shape, dtype, is_summed=True)
+
+
+def draw_companion(draw, shape, dtype):
+    """A weight or a table, which may be float32."""
+    return summed_operand(draw, shape, draw.choice([dtype, "float32"]))
+
+
+def values_of(options):
+    return {name: getattr(value, "values", value) for name, value in options.items()}
+
+
+def normalizing(draw, name):
+    dtype, is_norm = draw.dtype(FLOATS), name.endswith("norm")
+    shape = draw.shape(least_rank=is_norm)
+    x = any_operand(draw, shape, dtype, is_summed=is_norm)
+    if is_norm:
+        affine = [key for key in ["weight", "bias"][: 1 + (name == "layer_norm")] if draw.one_in(2)]
+        options = {key: draw_companion(draw, shape[-1:], dtype) for key in affine}
+        options["eps"] = draw.choice([1e-5, 1e-12, 0.5])
+    else:
+        options = {"axis": draw.axis(max(len(shape), 1))}
+    call = Call(draw, getattr(ts, name), x, **options)
+    got = np.atleast_1d(call.result(shape, dtype))
+    if got.size:
+        known = {
+            key: value if key == "axis" else exact(value)
+            for key, value in values_of(options).items()
+        }
+        expected, scale = references.normalize(name, np.atleast_1d(x.values), **known)
+        assert_close(got, expected, call.steps(got.shape[options.get("axis", -1)]), scale)
+
+
+@each_op("softmax", "log_softmax", "rms_norm", "layer_norm")
+def test_normalizations(for_all, name):
+    for_all(normalizing, name)
+
+
+def rotating(draw):
+    dtype, layout = draw.dtype(FLOATS), draw.choice(["bhtd", "bthd"])
+    shape = shrunk_to_fit([draw.length(most) for most in (3, 40, 300, 1200)], MAX_SIZE)
+    batches, tokens, features = shape[0], shape[layout.index("t")], shape[3]
+    pairs = draw.choice([features // 2, features // 4, draw.integer(0, features // 2)])
+    options = {"interleaved": draw.one_in(2), "layout": layout}
+    rows = tokens + draw.integer(0, 3)
+    if draw.one_in(2):
+        rows = draw.integer(1, 200)
+        positions = draw.indices(draw.choice([(tokens,), (batches, tokens)]), 0, rows - 1)
+        options["positions"] = draw_operand(draw, positions)
+    table_shape = (*draw.choice([(), (1,), (batches,)]), rows, pairs)
+    operands = [summed_operand(draw, shape, dtype)]
+    operands += [draw_companion(draw, table_shape, dtype) for _ in ("cos", "sin")]
+    expected, scale = references.rope(*(each.values for each in operands), **values_of(options))
+    got = Call(draw, ts.rope, *operands, **options).result(shape, dtype)
+    assert_close(got, expected, steps=1, scale=scale)
+
+
+@each_op("rope")
+def test_rope(for_all, name):
+    for_all(rotating)
+
+
+def draw_product_shapes(draw):
+    """Thin, deep or square matrices, or vectors, in batches that broadcast."""
+    limits = draw.choice([(9, 9, 9), (200, 300, 200), (4, 2**16, 9), (4, 600, 4200), (4200, 64, 9)])
+    m, k, n = shrunk_to_fit([draw.length(most) for most in limits], 2**22)
+    if draw.one_in(4):
+        m = n = k = min(k, 160)
+    most = max(MAX_SIZE // 4 // max(m * k, k * n, m * n, 1), 1)
+    batch = draw.shape(most_rank=MAX_RANK - 2, most=min(most, 200)) if draw.one_in(2) else ()
+    return [
+        (k,) if draw.one_in(8) else (*draw.broadcast_from(batch), *matrix)
+        for matrix in [(m, k), (k, n)]
+    ]
+
+
+def multiplying(draw, name):
+    dtype = draw.dtype(ARITHMETIC if name == "matmul" else INTEGERS + FLOATS)
+    a, b = operands = [summed_operand(draw, shape, dtype) for shape in draw_product_shapes(draw)]
+    shape = np.shape(np.zeros(a.values.shape) @ np.zeros(b.values.shape))
+    c, factors = np.zeros((), a.values.dtype), {"alpha": 1, "beta": 0}
+    if name == "addmm":
+        operands = [summed_operand(draw, draw.broadcast_from(shape), dtype), a, b]
+        choices = [1, 0, -1, 3, 0.5, -1.75] if is_float(dtype) else [1, 0, -1, 3, 2.0, 2**40 + 1]
+        c, factors = operands[0].values, {key: draw.choice(choices) for key in factors}
+    call = Call(draw, getattr(ts, name), *operands, **(factors if name == "addmm" else {}))
+    got = call.result_or_float32(shape, dtype)
+    if is_float(dtype):
+        expected, scale = references.product(a.values, b.values, c, **factors)
+        assert_close(got, expected, call.steps(a.values.shape[-1]), scale)
+    else:
+        alpha, beta = (np.array(int(factor)).astype(dtype) for factor in factors.values())
+        assert_same(got, beta * c + alpha * (a.values @ b.values))
+
+
+@each_op("matmul", "addmm")
+def test_products(for_all, name):
+    for_all(multiplying, name)
+
+
+def draw_attention_shapes(draw):
+    """For decoding, over many keys or with wide heads; or for a prefill."""
+    batches, kv_heads, group = draw.length(2), draw.integer(1, 3), draw.choice([1, 1, 2, 3, 5, 8])
+    limits = draw.choice([(2, 1500, 128), (3, 40, 1024), (80, 200, 128), (20, 40, 256)])
+    queries, keys, key_size = (draw.length(most) for most in limits)
+    key_size = draw.choice([max(key_size, 1), 64, 128, 32])
+    value_size = draw.length(limits[2]) if draw.one_in(3) else key_size
+    return [
+        (batches, kv_heads * group, queries, key_size),
+        (batches, kv_heads, keys, key_size),
+        (batches, kv_heads, keys, value_size),
+    ]
+
+
+def draw_mask(draw, shape, dtype):
+    shape, rng = draw.broadcast_from(shape), draw.generator()
+    mask = np.asarray(rng.random(shape) < draw.choice([0.5, 0.9, 0.05]))
+    if draw.one_in(2):
+        added = np.where(mask, random(shape), -np.inf)
+        mask = added.astype(numpy_dtype(draw.choice([dtype, "float32"])))
+    return draw_operand(draw, mask)
+
+
+def assert_attended(got, steps, q, k, v, **options):
+    """A value that is not finite must reach the queries that see it, and may reach the others of
+    its head."""
+    is_odd = ~np.isfinite(exact(v))
+    expected, scale = references.attention(q, k, np.where(is_odd, 0, exact(v)), **options)
+    known = np.ones(got.shape, bool)
+    if is_odd.any():
+        weight, _ = references.attention(q, k, is_odd * 1.0, **options)
+        assert not np.isfinite(exact(got)[weight > 2.0**-20]).any()
+        unmasked = {"kv_length": options.get("kv_length")}
+        known = (
+            references.attention(np.zeros(q.shape), np.zeros(k.shape), is_odd * 1.0, **unmasked)[0]
+            == 0
+        )
+    assert_close(got[known], expected[known], steps, scale[known])
+
+
+def attending(draw):
+    dtype, shapes = draw.dtype(FLOATS), draw_attention_shapes(draw)
+    operands = [summed_operand(draw, shape, dtype) for shape in shapes]
+    rows, (batches, _, keys, value_size) = shapes[0][:3], shapes[2]
+    options = {"causal": draw.one_in(2), "scale": draw.choice([None, None, 0.25, -0.125, 0.0])}
+    if draw.one_in(2):
+        options["mask"] = draw_mask(draw, (*rows, keys), dtype)
+    if draw.one_in(2):
+        lengths = draw.indices(draw.choice([(), (batches,)]), 0, keys)
+        options["kv_length"] = draw_operand(draw, lengths)
+    call = Call(draw, ts.attention, *operands, **options)
+    got = call.result((*rows, value_size), dtype)
+    if got.size:
+        steps = call.steps(keys + shapes[0][3], references.attention_steps(got.dtype))
+        assert_attended(got, steps, *(each.values for each in operands), **values_of(options))
+
+
+@each_op("attention")
+def test_attention(for_all, name):
+    for_all(attending)

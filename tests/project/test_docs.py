@@ -1,0 +1,69 @@
+"""The manual's code runs, its commands parse, and its links lead somewhere."""
+
+import re
+import shlex
+
+import pytest
+
+import tinsmith as ts
+from support import run_python
+from support.installs import ROOT
+from support.tools import clang, require
+from tinsmith import _core, cli
+
+PAGES = {
+    str(path.relative_to(ROOT)): path.read_text()
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+
+
+def blocks(page, language):
+    return re.findall(f"^```{language}\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.devices("cpu", "cuda")
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+def test_the_python_runs(device, page, tmp_path, monkeypatch):
+    """A page's blocks are one script. One that names CUDA runs only there."""
+    code = "\n".join(b for b in blocks(page, "python") if "cuda" not in b or device.kind == "cuda")
+    if "import torch" in code:
+        require("torch")
+    if "msl_lint" in code:
+        clang()
+    (tmp_path / "page.py").write_text(
+        f"import sys; sys.path.append({str(ROOT / 'tests')!r})\n{code}"
+    )
+    monkeypatch.chdir(tmp_path)
+    run_python(None, "page.py", TINSMITH_DEVICE=device)
+
+
+def test_the_commands_parse():
+    text = "\n".join(PAGES.values())
+    commands = re.findall(
+        r"(?:^|[`(])tinsmith ((?:info|selftest|check \w|bench|config -)[^`#)\n]*)", text, re.M
+    )
+    assert len(commands) > 10
+    for command in commands:
+        cli.make_parser().parse_args(shlex.split(command))
+
+
+def anchors(text):
+    titles = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_and_paths_lead_somewhere(page):
+    prose = re.sub(r"```.*?```", "", PAGES[page], flags=re.DOTALL)
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = (ROOT / page).parent / file if file else ROOT / page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target.read_text())
+    for path in re.findall(r"`((?:csrc|examples|python|shaders|tests)/[\w./-]*)`", prose):
+        assert (ROOT / path).exists()
+
+
+def test_every_page_and_every_op_is_listed():
+    assert all(f"]({page})" in PAGES["README.md"] for page in PAGES if page != "README.md")
+    ops = [name for name in ts.__all__ if hasattr(_core.ops, name)]
+    assert [name for name in ops if not re.search(f"`{name}[`(]", PAGES["docs/ops.md"])] == []

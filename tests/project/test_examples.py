@@ -1,0 +1,181 @@
+"""The examples against transformers.
+
+TINSMITH_TEST_LLAMA and TINSMITH_TEST_BERT may name local folders, for machines with no network.
+"""
+
+import json
+import os
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tinsmith as ts
+from checkpoint import Checkpoint
+from generate import Llama
+from support import each, run_python
+from support.tools import imported
+
+pytestmark = [pytest.mark.models, pytest.mark.devices("cpu", "cuda")]
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+LLAMA = os.environ.get("TINSMITH_TEST_LLAMA", "HuggingFaceTB/SmolLM2-135M-Instruct")
+BERT = os.environ.get("TINSMITH_TEST_BERT", "sentence-transformers/all-MiniLM-L6-v2")
+TEXTS = [
+    "A cat sits on the mat.",
+    "Kittens rest on rugs",
+    "Größere Zinsen 利率 bremsen die Märkte. " * 9,
+    "",
+]
+
+SMOLLM2 = {
+    "vocab_size": 49152,
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 30,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+    "rms_norm_eps": 1e-5,
+    "rope_theta": 100000,
+    "tie_word_embeddings": True,
+    "initializer_range": 1 / 24,
+}
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return imported("torch")
+
+
+@pytest.fixture(scope="module")
+def transformers(torch):
+    return imported("transformers")
+
+
+def example(name, *arguments):
+    return run_python(None, EXAMPLES / name, *arguments).stdout
+
+
+@pytest.fixture(scope="module")
+def llama(torch, transformers):
+    folder = Checkpoint(LLAMA, "llama").folder
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    return transformers.AutoTokenizer.from_pretrained(folder), model
+
+
+@pytest.mark.parametrize(
+    ("prompt", "raw"),
+    [
+        ("Explain how a rainbow forms.", False),
+        ("Écris un poème sur la mer 🌊", False),
+        ("def fibonacci(n):", True),
+    ],
+)
+def test_generate_gives_the_tokens_of_transformers(device, llama, prompt, raw):
+    tokenizer, model = llama
+    chat = [{"role": "user", "content": prompt}]
+    text = (
+        prompt
+        if raw
+        else tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+    )
+    inputs = tokenizer(text, return_tensors="pt")
+    expected = model.generate(**inputs, max_new_tokens=32, do_sample=False)[
+        0, inputs.input_ids.shape[1] :
+    ].tolist()
+    assert len(expected) == 32
+
+    arguments = ["--model", LLAMA, "--device", device, "--prompt", prompt, "--tokens", 32] + [
+        "--raw"
+    ] * raw
+    result = json.loads(example("generate.py", *arguments, "--json"))
+    assert result["token_ids"] == expected
+    assert result["text"] == tokenizer.decode(expected, skip_special_tokens=True)
+    assert result["tokens_per_second"] > 0
+    assert example("generate.py", *arguments) == result["text"] + "\n"
+
+
+@pytest.fixture(scope="module")
+def seeded_llama(torch, transformers, tmp_path_factory):
+    """SmolLM2's architecture, with weights that bfloat16 holds exactly."""
+    torch.manual_seed(0)
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**SMOLLM2)).eval()
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight.copy_(weight.bfloat16())
+        tokens = torch.randint(SMOLLM2["vocab_size"], (1, 48))
+        logits = model(tokens).logits[0].numpy()
+    folder = tmp_path_factory.mktemp("seeded")
+    model.save_pretrained(folder)
+    return folder, tokens[0].numpy(), logits
+
+
+@pytest.mark.devices("cpu", "cuda", "cuda-apple")
+@each("dtype", ["float32", "float16", "bfloat16"])
+def test_logits_of_the_architecture(device, seeded_llama, dtype):
+    folder, tokens, expected = seeded_llama
+    model = Llama(Checkpoint(str(folder), "llama"), dtype, len(tokens))
+    steps = [tokens[:40], *tokens[40:, None]]
+    logits = np.stack([model.logits(ts.asarray(step)).numpy() for step in steps])
+    error = np.linalg.norm(logits - expected[39:]) / np.linalg.norm(expected[39:])
+    print(f"relative error of the logits on {device} in {dtype}: {error:.2e}")
+    # Each of 30 layers rounds about ten times, and the errors add up like a random walk. Sums
+    # round in float32 too, which only shows where nothing coarser does.
+    step = {"float32": 2.0**-20, "float16": 2.0**-10, "bfloat16": 2.0**-7}[dtype]
+    assert error < step * 300**0.5
+
+
+@pytest.mark.devices("cpu")
+def test_the_decoding_benchmark_compares_like_with_like(device, seeded_llama, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["", f"--model={seeded_llama[0]}", "--tokens=5", "--rounds=2"])
+    monkeypatch.setattr(sys, "path", sys.path[:])
+    runpy.run_path(str(EXAMPLES.with_name("benchmarks") / "decode.py"), run_name="__main__")
+    _, theirs, ours = capsys.readouterr().out.splitlines()
+    assert theirs.startswith("transformers, float32")
+    assert ours.startswith("tinsmith, float32")
+    assert ours.endswith("the first 5 tokens are the baseline's")
+
+
+def embeddings(device, dtype):
+    printed = example(
+        "embed.py", "--model", BERT, "--device", device, "--dtype", dtype, "--json", *TEXTS
+    )
+    return np.array(json.loads(printed)["embeddings"])
+
+
+def test_embed_is_close_to_transformers(device, torch, transformers):
+    folder = Checkpoint(BERT, "bert").folder
+    inputs = transformers.AutoTokenizer.from_pretrained(folder)(
+        TEXTS, padding=True, return_tensors="pt"
+    )
+    with torch.no_grad():
+        states = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)(
+            **inputs
+        ).last_hidden_state
+    expected = torch.nn.functional.normalize((states * inputs.attention_mask[..., None]).sum(1))
+    error = abs(embeddings(device, "float32") - expected.numpy()).max()
+    print(f"largest error of the embeddings on {device}: {error:.2e}")
+    assert error < 1e-4
+
+
+@each("dtype", ["float16", "bfloat16"])
+def test_embed_in_16_bits(device, dtype):
+    cosine = (embeddings(device, dtype) * embeddings("cpu", "float32")).sum(1).min()
+    print(f"least cosine of {dtype} on {device} with float32 on cpu: {cosine:.6f}")
+    assert cosine > 0.999
+
+
+def test_embed_prints_similarities():
+    rows = [line.split() for line in example("embed.py", "--model", BERT, *TEXTS[:3]).splitlines()]
+    assert [row[index] for index, row in enumerate(rows)] == ["1.000"] * 3
+    assert float(rows[0][1]) > float(rows[0][2]) + 0.3
+
+
+def test_the_wrong_kind_of_model_is_refused(tmp_path):
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    done = run_python(
+        None, EXAMPLES / "generate.py", "--model", tmp_path, "--prompt", "a", check=False
+    )
+    assert done.stderr == "error: model_type is 'gpt2', but this example runs only 'llama'\n"
