@@ -20,19 +20,29 @@ if(TINSMITH_PYTHON)
 endif()
 include(GNUInstallDirs)
 
+include(cmake/dlpack.cmake)
+
 add_library(tinsmith_options INTERFACE)
 target_compile_features(tinsmith_options INTERFACE cxx_std_20)
 target_include_directories(tinsmith_options INTERFACE csrc csrc/include shaders)
+target_include_directories(tinsmith_options SYSTEM INTERFACE "${DLPACK_INCLUDE_DIR}")
 target_compile_definitions(tinsmith_options INTERFACE TINSMITH_VERSION="${PROJECT_VERSION}")
 target_compile_options(tinsmith_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TINSMITH_WERROR}>:-Werror>)
 
-# Compiles each back end, and each other folder of csrc/, as one unit, since its files would spend
-# most of their time on the same standard headers. So they must not reuse a private name.
+# Joins sources into a few units, since each would spend most of its time on the same standard
+# headers. So the files of a unit must not reuse a private name. A source goes to the last of these
+# that is a folder in its path, or else to `ops`.
 function(tinsmith_unite_folders target)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    string(REGEX REPLACE ".*/csrc/(backends/)?([a-z]+)[/.].*" "\\2" group "${source}")
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE path)
+    set(group ops)
+    foreach(folder IN ITEMS core msl backends cuda sim metal double)
+      if(path MATCHES "/${folder}/")
+        set(group ${folder})
+      endif()
+    endforeach()
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
@@ -64,6 +74,7 @@ function(tinsmith_cpu_kernels isa)
   target_compile_definitions(tinsmith_${isa} PRIVATE TINSMITH_ISA=${isa})
   target_compile_options(tinsmith_${isa} PRIVATE ${ARGN} ${cpu_kernel_flags}
     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
+  tinsmith_unite_folders(tinsmith_${isa})
   set_target_properties(tinsmith_${isa} PROPERTIES CXX_VISIBILITY_PRESET hidden)
   set(object_libraries ${object_libraries} tinsmith_${isa} PARENT_SCOPE)
 endfunction()
@@ -100,6 +111,7 @@ file(GLOB metal_sources CONFIGURE_DEPENDS csrc/backends/metal/*.mm csrc/capi/*.m
 if(TINSMITH_METAL)
   enable_language(OBJCXX)
   add_library(tinsmith_metal OBJECT ${metal_sources})
+  tinsmith_unite_folders(tinsmith_metal)
   target_compile_options(tinsmith_metal PRIVATE -std=c++20 -fobjc-arc)
   # Without CoreGraphics, a command-line program may get no default device.
   set(frameworks
@@ -124,7 +136,7 @@ if(TINSMITH_PYTHON)
   if(APPLE)
     # The linker must be told each symbol that Python will supply, and nanobind's list lacks this.
     target_link_options(_core PRIVATE -Wl,-U,_PyMethod_New)
-  else()
+  elseif(Python_VERSION VERSION_LESS 3.14)
     # csrc/bindings/gil.cpp says why.
     target_link_options(_core PRIVATE LINKER:--wrap=__gxx_personality_v0)
     set_source_files_properties(csrc/bindings/gil.cpp PROPERTIES

@@ -8,18 +8,18 @@
 #include "lib/team.h"
 
 template <typename Out, typename T, typename I>
-inline void write_sum(device Out* out, T addend, device Wrapping<T>* partials,
+inline void write_sum(device Out* out, T addend, device Summed<T>* partials,
                       constant MatmulArgs& args, Offsets<I, matrix_operands> starts, I batch, I row,
-                      I column, I part, Wrapping<T> sum) {
+                      I column, I part, Summed<T> sum) {
   if (args.parts == 1) return write_product(out, addend, args, starts, row, column, sum);
   partials[((part * I(args.batch.count) + batch) * I(args.m) + row) * I(args.n) + column] = sum;
 }
 
 template <typename T, int W>
-inline Wrapping<T> dot_packs(Fetched<T, W> a, Fetched<T, W> b) {
-  Wrapping<T> sum = 0;
+inline Summed<T> dot_packs(Fetched<T, W> a, Fetched<T, W> b) {
+  Summed<T> sum = 0;
 #pragma unroll
-  for (int i = 0; i < W; ++i) sum += Wrapping<T>(a.at(i)) * Wrapping<T>(b.at(i));
+  for (int i = 0; i < W; ++i) sum += Summed<T>(a.at(i)) * Summed<T>(b.at(i));
   return sum;
 }
 
@@ -28,11 +28,11 @@ inline Wrapping<T> dot_packs(Fetched<T, W> a, Fetched<T, W> b) {
 template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_dot(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
-    device const T* c [[buffer(3)]], device Wrapping<T>* partials [[buffer(4)]],
+    device const T* c [[buffer(3)]], device Summed<T>* partials [[buffer(4)]],
     constant MatmulArgs& args [[buffer(5)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
-  threadgroup Wrapping<T> scratch[ROWS][THREADS / simd_width];
+  threadgroup Summed<T> scratch[ROWS][THREADS / simd_width];
 
   const uint member = simd * simd_width + lane;
   const uint lane_bits = 31 - clz(args.lanes);
@@ -68,7 +68,7 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
       addends[r] = load_addend(c, args, starts, first_row + r, column);
   }
 
-  Wrapping<T> sums[ROWS] = {};
+  Summed<T> sums[ROWS] = {};
   for (I k = first; k < packed_end; k += LOADS * step) {
     Fetched<T, W> packs[LOADS] = {};
 #pragma unroll
@@ -87,7 +87,7 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
       for (int j = 0; j < W; ++j) {
 #pragma unroll
         for (int i = 0; i < LOADS; ++i)
-          sums[r] += Wrapping<T>(factors[i].at(j)) * Wrapping<T>(packs[i].at(j));
+          sums[r] += Summed<T>(factors[i].at(j)) * Summed<T>(packs[i].at(j));
       }
     }
   }
@@ -108,7 +108,7 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
 
 #pragma unroll
   for (int r = 0; r < ROWS; ++r) {
-    const Wrapping<T> sum = merge_team<Plus>(sums[r], args.lanes, scratch[r], member);
+    const Summed<T> sum = merge_team<Plus>(sums[r], args.lanes, scratch[r], member);
     if (PLAIN && writes) {
       write_product(out, addends[r], args, starts, I(0), column, sum);
     } else if (writes && first_row + r < I(args.m)) {
@@ -118,13 +118,13 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
 }
 
 template <typename T, int W, int ROWS, typename I>
-inline void add_scaled(thread Several<Wrapping<T>, W> (&sums)[ROWS], device const T* a,
+inline void add_scaled(thread Several<Summed<T>, W> (&sums)[ROWS], device const T* a,
                        thread const I (&rows)[ROWS], I offset, Fetched<T, W> pack) {
 #pragma unroll
   for (int r = 0; r < ROWS; ++r) {
-    const Wrapping<T> factor = Wrapping<T>(a[rows[r] + offset]);
+    const Summed<T> factor = Summed<T>(a[rows[r] + offset]);
 #pragma unroll
-    for (int j = 0; j < W; ++j) sums[r].at[j] += factor * Wrapping<T>(pack.at(j));
+    for (int j = 0; j < W; ++j) sums[r].at[j] += factor * Summed<T>(pack.at(j));
   }
 }
 
@@ -133,10 +133,10 @@ inline void add_scaled(thread Several<Wrapping<T>, W> (&sums)[ROWS], device cons
 template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_axpy(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
-    device const T* c [[buffer(3)]], device Wrapping<T>* partials [[buffer(4)]],
+    device const T* c [[buffer(3)]], device Summed<T>* partials [[buffer(4)]],
     constant MatmulArgs& args [[buffer(5)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
-  threadgroup Several<Wrapping<T>, W> scratch[THREADS];
+  threadgroup Several<Summed<T>, W> scratch[THREADS];
 
   constexpr int in_flight = 4;
   const uint width = THREADS / args.lanes;
@@ -161,7 +161,7 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
   const I end = valid > 0 ? lesser((part + 1) * I(args.part_length), I(args.k)) : I(0);
   const I packed_end = args.b_packed != 0 && valid >= W ? end : I(0);
   I k = part * I(args.part_length) + I(member / width);
-  Several<Wrapping<T>, W> sums[ROWS] = {};
+  Several<Summed<T>, W> sums[ROWS] = {};
   for (; k + (in_flight - 1) * lanes < packed_end; k += in_flight * lanes) {
     Fetched<T, W> packs[in_flight];
 #pragma unroll
@@ -197,16 +197,16 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
 template <typename Out, typename T, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_partials(
     device Out* out [[buffer(0)]], device const T* c [[buffer(1)]],
-    device const Wrapping<T>* partials [[buffer(2)]], constant MatmulArgs& args [[buffer(3)]],
+    device const Summed<T>* partials [[buffer(2)]], constant MatmulArgs& args [[buffer(3)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint member [[thread_index_in_threadgroup]]) {
-  threadgroup Wrapping<T> scratch[THREADS];
+  threadgroup Summed<T> scratch[THREADS];
 
   const uint width = THREADS / args.lanes;
   const I outputs = I(args.batch.count) * I(args.m) * I(args.n);
   I output = flat_group<I>(group, groups) * I(width) + I(member % width);
-  const Wrapping<T> sum = merge_partials<Plus>(partials, output, outputs, I(args.parts),
-                                               Wrapping<T>(0), width, args.lanes, scratch, member);
+  const Summed<T> sum = merge_partials<Plus>(partials, output, outputs, I(args.parts), Summed<T>(0),
+                                             width, args.lanes, scratch, member);
   if (output >= outputs || member >= width) return;
   const I column = peel(output, args.columns);
   const I row = peel(output, I(args.m));

@@ -9,8 +9,9 @@ import tinsmith as ts
 from msl_lint import lint
 from msl_lint.pipelines import lint_pipelines
 from support import with_stdlib
+from support.sampling import sampled
 from support.tools import imported
-from support.variants import VARIANTS, applied, is_simulated
+from support.variants import VARIANTS, applied
 from tinsmith import _core
 
 OPTIONAL_MARKERS = ["huge", "from_source"]
@@ -21,7 +22,8 @@ def pytest_addoption(parser):
     parser.addoption("--nvrtc", action="store_true", help="compile simulated shaders for CUDA")
     parser.addoption("--sm", type=int, default=90, help="the architecture that --nvrtc is for")
     parser.addoption("--msl-lint", action="store_true", help="lint each shader that a test made")
-    parser.addoption("--all-pipelines", action="store_true", help="spare no simulated compiles")
+    parser.addoption("--all-pipelines", action="store_true", help="sample no variant's op suite")
+    parser.addoption("--sample", action="store_true", help="sample every variant's op suite")
     for marker in OPTIONAL_MARKERS:
         flag = f"--{marker.replace('_', '-')}"
         parser.addoption(flag, action="store_true", help=f"run the tests marked {marker} too")
@@ -53,24 +55,15 @@ def is_wanted(item):
     for marker in OPTIONAL_MARKERS:
         if item.get_closest_marker(marker) and not item.config.getoption(marker):
             return False
-    return is_worth_its_compiles(item, parameters.get("device", ""), parameters.get("dtype"))
-
-
-def is_worth_its_compiles(item, device, dtype):
-    """Each dtype is another set of pipelines, as are the tight limits, and a simulated one is slow
-    to make. test_known_faults.py reaches every kind of kernel."""
-    if not is_simulated(device.removesuffix("-tight")) or item.config.getoption("all_pipelines"):
-        return True
-    is_optional = item.path.parent.name == "ops" and item.path.name != "test_known_faults.py"
-    if device.endswith("-tight"):
-        return not is_optional and dtype in (None, "float32")
-    # The double adds to `sim` only the host's code.
-    return not is_optional or (device, dtype) != ("metal", "float16")
+    return True
 
 
 def pytest_collection_modifyitems(config, items):
-    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
-    items[:] = filter(is_wanted, items)
+    kept = list(filter(is_wanted, items))
+    if not config.getoption("all_pipelines"):
+        kept = sampled(kept, config.getoption("sample"))
+    config.hook.pytest_deselected(items=list(set(items) - set(kept)))
+    items[:] = kept
 
 
 @pytest.hookimpl(wrapper=True)

@@ -149,9 +149,7 @@ const Tensor& Operands::tensor(nb::handle object) {
   return held_.emplace_front(scalar ? literal_of(*scalar) : Tensor{});
 }
 
-const Tensor& Operands::along(nb::handle object, nb::handle axis) {
-  const Tensor& whole = tensor(object);
-  if (!axis.is_none() || foreign_) return whole;
+const Tensor& Operands::flattened(const Tensor& whole) {
   const Unrecorded on_the_host(whole.source != Source::tensor);
   Tensor& flat = held_.emplace_front(reshape(whole, {whole.size()}));
   flat.source = whole.source;

@@ -64,29 +64,14 @@ std::optional<TypedScalar> read_numpy_scalar(nb::handle object);
 class Operands {
  public:
   const Tensor& tensor(nb::handle object);
-  const Tensor* optional(nb::handle object) { return object.is_none() ? nullptr : &tensor(object); }
   Value value(nb::handle object);
-  // As in NumPy, an axis of None means axis 0 of the flattened operand.
-  const Tensor& along(nb::handle object, nb::handle axis);
-
-  // Calls op(out), and returns its result or `out`; or NotImplemented, if an operand is foreign.
-  template <typename Function>
-  nb::object run(nb::handle out, const Function& op) {
-    const Tensor* target = out.is_none() ? nullptr : array(out);
-    if (foreign_ || (target == nullptr && !out.is_none())) return nb::borrow(Py_NotImplemented);
-    if constexpr (std::is_void_v<decltype(op(target))>) {
-      op(target);
-      return nb::none();
-    } else {
-      Tensor result = op(target);
-      return target != nullptr ? nb::borrow(out) : to_python(std::move(result));
-    }
-  }
-
- private:
+  const Tensor& flattened(const Tensor& whole);
   // Null unless it is a tensor or a plain array.
   const Tensor* array(nb::handle object);
 
+  [[nodiscard]] bool has_foreign() const { return foreign_; }
+
+ private:
   bool foreign_ = false;
   std::forward_list<Tensor> held_;
 };

@@ -50,8 +50,9 @@ void prepare_for_exit() {
 #ifdef TINSMITH_WRAPS_PERSONALITY
 // Before 3.14, Python ends a daemon thread that wants the GIL at exit with pthread_exit, for which
 // glibc unwinds the stack. Our destructors would then run without the GIL. Any call into Python can
-// end so, and the linker therefore sends the unwinding of all this module's frames here, where the
-// thread sleeps for ever instead.
+// end so, even an allocation, by way of a finalizer; so catching abi::__forced_unwind round some
+// calls would not do. The linker therefore sends the unwinding of all this module's frames here,
+// where the thread sleeps for ever, as it does in later Pythons.
 // NOLINTBEGIN(bugprone-reserved-identifier)
 extern "C" _Unwind_Reason_Code __real___gxx_personality_v0(int, _Unwind_Action, uint64_t,
                                                            _Unwind_Exception*, _Unwind_Context*);

@@ -9,7 +9,6 @@
 #include "core/streams/devices.h"
 #include "core/streams/recorder.h"
 #include "core/system.h"
-#include "core/tensor/repeats.h"
 #include "dispatch/transfer.h"
 
 namespace tinsmith::bindings {
@@ -168,7 +167,7 @@ void bind_host_memory(nb::module_& module) {
     const Dims shape = to_dims("array", "shape", sizes);
     const Dims strides = to_dims("array", "strides", steps);
     checked_extent(shape, strides, 1);
-    if (may_repeat_elements(shape, strides)) refuse_repeats(what, shape, strides);
+    if (!has_distinct_elements(shape, strides)) refuse_repeats(what, shape, strides);
   });
   module.def("as_operand", [](Tensor tensor) {
     if (tensor.device().is_cpu()) tensor.source = Source::host_array;

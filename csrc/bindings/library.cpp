@@ -72,7 +72,7 @@ nb::list list_parameters(UserKernel& kernel, Device& device) {
 }
 
 // Takes what needs no Python: tensors, plain arrays, bytes and numbers.
-class Arguments {
+class KernelCall {
  public:
   bool add(nb::handle object) {
     KernelArgument& argument = list_.emplace_back();
@@ -107,7 +107,7 @@ class Arguments {
 // False, with nothing done, if an argument is foreign.
 bool run(UserKernel& kernel, const nb::tuple& objects, const nb::callable& plan,
          const std::vector<int64_t>& threadgroup_bytes) {
-  Arguments arguments;
+  KernelCall arguments;
   for (const nb::handle object : objects) {
     if (!arguments.add(object)) return false;
   }

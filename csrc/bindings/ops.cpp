@@ -1,4 +1,8 @@
-// The ops, under their public names and signatures. See `Operands` for what they take.
+// The ops, as functions whose parameters are those of their rows. A call with a foreign operand, or
+// one that does not fit the signature, returns NotImplemented: the Python function then wraps the
+// operand, or raises Python's own TypeError.
+#include <nanobind/stl/string_view.h>
+
 #include <vector>
 
 #include "bindings/convert.h"
@@ -7,300 +11,208 @@
 namespace tinsmith::bindings {
 namespace {
 
-using namespace nb::literals;
 using nb::handle;
 
-auto required(const char* name) { return nb::arg(name).none(); }
-auto none_by_default(const char* name) { return nb::arg(name) = nb::none(); }
-
-template <typename Value>
-auto by_default(const char* name, Value value) {
-  return nb::arg(name).none() = value;
-}
-
-// Which of two words a string argument is.
-bool is_second(const char* op, const char* argument, handle word, const char* first,
-               const char* second) {
+bool is_second_word(const char* op, const OpParameter& choice, handle word) {
   if (PyUnicode_Check(word.ptr())) {
-    if (PyUnicode_CompareWithASCIIString(word.ptr(), first) == 0) return false;
-    if (PyUnicode_CompareWithASCIIString(word.ptr(), second) == 0) return true;
+    if (PyUnicode_CompareWithASCIIString(word.ptr(), choice.usual) == 0) return false;
+    if (PyUnicode_CompareWithASCIIString(word.ptr(), choice.other) == 0) return true;
   }
-  fail(ErrorKind::value, op, ": ", argument, " is ", nb::repr(word).c_str(), ", but must be '",
-       first, "' or '", second, "'");
+  fail(ErrorKind::value, op, ": ", choice.name, " is ", nb::repr(word).c_str(), ", but must be '",
+       choice.usual, "' or '", choice.other, "'");
 }
 
-int64_t axis_or_first(const char* op, handle axis) {
-  return axis.is_none() ? 0 : to_integer(op, "axis", axis);
-}
-
-nb::object call_unary(Op op, handle x, handle out) {
-  Operands operands;
-  const Value value = operands.value(x);
-  return operands.run(out, [&](const Tensor* target) { return unary(op, value, target); });
-}
-
-void bind_elementwise(nb::module_& module) {
-  for (const Op op : {Op::negative, Op::abs, Op::relu, Op::exp, Op::log, Op::sqrt, Op::rsqrt,
-                      Op::sin, Op::cos, Op::tanh, Op::sigmoid, Op::silu, Op::logical_not}) {
-    module.def(
-        traits(op).name, [op](handle x, handle out) { return call_unary(op, x, out); },
-        required("x"), nb::kw_only(), none_by_default("out"));
-  }
-  module.def(
-      "gelu",
-      [](handle x, handle approximate, handle out) {
-        return call_unary(is_second("gelu", "approximate", approximate, "none", "tanh")
-                              ? Op::gelu_tanh
-                              : Op::gelu,
-                          x, out);
-      },
-      required("x"), nb::kw_only(), by_default("approximate", "none"), none_by_default("out"));
-
-  for (const Op op : {Op::add, Op::subtract, Op::multiply, Op::divide, Op::swiglu, Op::maximum,
-                      Op::minimum, Op::equal, Op::not_equal, Op::less, Op::less_equal, Op::greater,
-                      Op::greater_equal, Op::logical_and, Op::logical_or, Op::logical_xor}) {
-    module.def(
-        traits(op).name,
-        [op](handle x, handle y, handle out) {
-          Operands operands;
-          const std::array values = {operands.value(x), operands.value(y)};
-          return operands.run(
-              out, [&](const Tensor* target) { return binary(op, values[0], values[1], target); });
-        },
-        required(op == Op::swiglu ? "gate" : "x"), required(op == Op::swiglu ? "up" : "y"),
-        nb::kw_only(), none_by_default("out"));
+// An op's row, with what each call would otherwise work out again. `function` is its Python twin,
+// whose defaults are so the only ones.
+struct Signature {
+  Signature(Op op, handle function) : op(op), row(traits(op)), has_out(row.has_out()) {
+    const nb::object by_place = function.attr("__defaults__");
+    const nb::object by_name = function.attr("__kwdefaults__");
+    size_t taken = 0;
+    for (const OpParameter& parameter : row.parameters) {
+      const bool is_positional = !parameter.is_named && positional == names.size();
+      positional += is_positional ? 1 : 0;
+      names.emplace_back(parameter.name);
+      nb::object& usual = defaults.emplace_back();
+      if (parameter.usual == nullptr) continue;
+      usual = is_positional ? nb::object(by_place[taken++]) : nb::object(by_name[parameter.name]);
+    }
+    if (has_out) names.emplace_back("out");
   }
 
-  module.def(
-      "where",
-      [](handle cond, handle x, handle y, handle out) {
-        Operands operands;
-        const std::array values = {operands.value(cond), operands.value(x), operands.value(y)};
-        return operands.run(out, [&](const Tensor* target) {
-          return where(values[0], values[1], values[2], target);
-        });
-      },
-      required("cond"), required("x"), required("y"), nb::kw_only(), none_by_default("out"));
+  Op op;
+  const OpTraits& row;
+  bool has_out;
+  size_t positional = 0;
+  std::vector<std::string_view> names;
+  std::vector<nb::object> defaults;
+};
 
-  module.def(
-      "clip",
-      [](handle x, handle min, handle max, handle out) {
-        Operands operands;
-        const Value value = operands.value(x);
-        const Value low = min.is_none() ? Value{} : operands.value(min);
-        const Value high = max.is_none() ? Value{} : operands.value(max);
-        return operands.run(out, [&](const Tensor* target) {
-          return clip(value, min.is_none() ? nullptr : &low, max.is_none() ? nullptr : &high,
-                      target);
-        });
-      },
-      required("x"), none_by_default("min"), none_by_default("max"), nb::kw_only(),
-      none_by_default("out"));
-}
+class PythonCall {
+ public:
+  explicit PythonCall(const Signature& signature)
+      : signature_(signature), parameters_(signature.row.parameters) {}
 
-void bind_copies(nb::module_& module) {
-  module.def(
-      "copy",
-      [](handle src, handle out) {
-        Operands operands;
-        const Value value = operands.value(src);
-        return operands.run(out, [&](const Tensor* target) { return copy(value, target); });
-      },
-      required("src"), nb::kw_only(), none_by_default("out"));
+  bool match(std::span<PyObject* const> positional, PyObject* keywords) {
+    if (positional.size() > signature_.positional) return false;
+    std::ranges::copy(positional, given_.begin());
+    for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
+      PyObject* keyword = PyTuple_GET_ITEM(keywords, i);
+      if (!PyUnicode_IS_ASCII(keyword)) return false;
+      const auto& names = signature_.names;
+      const auto found = std::ranges::find(
+          names, std::string_view(static_cast<const char*>(PyUnicode_DATA(keyword)),
+                                  static_cast<size_t>(PyUnicode_GET_LENGTH(keyword))));
+      const auto place = static_cast<size_t>(found - names.begin());
+      if (found == names.end() || given_[place].is_valid()) return false;
+      given_[place] = positional.data()[std::ssize(positional) + i];
+    }
+    for (size_t i = positional.size(); i < parameters_.size(); ++i) {
+      if (!given_[i].is_valid()) given_[i] = signature_.defaults[i];
+      if (!given_[i].is_valid()) return false;
+    }
+    return true;
+  }
 
-  module.def(
-      "copy_nd",
-      [](handle src, handle dst, handle shape, handle src_strides, handle dst_strides,
-         handle src_offset, handle dst_offset) {
-        constexpr const char* op = "copy_nd";
-        if (dst.is_none()) return nb::borrow(Py_NotImplemented);
-        Operands operands;
-        const Tensor& source = operands.tensor(src);
-        return operands.run(dst, [&](const Tensor* target) {
-          copy_nd(source, *target, to_dims(op, "shape", shape),
-                  to_dims(op, "src_strides", src_strides), to_dims(op, "dst_strides", dst_strides),
-                  to_integer(op, "src_offset", src_offset),
-                  to_integer(op, "dst_offset", dst_offset));
-        });
-      },
-      required("src"), required("dst"), required("shape"), nb::kw_only(), required("src_strides"),
-      required("dst_strides"), by_default("src_offset", 0), by_default("dst_offset", 0));
+  nb::object run() {
+    const handle out = given_[parameters_.size()];
+    const bool has_out = out.is_valid() && !out.is_none();
+    const Tensor* target = has_out ? operands_.array(out) : nullptr;
+    if ((has_out && target == nullptr) || !take_operands()) return nb::borrow(Py_NotImplemented);
+    // Only now, since reading an option may use up an iterator.
+    for (size_t i = 0; i < parameters_.size(); ++i) {
+      if (!parameters_[i].is_operand() && !arguments_[i].is_none) take_option(i);
+    }
+    Tensor result = run_op(signature_.op, arguments_, target);
+    if (!signature_.has_out) return nb::none();
+    return has_out ? nb::borrow(out) : to_python(std::move(result));
+  }
 
-  module.def(
-      "concat",
-      [](handle tensors, handle axis, handle out) {
-        if (!PyList_Check(tensors.ptr()) && !PyTuple_Check(tensors.ptr()))
-          return nb::borrow(Py_NotImplemented);
+ private:
+  bool take_operands() {
+    for (size_t i = 0; i < parameters_.size(); ++i) {
+      const ParameterKind kind = parameters_[i].kind;
+      Argument& argument = arguments_[i];
+      argument.is_none = parameters_[i].may_be_none && given_[i].is_none();
+      if (argument.is_none || !parameters_[i].is_operand()) continue;
+      if (kind == ParameterKind::value) {
+        argument.value = operands_.value(given_[i]);
+      } else if (kind == ParameterKind::target) {
+        argument.value.tensor = operands_.array(given_[i]);
+        if (argument.value.tensor == nullptr) return false;
+      } else if (kind == ParameterKind::tensors) {
+        if (!PyList_Check(given_[i].ptr()) && !PyTuple_Check(given_[i].ptr())) return false;
         // Another thread could change a list while the op runs.
-        const nb::tuple held(tensors);
-        Operands operands;
-        std::vector<const Tensor*> sources;
-        for (const handle tensor : held) sources.push_back(&operands.along(tensor, axis));
-        return operands.run(out, [&](const Tensor* target) {
-          return concat(sources, axis_or_first("concat", axis), target);
-        });
-      },
-      required("tensors"), by_default("axis", 0), nb::kw_only(), none_by_default("out"));
-}
-
-template <typename Axis>
-void bind_take_and_put(nb::module_& module, const char* take_name, decltype(&take) taker,
-                       const char* put_name, decltype(&put) putter, const Axis& axis_argument) {
-  module.def(
-      take_name,
-      [=](handle x, handle indices, handle axis, handle out) {
-        Operands operands;
-        const std::array tensors = {&operands.along(x, axis), &operands.tensor(indices)};
-        return operands.run(out, [&](const Tensor* target) {
-          return taker(*tensors[0], *tensors[1], axis_or_first(take_name, axis), target);
-        });
-      },
-      required("x"), required("indices"), axis_argument, nb::kw_only(), none_by_default("out"));
-
-  module.def(
-      put_name,
-      [=](handle dst, handle indices, handle src, handle axis) {
-        if (dst.is_none()) return nb::borrow(Py_NotImplemented);
-        Operands operands;
-        const std::array tensors = {&operands.tensor(indices), &operands.tensor(src)};
-        return operands.run(dst, [&](const Tensor* target) {
-          putter(*target, *tensors[0], *tensors[1], to_integer(put_name, "axis", axis));
-        });
-      },
-      required("dst"), required("indices"), required("src"), axis_argument);
-}
-
-void bind_reductions(nb::module_& module) {
-  for (const Op op : {Op::sum, Op::prod, Op::mean, Op::min, Op::max, Op::argmin, Op::argmax}) {
-    module.def(
-        traits(op).name,
-        [op](handle x, handle axis, handle keepdims, handle out) {
-          Operands operands;
-          const Tensor& tensor = operands.tensor(x);
-          return operands.run(out, [&](const Tensor* target) {
-            return reduce(op, tensor, to_optional_dims(traits(op).name, "axis", axis),
-                          to_flag(keepdims), target);
-          });
-        },
-        required("x"), none_by_default("axis"), nb::kw_only(), by_default("keepdims", false),
-        none_by_default("out"));
+        held_ = nb::tuple(given_[i]);
+        for (const handle item : held_) listed_.push_back(&operands_.tensor(item));
+        argument.tensors = listed_;
+      } else {
+        argument.value.tensor = &operands_.tensor(given_[i]);
+      }
+    }
+    return !operands_.has_foreign();
   }
-}
 
-nb::object call_norm(Op op, handle x, handle weight, handle bias, handle eps, handle out) {
-  Operands operands;
-  const std::array tensors = {&operands.tensor(x), operands.optional(weight),
-                              operands.optional(bias)};
-  return operands.run(out, [&](const Tensor* target) {
-    return norm(op, *tensors[0], tensors[1], tensors[2], to_real(traits(op).name, "eps", eps),
-                target);
-  });
-}
-
-void bind_normalizations(nb::module_& module) {
-  for (const Op op : {Op::softmax, Op::log_softmax}) {
-    module.def(
-        traits(op).name,
-        [op](handle x, handle axis, handle out) {
-          Operands operands;
-          const Tensor& tensor = operands.tensor(x);
-          return operands.run(out, [&](const Tensor* target) {
-            return softmax(op, tensor, to_integer(traits(op).name, "axis", axis), target);
-          });
-        },
-        required("x"), by_default("axis", -1), nb::kw_only(), none_by_default("out"));
+  void take_option(size_t index) {
+    const OpParameter& parameter = parameters_[index];
+    const char* op = signature_.row.name;
+    const handle object = given_[index];
+    Scalar& scalar = arguments_[index].value.scalar;
+    switch (parameter.kind) {
+      case ParameterKind::dims:
+        arguments_[index].dims = &dims_.emplace_front(to_dims(op, parameter.name, object));
+        break;
+      case ParameterKind::real: scalar.real = to_real(op, parameter.name, object); break;
+      case ParameterKind::number: scalar = to_scalar(op, parameter.name, object); break;
+      case ParameterKind::flag: scalar.integer = to_flag(object); break;
+      case ParameterKind::choice: scalar.integer = is_second_word(op, parameter, object); break;
+      default:
+        if (parameter.kind == ParameterKind::axis_or_flat && object.is_none())
+          return flatten_first_operand();
+        scalar.integer = to_integer(op, parameter.name, object);
+    }
   }
-  module.def(
-      "rms_norm",
-      [](handle x, handle weight, handle eps, handle out) {
-        return call_norm(Op::rms_norm, x, weight, nb::none(), eps, out);
-      },
-      required("x"), none_by_default("weight"), nb::kw_only(), by_default("eps", 1e-5),
-      none_by_default("out"));
-  module.def(
-      "layer_norm",
-      [](handle x, handle weight, handle bias, handle eps, handle out) {
-        return call_norm(Op::layer_norm, x, weight, bias, eps, out);
-      },
-      required("x"), none_by_default("weight"), none_by_default("bias"), nb::kw_only(),
-      by_default("eps", 1e-5), none_by_default("out"));
+
+  void flatten_first_operand() {
+    for (const Tensor*& item : listed_) item = &operands_.flattened(*item);
+    if (const Tensor*& first = arguments_[0].value.tensor) first = &operands_.flattened(*first);
+  }
+
+  const Signature& signature_;
+  std::span<const OpParameter> parameters_;
+  std::array<handle, max_arguments + 1> given_;  // and then `out`
+  Arguments arguments_;
+  Operands operands_;
+  nb::object held_;
+  std::vector<const Tensor*> listed_;
+  std::forward_list<Dims> dims_;
+};
+
+PyObject* call_op(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
+                  PyObject* keywords) {
+  try {
+    PythonCall call(*static_cast<const Signature*>(PyCapsule_GetPointer(self, nullptr)));
+    if (!call.match({arguments, static_cast<size_t>(count)}, keywords))
+      return Py_NewRef(Py_NotImplemented);
+    return call.run().release().ptr();
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const Error&) {
+    translate_error(std::current_exception(), nullptr);
+  } catch (const std::bad_alloc&) {
+    translate_error(std::current_exception(), nullptr);
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
 }
 
-void bind_products(nb::module_& module) {
-  module.def(
-      "matmul",
-      [](handle a, handle b, handle out) {
-        Operands operands;
-        const std::array tensors = {&operands.tensor(a), &operands.tensor(b)};
-        return operands.run(
-            out, [&](const Tensor* target) { return matmul(*tensors[0], *tensors[1], target); });
-      },
-      required("a"), required("b"), nb::kw_only(), none_by_default("out"));
-
-  module.def(
-      "addmm",
-      [](handle c, handle a, handle b, handle alpha, handle beta, handle out) {
-        Operands operands;
-        const std::array tensors = {&operands.tensor(c), &operands.tensor(a), &operands.tensor(b)};
-        return operands.run(out, [&](const Tensor* target) {
-          return addmm(*tensors[0], *tensors[1], *tensors[2], to_scalar("addmm", "alpha", alpha),
-                       to_scalar("addmm", "beta", beta), target);
-        });
-      },
-      required("c"), required("a"), required("b"), nb::kw_only(), by_default("alpha", 1.0),
-      by_default("beta", 1.0), none_by_default("out"));
+size_t op_named(std::string_view name) {
+  return static_cast<size_t>(std::ranges::find(op_table, name, &OpTraits::name) - op_table.begin());
 }
 
-void bind_attention(nb::module_& module) {
-  module.def(
-      "rope",
-      [](handle x, handle cos, handle sin, handle interleaved, handle layout, handle positions,
-         handle out) {
-        Operands operands;
-        const std::array tensors = {&operands.tensor(x), &operands.tensor(cos),
-                                    &operands.tensor(sin)};
-        const RopeOptions options = {to_flag(interleaved),
-                                     is_second("rope", "layout", layout, "bhtd", "bthd"),
-                                     operands.optional(positions)};
-        return operands.run(out, [&](const Tensor* target) {
-          return rope(*tensors[0], *tensors[1], *tensors[2], options, target);
-        });
-      },
-      required("x"), required("cos"), required("sin"), nb::kw_only(),
-      by_default("interleaved", false), by_default("layout", "bhtd"), none_by_default("positions"),
-      none_by_default("out"));
+nb::object native_op(handle function) {
+  static std::array<PyMethodDef, op_table.size()> methods;
+  const size_t op = op_named(nb::cast<std::string_view>(function.attr("__name__")));
+  PyMethodDef& method = methods.at(op);
+  method = {op_table[op].name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_op)),
+            METH_FASTCALL | METH_KEYWORDS, nullptr};
+  // It is never freed, like the module itself.
+  const nb::capsule signature(new Signature(static_cast<Op>(op), function));
+  return nb::steal(PyCFunction_New(&method, signature.ptr()));
+}
 
-  module.def(
-      "attention",
-      [](handle q, handle k, handle v, handle mask, handle causal, handle scale, handle kv_length,
-         handle out) {
-        Operands operands;
-        const std::array tensors = {&operands.tensor(q), &operands.tensor(k), &operands.tensor(v)};
-        AttentionOptions options = {operands.optional(mask), to_flag(causal), std::nullopt,
-                                    operands.optional(kv_length)};
-        if (!scale.is_none()) options.scale = to_real("attention", "scale", scale);
-        return operands.run(out, [&](const Tensor* target) {
-          return attention(*tensors[0], *tensors[1], *tensors[2], options, target);
-        });
-      },
-      required("q"), required("k"), required("v"), nb::kw_only(), none_by_default("mask"),
-      by_default("causal", false), none_by_default("scale"), none_by_default("kv_length"),
-      none_by_default("out"));
+// By name, each element-wise op's functor, and whether that takes only floats and gives a bool.
+nb::dict functors() {
+  nb::dict rows;
+  const auto add = [&](const OpTraits& row) {
+    rows[row.name] =
+        nb::make_tuple(row.functor, row.works_in_floats(), row.has(op_rows::gives_bool));
+  };
+#define ELEMENTWISE(name, ...) add(traits(Op::name));
+#include "op_table.h"
+  return rows;
+}
+
+// By name, the kind of each of the op's operands, and whether it may be None.
+nb::dict operand_kinds(std::string_view name) {
+  constexpr std::array operands = {"value", "tensor", "indices", "target", "tensors"};
+  nb::dict kinds;
+  for (const OpParameter& each : op_table.at(op_named(name)).parameters) {
+    if (!each.is_operand()) continue;
+    kinds[each.name] =
+        nb::make_tuple(operands.at(static_cast<size_t>(each.kind)), each.may_be_none);
+  }
+  return kinds;
 }
 
 }  // namespace
 
 void bind_ops(nb::module_& module) {
-  nb::module_ ops = module.def_submodule("ops");
-  bind_elementwise(ops);
-  bind_copies(ops);
-  bind_take_and_put(ops, "take", take, "put", put, by_default("axis", 0));
-  bind_take_and_put(ops, "take_along_axis", take_along_axis, "put_along_axis", put_along_axis,
-                    required("axis"));
-  bind_reductions(ops);
-  bind_normalizations(ops);
-  bind_products(ops);
-  bind_attention(ops);
+  module.def_submodule("ops");
+  module.def("native_op", native_op);
+  module.def("functors", functors);
+  module.def("operand_kinds", operand_kinds);
 }
 
 }  // namespace tinsmith::bindings

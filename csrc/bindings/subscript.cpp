@@ -68,7 +68,9 @@ nb::object set_item(const Tensor& tensor, nb::handle key, nb::handle value) {
   if (!view) return nb::borrow(Py_NotImplemented);
   Operands operands;
   const Value source = operands.value(value);
-  return operands.run(nb::none(), [&](const Tensor*) { copy(source, &*view); });
+  if (operands.has_foreign()) return nb::borrow(Py_NotImplemented);
+  copy(Op::copy, source, &*view);
+  return nb::none();
 }
 
 }  // namespace

@@ -1,8 +1,9 @@
-// The table of ops: their names, their dtype rules, and their functions in the shaders.
+// The columns of op_table.h, and its rows as an enum and as data.
 #pragma once
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 
 namespace tinsmith {
@@ -17,95 +18,133 @@ enum class Domain : uint8_t {
   booleans,
 };
 
-// clang-format off
-#define TINSMITH_OPS(X)                               \
-  X(copy,            storage,    "Identity")          \
-  X(copy_nd,         storage,    "")                  \
-  X(concat,          storage,    "")                  \
-  X(where,           storage,    "Where")             \
-  X(take,            storage,    "")                  \
-  X(put,             storage,    "")                  \
-  X(take_along_axis, storage,    "")                  \
-  X(put_along_axis,  storage,    "")                  \
-  X(negative,        numbers,    "Negative")          \
-  X(abs,             arithmetic, "Abs")               \
-  X(relu,            numbers,    "Relu")              \
-  X(exp,             to_float,   "Exp")               \
-  X(log,             to_float,   "Log")               \
-  X(sqrt,            to_float,   "Sqrt")              \
-  X(rsqrt,           to_float,   "Rsqrt")             \
-  X(sin,             to_float,   "Sin")               \
-  X(cos,             to_float,   "Cos")               \
-  X(tanh,            to_float,   "Tanh")              \
-  X(sigmoid,         to_float,   "Sigmoid")           \
-  X(silu,            floats,     "Silu")              \
-  X(gelu,            floats,     "Gelu")              \
-  X(gelu_tanh,       floats,     "GeluTanh")          \
-  X(logical_not,     booleans,   "LogicalNot")        \
-  X(add,             arithmetic, "Add")               \
-  X(subtract,        numbers,    "Subtract")          \
-  X(multiply,        arithmetic, "Multiply")          \
-  X(divide,          to_float,   "Divide")            \
-  X(swiglu,          floats,     "Swiglu")            \
-  X(maximum,         arithmetic, "Maximum")           \
-  X(minimum,         arithmetic, "Minimum")           \
-  X(equal,           arithmetic, "Equal")             \
-  X(not_equal,       arithmetic, "NotEqual")          \
-  X(less,            arithmetic, "Less")              \
-  X(less_equal,      arithmetic, "LessEqual")         \
-  X(greater,         arithmetic, "")                  \
-  X(greater_equal,   arithmetic, "")                  \
-  X(logical_and,     booleans,   "")                  \
-  X(logical_or,      booleans,   "")                  \
-  X(logical_xor,     booleans,   "")                  \
-  X(clip,            arithmetic, "Clip")              \
-  X(sum,             arithmetic, "Sum")               \
-  X(prod,            arithmetic, "Prod")              \
-  X(mean,            arithmetic, "Mean")              \
-  X(min,             arithmetic, "Min")               \
-  X(max,             arithmetic, "Max")               \
-  X(argmin,          arithmetic, "ArgMin")            \
-  X(argmax,          arithmetic, "ArgMax")            \
-  X(softmax,         floats,     "Softmax")           \
-  X(log_softmax,     floats,     "LogSoftmax")        \
-  X(rms_norm,        floats,     "RmsNorm")           \
-  X(layer_norm,      floats,     "LayerNorm")         \
-  X(rope,            floats,     "")                  \
-  X(matmul,          arithmetic, "")                  \
-  X(addmm,           numbers,    "")                  \
-  X(attention,       floats,     "")                  \
-  X(transpose,       storage,    "")                  \
-  X(check_indices,   storage,    "")
-// clang-format on
+enum class ParameterKind : uint8_t {
+  // Operands.
+  value,    // a tensor or a scalar
+  tensor,   // a scalar becomes one
+  indices,  // the same, but it does not adapt to the other operands
+  target,   // a tensor that is written to in place of `out`
+  tensors,
+  // Options.
+  integer,
+  axis_or_flat,  // Python's None means axis 0 of the first operand, flattened
+  dims,
+  real,
+  number,  // which may be an integer that no double holds
+  flag,
+  choice,  // of two words; it is true for the second
+};
+
+struct OpParameter {
+  ParameterKind kind;
+  const char* name;
+  const char* usual = nullptr;  // the default, as Python spells it, or a choice's first word
+  const char* other = nullptr;  // a choice's second word
+  bool may_be_none = false;
+  bool is_named = false;  // Python takes it, and all after it, by keyword only
+
+  [[nodiscard]] constexpr bool is_operand() const { return kind <= ParameterKind::tensors; }
+};
+
+// The words that rows are written in.
+namespace op_rows {
+
+enum Flags : uint8_t {
+  plain = 0,
+  // Scalars are rounded to a 16-bit dtype first, so that x == 0.1 holds where x was set to 0.1.
+  // Without it they keep float32's precision, so that the result is rounded once.
+  picks = 1,
+  gives_bool = 2,
+  // A comparison, and the orders of x and y for which it holds.
+  if_less = 4 | picks | gives_bool,
+  if_equal = 8 | picks | gives_bool,
+  if_greater = 16 | picks | gives_bool,
+  swaps = 32,           // the functor takes the two operands the other way round
+  own_c_function = 64,  // its signature differs from Python's, and is written by hand
+  only_in_c = 128,
+};
+
+#define TINSMITH_PARAMETER(kind)                                            \
+  constexpr OpParameter kind(const char* name, const char* usual = nullptr, \
+                             const char* other = nullptr) {                 \
+    return {ParameterKind::kind, name, usual, other};                       \
+  }
+TINSMITH_PARAMETER(value)
+TINSMITH_PARAMETER(tensor)
+TINSMITH_PARAMETER(indices)
+TINSMITH_PARAMETER(target)
+TINSMITH_PARAMETER(tensors)
+TINSMITH_PARAMETER(integer)
+TINSMITH_PARAMETER(axis_or_flat)
+TINSMITH_PARAMETER(dims)
+TINSMITH_PARAMETER(real)
+TINSMITH_PARAMETER(number)
+TINSMITH_PARAMETER(choice)
+#undef TINSMITH_PARAMETER
+
+constexpr OpParameter flag(const char* name) { return {ParameterKind::flag, name, "False"}; }
+constexpr OpParameter maybe(OpParameter given) {
+  return {given.kind, given.name, "None", nullptr, true};
+}
+constexpr OpParameter named(OpParameter given) {
+  given.is_named = true;
+  return given;
+}
+
+inline constexpr OpParameter x = value("x");
+inline constexpr OpParameter y = value("y");
+inline constexpr OpParameter axes = maybe(dims("axis"));
+inline constexpr OpParameter keepdims = named(flag("keepdims"));
+
+#define OP(name, function, functor, domain, flags, summary, ...) \
+  inline constexpr int name##_flags = flags;                     \
+  inline constexpr std::array name##_parameters = {__VA_ARGS__};
+#include "op_table.h"
+
+}  // namespace op_rows
 
 enum class Op : uint8_t {
-#define TINSMITH_OP_ENUMERATOR(name, domain, functor) name,
-  TINSMITH_OPS(TINSMITH_OP_ENUMERATOR)
-#undef TINSMITH_OP_ENUMERATOR
+#define OP(name, ...) name,
+#define STEP(name) name,
+#include "op_table.h"
 };
 
 struct OpTraits {
   const char* name;
-  Domain domain;
-  const char* functor;
+  const char* functor = nullptr;
+  Domain domain = Domain::storage;
+  int flags = 0;
+  std::span<const OpParameter> parameters;
+
+  [[nodiscard]] constexpr bool has(op_rows::Flags wanted) const {
+    return (flags & wanted) == wanted;
+  }
+  [[nodiscard]] constexpr bool works_in_floats() const {
+    return domain == Domain::floats || domain == Domain::to_float;
+  }
+  // Of its first parameter of this kind, if it has one.
+  [[nodiscard]] constexpr std::string_view name_of(ParameterKind kind) const {
+    for (const OpParameter& parameter : parameters) {
+      if (parameter.kind == kind) return parameter.name;
+    }
+    return {};
+  }
+  [[nodiscard]] constexpr bool has_out() const { return name_of(ParameterKind::target).empty(); }
 };
 
 inline constexpr std::array op_table = {
-#define TINSMITH_OP_ROW(name, domain, functor) OpTraits{#name, Domain::domain, functor},
-    TINSMITH_OPS(TINSMITH_OP_ROW)
-#undef TINSMITH_OP_ROW
+#define OP(name, function, functor, domain, ...) \
+  OpTraits{#name, #functor, Domain::domain, op_rows::name##_flags, op_rows::name##_parameters},
+#define STEP(name) OpTraits{#name},
+#include "op_table.h"
 };
 
 constexpr const OpTraits& traits(Op op) { return op_table[static_cast<size_t>(op)]; }
 
-// What an op calls the indices that it takes.
-constexpr const char* index_argument(Op op) {
-  if (op == Op::rope) return "positions";
-  return op == Op::attention ? "kv_length" : "indices";
+constexpr std::string_view index_argument(Op op) {
+  return traits(op).name_of(ParameterKind::indices);
 }
 
-inline void append(std::string& message, Op op) {
-  message += traits(op == Op::gelu_tanh ? Op::gelu : op).name;
-}
+inline void append(std::string& message, Op op) { message += traits(op).name; }
 
 }  // namespace tinsmith

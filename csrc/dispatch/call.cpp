@@ -4,7 +4,6 @@
 #include "core/errors.h"
 #include "core/streams/devices.h"
 #include "core/streams/recorder.h"
-#include "core/tensor/repeats.h"
 #include "core/tensor/views.h"
 #include "dispatch/launch.h"
 #include "dispatch/transfer.h"
@@ -22,47 +21,51 @@ Tensor distinct_part(Tensor tensor) {
 
 }  // namespace
 
-Call::Call(Op op, const Tensor* out, std::span<const Tensor* const> operands)
-    : scope_(traits(op).name), op_(op), out_(out) {
+Call::Call(Op op, Tensors outs, Tensors operands) : scope_(traits(op).name), op_(op) {
   for (const Tensor* operand : operands) join_device(device_, operand, op);
-  join_device(device_, out, op);
+  for (size_t i = 0; i < outs.size(); ++i) join_device(device_, results_.at(i).out = outs[i], op);
   if (device_ == nullptr) device_ = &default_device();
 }
 
-void Call::check_writable(const char* argument) const {
-  if (out_->read_only) fail(ErrorKind::value, op_, ": ", argument, " is read-only");
-  if (may_repeat_elements(*out_))
-    refuse_repeats(text(op_, ": ", argument), out_->shape, out_->strides);
-  if (out_->source != Source::tensor) refuse_during_capture("write to a host array");
+void Call::check_writable(const Tensor& out, const char* argument) const {
+  if (out.read_only) fail(ErrorKind::value, op_, ": ", argument, " is read-only");
+  if (!has_distinct_elements(out))
+    refuse_repeats(text(op_, ": ", argument), out.shape, out.strides);
+  if (out.source != Source::tensor) refuse_during_capture("write to a host array");
+  for (const Result& earlier : declared().first(declared_ - 1)) {
+    if (earlier.out != nullptr && may_overlap(*earlier.out, out))
+      fail(ErrorKind::value, op_, ": two tensors of ", argument, " may overlap");
+  }
 }
 
 const Tensor& Call::output(const Dims& shape, DType dtype) {
-  if (out_ != nullptr) {
-    if (out_->dtype != dtype) {
-      fail(ErrorKind::type, op_, ": out is ", out_->dtype, ", but the result is ", dtype);
-    }
-    if (out_->shape != shape) {
-      fail(ErrorKind::value, op_, ": out has shape ", out_->shape, ", but the result has ", shape);
-    }
-    check_writable("out");
-    if (&out_->device() == device_) return *(target_ = out_);
+  auto& [out, fresh] = results_.at(declared_++);
+  if (out != nullptr) {
+    if (out->dtype != dtype)
+      fail(ErrorKind::type, op_, ": out is ", out->dtype, ", but the result is ", dtype);
+    if (out->shape != shape)
+      fail(ErrorKind::value, op_, ": out has shape ", out->shape, ", but the result has ", shape);
+    check_writable(*out, "out");
+    if (&out->device() == device_) return *out;
   }
-  return *(target_ = &fresh_.emplace(empty(shape, dtype, *device_)));
+  return fresh.emplace(empty(shape, dtype, *device_));
 }
 
 const Tensor& Call::output_to_update() {
-  check_writable("dst");
-  target_ = &out_->device() == device_ ? out_ : &fresh_.emplace(to_device(*out_, *device_));
-  return *target_;
+  auto& [out, fresh] = results_.at(declared_++);
+  check_writable(*out, "dst");
+  return &out->device() == device_ ? *out : fresh.emplace(to_device(*out, *device_));
 }
 
 const Tensor& Call::input(const Tensor& operand, DType dtype, InPlace in_place) {
   const bool freezes = operand.source != Source::tensor && Recorder::current() != nullptr;
-  if (!freezes && &operand.device() == device_ && operand.dtype == dtype) {
-    const bool is_safe = target_ != out_ || !may_overlap(operand, *out_) ||
-                         (in_place == InPlace::yes && same_elements(operand, *out_));
-    if (is_safe) return operand;  // NOLINT(bugprone-return-const-ref-from-parameter)
-  }
+  const auto spoils_it = [&](const Result& result) {
+    return !result.fresh && may_overlap(operand, *result.out) &&
+           !(in_place == InPlace::yes && same_elements(operand, *result.out));
+  };
+  if (!freezes && &operand.device() == device_ && operand.dtype == dtype &&
+      std::ranges::none_of(declared(), spoils_it))
+    return operand;  // NOLINT(bugprone-return-const-ref-from-parameter)
   const Unrecorded at_once(freezes);
   return stage(operand, dtype);
 }
@@ -102,11 +105,18 @@ const Tensor& Call::hold(Tensor tensor) {
   return held_.front();
 }
 
-Tensor Call::finish() {
-  if (!fresh_) return *out_;
-  if (out_ == nullptr) return std::move(*fresh_);
-  download(*fresh_, *out_);
-  return *out_;
+bool Call::has_work() const {
+  const auto has_elements = [](const Result& result) {
+    return (result.fresh ? *result.fresh : *result.out).size() > 0;
+  };
+  return device_->kind() != DeviceKind::meta && std::ranges::any_of(declared(), has_elements);
+}
+
+Tensor Call::finish(size_t result) {
+  auto& [out, fresh] = results_[result];
+  if (out == nullptr) return std::move(*fresh);
+  if (fresh) download(*fresh, *out);
+  return *out;
 }
 
 }  // namespace tinsmith

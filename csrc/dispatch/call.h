@@ -7,7 +7,7 @@
 
 namespace tinsmith {
 
-// Whether a kernel reads each element of an input before it writes that element of the output,
+// Whether a kernel reads each element of an input before it writes that element of any output,
 // and so may work in place.
 enum class InPlace : bool { no, yes };
 
@@ -23,43 +23,57 @@ void join_device(Device*& device, const Tensor* operand, const Name& op) {
 }
 
 // The rules that all ops share for devices, operands and `out`.
-// Declare the output before the inputs, which are checked against it.
+// Declare every output before the inputs, which are checked against them.
 class Call {
  public:
-  // Null operands are passed over.
-  Call(Op op, const Tensor* out, std::span<const Tensor* const> operands);
+  using Tensors = std::span<const Tensor* const>;
+
+  // There is an `out`, or null, for each result. Null operands are passed over.
+  Call(Op op, Tensors outs, Tensors operands);
+  Call(Op op, const Tensor* out, Tensors operands) : Call(op, {&out, 1}, operands) {}
   Call(Op op, const Tensor* out, std::initializer_list<const Tensor*> operands)
-      : Call(op, out, std::span(operands.begin(), operands.size())) {}
+      : Call(op, out, Tensors(operands.begin(), operands.size())) {}
 
   [[nodiscard]] Device& device() const { return *device_; }
 
-  // Where the kernel is to write: `out` itself if it is on the device, else a new tensor.
+  // Where the kernel is to write the next result: its `out` if that is on the device, else a new
+  // tensor.
   const Tensor& output(const Dims& shape, DType dtype);
   // For an op that writes only part of `out`.
   const Tensor& output_to_update();
-  // The operand on the device and in `dtype`, copied if the output would overwrite it too early.
+  // The operand on the device and in `dtype`, copied if an output would overwrite it too early.
   const Tensor& input(const Tensor& operand, DType dtype, InPlace in_place = InPlace::no);
   const Tensor& input(Tensor&& operand, DType dtype, InPlace in_place = InPlace::no) = delete;
+  // For a kernel that works in place, and casts as it loads. Only a list is cast to `dtype` here.
+  const Tensor& loaded(const Tensor& operand, DType dtype) {
+    return input(operand, operand.source == Source::literal ? dtype : operand.dtype, InPlace::yes);
+  }
   // Checks the dtype, and, if the host holds the indices, that each is from `lowest` to `highest`.
   const Tensor& indices(const Tensor& operand, int64_t lowest, int64_t highest);
   // Keeps a tensor until the call ends.
   const Tensor& hold(Tensor tensor);
 
-  [[nodiscard]] bool has_work() const {
-    return device_->kind() != DeviceKind::meta && target_->size() > 0;
-  }
-  Tensor finish();
+  [[nodiscard]] bool has_work() const;
+  // Gives a result. Call it once for each.
+  Tensor finish(size_t result = 0);
 
  private:
-  void check_writable(const char* argument) const;
+  static constexpr size_t max_results = 3;
+
+  struct Result {
+    const Tensor* out = nullptr;
+    std::optional<Tensor> fresh;  // where the kernel writes, if not to `out`
+  };
+
+  [[nodiscard]] std::span<const Result> declared() const { return {results_.data(), declared_}; }
+  void check_writable(const Tensor& out, const char* argument) const;
   const Tensor& stage(const Tensor& operand, DType dtype);
 
   OpScope scope_;
   Op op_;
-  const Tensor* out_;
   Device* device_ = nullptr;
-  const Tensor* target_ = nullptr;
-  std::optional<Tensor> fresh_;
+  std::array<Result, max_results> results_;
+  size_t declared_ = 0;
   std::forward_list<Tensor> held_;
 };
 

@@ -59,8 +59,7 @@ DType CommonDType::result() const {
   if (domain == Domain::floats && kind != Kind::floating && !all_adapt) {
     refuse("float16, bfloat16 or float32");
   }
-  const bool needs_float = domain == Domain::floats || domain == Domain::to_float;
-  return needs_float && kind != Kind::floating ? DType::float32 : chosen.dtype;
+  return traits(op_).works_in_floats() && kind != Kind::floating ? DType::float32 : chosen.dtype;
 }
 
 DType companion_dtype(Op op, const char* argument, const Tensor& tensor, DType dtype) {

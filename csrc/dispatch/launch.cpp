@@ -41,6 +41,8 @@ const char* index_type(Device& device, std::initializer_list<const Tensor*> tens
 }
 
 bool try_launch(Device& device, const Plan& plan, Bindings bindings) {
+  if (plan.threads > std::max<int64_t>(device.limits().max_pipeline_threads, simd_width))
+    return false;
   const Pipeline& pipeline = device.pipelines().get(plan.shader);
   if (std::min(pipeline.max_threads, device.limits().max_pipeline_threads) < plan.threads) {
     if (plan.threads > simd_width) return false;

@@ -2,8 +2,10 @@
 // `out` may be null; if not, it is also what is returned.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <span>
+#include <utility>
 
 #include "core/op.h"
 #include "core/tensor/scalar.h"
@@ -17,6 +19,80 @@ struct Value {
   Scalar scalar;
 };
 
+// What a front made of one parameter. An option that is a number or a flag is in the scalar.
+struct Argument {
+  Value value;
+  bool is_none = false;
+  const Dims* dims = nullptr;
+  std::span<const Tensor* const> tensors;
+
+  // As the op's function takes it.
+  template <ParameterKind KIND, bool MAY_BE_NONE>
+  [[nodiscard]] decltype(auto) as() const {
+    using enum ParameterKind;
+    if constexpr (MAY_BE_NONE && KIND == real) {
+      return is_none ? std::nullopt : std::optional(this->value.scalar.real);
+    } else if constexpr (MAY_BE_NONE) {
+      return is_none ? nullptr : &as<KIND, false>();
+    } else if constexpr (KIND == value) {
+      return (this->value);
+    } else if constexpr (KIND == tensor || KIND == indices || KIND == target) {
+      return *this->value.tensor;
+    } else if constexpr (KIND == tensors) {
+      return this->tensors;
+    } else if constexpr (KIND == dims) {
+      return *this->dims;
+    } else if constexpr (KIND == number) {
+      return (this->value.scalar);
+    } else if constexpr (KIND == real) {
+      return this->value.scalar.real;
+    } else if constexpr (KIND == flag || KIND == choice) {
+      return this->value.scalar.integer != 0;
+    } else {
+      return static_cast<int64_t>(this->value.scalar.integer);
+    }
+  }
+};
+
+inline constexpr size_t max_arguments = std::ranges::max(op_table, {}, [](const OpTraits& row) {
+                                          return row.parameters.size();
+                                        }).parameters.size();
+using Arguments = std::array<Argument, max_arguments>;
+
+// Calls the op's function. One with a target gives an empty tensor.
+Tensor run_op(Op op, const Arguments& arguments, const Tensor* out);
+
+template <Op OP, size_t INDEX>
+decltype(auto) argument_of(const Arguments& arguments) {
+  constexpr OpParameter parameter = traits(OP).parameters[INDEX];
+  return arguments[INDEX].as<parameter.kind, parameter.may_be_none>();
+}
+
+template <Op OP, typename = std::make_index_sequence<traits(OP).parameters.size()>>
+struct FunctionOf;
+
+template <Op OP, size_t... INDEX>
+struct FunctionOf<OP, std::index_sequence<INDEX...>> {
+  using type =
+      std::conditional_t<traits(OP).has_out(),
+                         Tensor(Op, decltype(argument_of<OP, INDEX>({}))..., const Tensor* out),
+                         void(Op, decltype(argument_of<OP, INDEX>({}))...)>;
+
+  template <type* FUNCTION>
+  static Tensor call(const Arguments& arguments, const Tensor* out) {
+    if constexpr (traits(OP).has_out()) {
+      return FUNCTION(OP, argument_of<OP, INDEX>(arguments)..., out);
+    } else {
+      FUNCTION(OP, argument_of<OP, INDEX>(arguments)...);
+      return {};
+    }
+  }
+};
+
+// Declares each row's function, so one in ops/ that does not fit its row fails to link.
+#define OP(name, function, ...) FunctionOf<Op::name>::type function;
+#include "op_table.h"
+
 Tensor full(const Dims& shape, const Scalar& value, DType dtype, Device& device);
 // These three return the tensor itself where it is already as asked.
 Tensor contiguous(const Tensor& tensor);
@@ -25,53 +101,5 @@ Tensor to_device(const Tensor& tensor, Device& device);
 // A new contiguous tensor, on the same device.
 Tensor clone(const Tensor& tensor, DType dtype);
 Tensor reshape(const Tensor& tensor, const Dims& shape);
-
-Tensor copy(const Value& src, const Tensor* out);
-void copy_nd(const Tensor& src, const Tensor& dst, const Dims& shape, const Dims& src_strides,
-             const Dims& dst_strides, int64_t src_offset, int64_t dst_offset);
-Tensor concat(std::span<const Tensor* const> tensors, int64_t axis, const Tensor* out);
-
-Tensor take(const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out);
-Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out);
-void put(const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis);
-void put_along_axis(const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis);
-
-Tensor unary(Op op, const Value& x, const Tensor* out);
-Tensor binary(Op op, const Value& x, const Value& y, const Tensor* out);
-Tensor where(const Value& cond, const Value& x, const Value& y, const Tensor* out);
-Tensor clip(const Value& x, const Value* min, const Value* max, const Tensor* out);
-
-// With no axes, reduces them all.
-Tensor reduce(Op op, const Tensor& x, const std::optional<Dims>& axes, bool keepdims,
-              const Tensor* out);
-
-// softmax or log_softmax.
-Tensor softmax(Op op, const Tensor& x, int64_t axis, const Tensor* out);
-// rms_norm or layer_norm.
-Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, double eps,
-            const Tensor* out);
-
-struct RopeOptions {
-  bool interleaved = false;
-  bool tokens_before_heads = false;  // the "bthd" layout
-  const Tensor* positions = nullptr;
-};
-
-Tensor rope(const Tensor& x, const Tensor& cos, const Tensor& sin, const RopeOptions& options,
-            const Tensor* out);
-
-Tensor matmul(const Tensor& a, const Tensor& b, const Tensor* out);
-Tensor addmm(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& alpha,
-             const Scalar& beta, const Tensor* out);
-
-struct AttentionOptions {
-  const Tensor* mask = nullptr;
-  bool causal = false;
-  std::optional<double> scale;
-  const Tensor* kv_length = nullptr;
-};
-
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options,
-                 const Tensor* out);
 
 }  // namespace tinsmith

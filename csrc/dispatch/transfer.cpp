@@ -48,8 +48,8 @@ void merge_changes(const Tensor& before, const Tensor& after, const Tensor& orig
   const Tensor old_bits = bits_of(before);
   const Tensor new_bits = bits_of(after);
   const Tensor target = bits_of(original);
-  const Tensor is_changed = binary(Op::not_equal, {&old_bits}, {&new_bits}, nullptr);
-  where({&is_changed}, {&new_bits}, {&target}, &target);
+  const Tensor is_changed = map(Op::not_equal, {&old_bits}, {&new_bits}, nullptr);
+  where(Op::where, {&is_changed}, {&new_bits}, {&target}, &target);
 }
 
 void wait_for_host(const Tensor& tensor, Stream::Faults faults) {

@@ -1,7 +1,6 @@
 #include "core/errors.h"
 #include "core/streams/profiler.h"
 #include "core/streams/recorder.h"
-#include "core/tensor/repeats.h"
 #include "core/tensor/views.h"
 #include "dispatch/transfer.h"
 #include "graph/graph.h"
@@ -81,7 +80,7 @@ class Graph::Run {
              " on ", given.device(), ", but was captured as ", wanted.dtype, " ", wanted.shape,
              " on ", wanted.device());
       }
-      if (is_written(i) && (given.read_only || may_repeat_elements(given))) {
+      if (is_written(i) && (given.read_only || !has_distinct_elements(given))) {
         fail(ErrorKind::value, "the graph writes to argument ", i, ", but it ",
              given.read_only ? "is read-only" : "may repeat its elements");
       }

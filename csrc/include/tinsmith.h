@@ -254,105 +254,165 @@ ts_status ts_to_dlpack(ts_stream* stream, const ts_tensor* tensor,
  * which must have the result's shape and dtype, and may overlap the operands. Reductions and matrix
  * products of 16-bit floats also take a float32 one.
  *
+ * A reduction goes over `count` axes, or over all if `axes` is NULL and `count` is 0.
+ *
  * An index may be negative. One out of range touches nothing outside the tensor, and is
  * TS_ERROR_INDEX: at once on "cpu", else at the device's next wait. */
 
-/* Into an existing `*out`, it broadcasts and casts. */
+/* `make generate` writes from here. */
+
+/* Copies. These move values without changing them, unless they cast. */
+
+/* A contiguous copy of `src`; or `src`, broadcast and cast into `out`. */
 ts_status ts_copy(ts_stream* stream, const ts_tensor* src, ts_tensor** out);
+/* The tensors joined along an axis. They must match on all the others. */
+ts_status ts_concat(ts_stream* stream, ts_tensor* const* tensors, size_t count, int64_t axis,
+                    ts_tensor** out);
+
+/* Indices. Indices may be of any integer dtype, and negative ones count from the end. */
+
+/* `x[..., indices, ...]`, with the axes of `indices` in place of `axis`. */
+ts_status ts_take(ts_stream* stream, const ts_tensor* x, const ts_tensor* indices, int64_t axis,
+                  ts_tensor** out);
+/* `dst[..., indices, ...] = src`, which broadcasts. Of duplicate indices, one slice wins whole. */
+ts_status ts_put(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices,
+                 const ts_tensor* src, int64_t axis);
+/* Picks from each line along `axis` by its own indices, which have the rank of `x`. */
+ts_status ts_take_along_axis(ts_stream* stream, const ts_tensor* x, const ts_tensor* indices,
+                             int64_t axis, ts_tensor** out);
+/* Writes `src`, which broadcasts, to the places that `take_along_axis` would read. */
+ts_status ts_put_along_axis(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices,
+                            const ts_tensor* src, int64_t axis);
+
+/* Element-wise ops. The operands broadcast. */
+
+/* `-x`. */
+ts_status ts_negative(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The absolute value. */
+ts_status ts_abs(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `max(x, 0)`. NaN stays NaN. */
+ts_status ts_relu(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* e to the power of x. */
+ts_status ts_exp(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The natural logarithm. */
+ts_status ts_log(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The square root. */
+ts_status ts_sqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `1 / sqrt(x)`. */
+ts_status ts_rsqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The sine, of radians. */
+ts_status ts_sin(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The cosine, of radians. */
+ts_status ts_cos(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The hyperbolic tangent. */
+ts_status ts_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `1 / (1 + exp(-x))`. */
+ts_status ts_sigmoid(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `x * sigmoid(x)`. */
+ts_status ts_silu(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The tanh approximation of `gelu`. */
+ts_status ts_gelu_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `silu(gate) * up`. */
+ts_status ts_swiglu(ts_stream* stream, const ts_tensor* gate, const ts_tensor* up, ts_tensor** out);
+/* `x + y`. */
+ts_status ts_add(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x - y`. */
+ts_status ts_subtract(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x * y`. */
+ts_status ts_multiply(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x / y`. */
+ts_status ts_divide(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* The larger, or NaN if either is. */
+ts_status ts_maximum(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* The smaller, or NaN if either is. */
+ts_status ts_minimum(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `minimum(maximum(x, min), max)`. A missing bound is no bound. `min` and `max` may be NULL. */
+ts_status ts_clip(ts_stream* stream, const ts_tensor* x, const ts_tensor* min, const ts_tensor* max,
+                  ts_tensor** out);
+/* `x == y`. */
+ts_status ts_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x != y`. */
+ts_status ts_not_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x < y`. */
+ts_status ts_less(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x <= y`. */
+ts_status ts_less_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x > y`. */
+ts_status ts_greater(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x >= y`. */
+ts_status ts_greater_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                           ts_tensor** out);
+/* `not x`. */
+ts_status ts_logical_not(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `x and y`. */
+ts_status ts_logical_and(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                         ts_tensor** out);
+/* `x or y`. */
+ts_status ts_logical_or(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x != y`. */
+ts_status ts_logical_xor(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                         ts_tensor** out);
+/* `x` where `cond` is not zero, and `y` elsewhere. */
+ts_status ts_where(ts_stream* stream, const ts_tensor* cond, const ts_tensor* x, const ts_tensor* y,
+                   ts_tensor** out);
+
+/* Reductions. These go over one axis, several, or all. NaN propagates, and ties go to the first
+ * index. */
+
+/* The sum. Integers and booleans give a 64-bit integer. */
+ts_status ts_sum(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                 bool keepdims, ts_tensor** out);
+/* The product. Integers and booleans give a 64-bit integer. A partial product never overflows. */
+ts_status ts_prod(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                  bool keepdims, ts_tensor** out);
+/* The mean. Integers and booleans give float32. */
+ts_status ts_mean(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                  bool keepdims, ts_tensor** out);
+/* The smallest value. An empty axis is an error. */
+ts_status ts_min(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                 bool keepdims, ts_tensor** out);
+/* The largest value. An empty axis is an error. */
+ts_status ts_max(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                 bool keepdims, ts_tensor** out);
+/* The int64 index of the first smallest value or NaN. Several axes count as one. */
+ts_status ts_argmin(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                    bool keepdims, ts_tensor** out);
+/* The int64 index of the first largest value or NaN. Several axes count as one. */
+ts_status ts_argmax(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                    bool keepdims, ts_tensor** out);
+
+/* Softmax and norms. A norm's `weight` and `bias` may be float32. */
+
+/* `exp(x) / sum(exp(x))` along an axis. A row of all -inf gives NaN. */
+ts_status ts_softmax(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out);
+/* `x - log(sum(exp(x)))` along an axis. A row of all -inf gives NaN. */
+ts_status ts_log_softmax(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out);
+/* `x / sqrt(mean(x^2) + eps) * weight`, along the last axis. `weight` may be NULL. */
+ts_status ts_rms_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* weight, double eps,
+                      ts_tensor** out);
+/* `(x - mean(x)) / sqrt(var(x) + eps) * weight + bias`, along the last axis. The variance is the
+ * biased one. `weight` and `bias` may be NULL. */
+ts_status ts_layer_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* weight,
+                        const ts_tensor* bias, double eps, ts_tensor** out);
+
+/* Matrix products. They follow NumPy's rules for batches and vectors, and never use TF32. */
+
+/* `a @ b`. */
+ts_status ts_matmul(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, ts_tensor** out);
+/* `beta * c + alpha * (a @ b)`. `c` broadcasts, and is not read if `beta` is 0; `a` and `b` always
+ * are. For integers, `alpha` and `beta` must be whole. */
+ts_status ts_addmm(ts_stream* stream, const ts_tensor* c, const ts_tensor* a, const ts_tensor* b,
+                   double alpha, double beta, ts_tensor** out);
+
+/* It stops here. */
+
+/* The exact form; ts_gelu_tanh is the approximation. */
+ts_status ts_gelu(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+
 /* Copies and casts a block. Strides and offsets count elements, as in ts_as_strided. */
 ts_status ts_copy_nd(ts_stream* stream, const ts_tensor* src, const ts_tensor* dst,
                      const int64_t* shape, const int64_t* src_strides, const int64_t* dst_strides,
                      size_t rank, int64_t src_offset, int64_t dst_offset);
-ts_status ts_concat(ts_stream* stream, ts_tensor* const* tensors, size_t count, int64_t axis,
-                    ts_tensor** out);
-/* x[..., indices, ...] */
-ts_status ts_take(ts_stream* stream, const ts_tensor* x, const ts_tensor* indices, int64_t axis,
-                  ts_tensor** out);
-/* dst[..., indices, ...] = src, which broadcasts. Of duplicate indices, any one wins. */
-ts_status ts_put(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices,
-                 const ts_tensor* src, int64_t axis);
-/* In these, each line along the axis has its own indices, which have the tensor's rank. */
-ts_status ts_take_along_axis(ts_stream* stream, const ts_tensor* x, const ts_tensor* indices,
-                             int64_t axis, ts_tensor** out);
-ts_status ts_put_along_axis(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices,
-                            const ts_tensor* src, int64_t axis);
-
-/* Element by element. The operands broadcast. */
-ts_status ts_negative(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_abs(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_relu(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_exp(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_log(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_sqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_rsqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_sin(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_cos(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_sigmoid(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_silu(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_logical_not(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-ts_status ts_gelu(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-/* The tanh approximation of ts_gelu. */
-ts_status ts_gelu_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
-
-ts_status ts_add(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_subtract(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_multiply(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_divide(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_maximum(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_minimum(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_not_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_less(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_less_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_greater(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_greater_equal(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
-                           ts_tensor** out);
-ts_status ts_logical_and(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
-                         ts_tensor** out);
-ts_status ts_logical_or(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
-ts_status ts_logical_xor(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
-                         ts_tensor** out);
-/* silu(gate) * up */
-ts_status ts_swiglu(ts_stream* stream, const ts_tensor* gate, const ts_tensor* up, ts_tensor** out);
-ts_status ts_where(ts_stream* stream, const ts_tensor* cond, const ts_tensor* x, const ts_tensor* y,
-                   ts_tensor** out);
-/* Either bound may be NULL. */
-ts_status ts_clip(ts_stream* stream, const ts_tensor* x, const ts_tensor* min, const ts_tensor* max,
-                  ts_tensor** out);
-
-/* Reductions over `count` axes, or over all if `axes` is NULL and `count` is 0. NaN propagates,
- * ties go to the first index, and integer sums, products and all indices are 64-bit. */
-ts_status ts_sum(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
-                 bool keepdims, ts_tensor** out);
-ts_status ts_prod(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
-                  bool keepdims, ts_tensor** out);
-ts_status ts_mean(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
-                  bool keepdims, ts_tensor** out);
-ts_status ts_min(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
-                 bool keepdims, ts_tensor** out);
-ts_status ts_max(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
-                 bool keepdims, ts_tensor** out);
-ts_status ts_argmin(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
-                    bool keepdims, ts_tensor** out);
-ts_status ts_argmax(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
-                    bool keepdims, ts_tensor** out);
-
-/* A line of all -inf gives NaN. */
-ts_status ts_softmax(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out);
-ts_status ts_log_softmax(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out);
-/* Along the last axis. `weight` and `bias` may be float32, or NULL. The variance is the biased one.
- */
-ts_status ts_rms_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* weight, double eps,
-                      ts_tensor** out);
-ts_status ts_layer_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* weight,
-                        const ts_tensor* bias, double eps, ts_tensor** out);
-
-/* With NumPy's rules for batches and vectors. */
-ts_status ts_matmul(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, ts_tensor** out);
-/* beta * c + alpha * (a @ b). `c` broadcasts, and is not read if `beta` is 0. */
-ts_status ts_addmm(ts_stream* stream, const ts_tensor* c, const ts_tensor* a, const ts_tensor* b,
-                   double alpha, double beta, ts_tensor** out);
 
 typedef struct ts_rope_options {
   size_t struct_size;

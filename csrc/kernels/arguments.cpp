@@ -3,7 +3,6 @@
 #include "core/errors.h"
 #include "core/streams/devices.h"
 #include "core/streams/recorder.h"
-#include "core/tensor/repeats.h"
 #include "core/tensor/views.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/transfer.h"

@@ -54,6 +54,11 @@ struct AttentionOperands {
   const Tensor* lengths;
 };
 
+struct AttentionOptions {
+  bool causal;
+  std::optional<double> scale;
+};
+
 AttentionArgs plan_args(const AttentionOperands& operands, const AttentionOptions& options) {
   const auto& [out, q, k, v, mask, lengths] = operands;
   AttentionArgs args{};
@@ -248,12 +253,11 @@ DType mask_dtype(const Tensor& mask, DType dtype) {
 
 }  // namespace
 
-Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const AttentionOptions& options,
+Tensor attention(Op op, const Tensor& q, const Tensor& k, const Tensor& v, const Tensor* mask,
+                 bool causal, std::optional<double> scale, const Tensor* lengths,
                  const Tensor* out) {
-  const Tensor* mask = options.mask;
-  const Tensor* lengths = options.kv_length;
-  Call call(Op::attention, out, {&q, &k, &v, mask, lengths});
-  const DType dtype = CommonDType(Op::attention).add("q", q).add("k", k).add("v", v).result();
+  Call call(op, out, {&q, &k, &v, mask, lengths});
+  const DType dtype = CommonDType(op).add("q", q).add("k", k).add("v", v).result();
   const DType masking = mask != nullptr ? mask_dtype(*mask, dtype) : dtype;
   check_shapes(q, k, v);
   if (mask != nullptr)
@@ -265,7 +269,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
     if (mask != nullptr) mask = &call.input(*mask, masking);
     AttentionPlan(
         {target, call.input(q, dtype), call.input(k, dtype), call.input(v, dtype), mask, lengths},
-        options)
+        {causal, scale})
         .run();
   }
   return call.finish();

@@ -17,8 +17,7 @@ Tensor copy_tensor(Op op, const Tensor& src, const Tensor* out) {
   const Dims& shape = out != nullptr ? out->shape : src.shape;
   const Tensor trimmed = as_assigned(src, shape, traits(op).name);
   const Tensor& target = call.output(shape, dtype);
-  const DType staged = src.source == Source::literal ? dtype : src.dtype;
-  const Tensor& source = call.input(trimmed, staged, InPlace::yes);
+  const Tensor& source = call.loaded(trimmed, dtype);
   if (source.dtype != dtype || !same_elements(source, target)) copy_into(source, target);
   return call.finish();
 }
@@ -52,28 +51,28 @@ Tensor reshape(const Tensor& tensor, const Dims& shape) {
   return reshape(contiguous(tensor), resolved);
 }
 
-Tensor copy(const Value& src, const Tensor* out) {
-  if (src.tensor != nullptr) return copy_tensor(Op::copy, *src.tensor, out);
-  Call call(Op::copy, out, {});
+Tensor copy(Op op, const Value& src, const Tensor* out) {
+  if (src.tensor != nullptr) return copy_tensor(op, *src.tensor, out);
+  Call call(op, out, {});
   const DType dtype = out != nullptr ? out->dtype : src.scalar.own_dtype();
   check_fits("copy", src.scalar, dtype);
   fill(call.output(out != nullptr ? out->shape : Dims{}, dtype), src.scalar);
   return call.finish();
 }
 
-void copy_nd(const Tensor& src, const Tensor& dst, const Dims& shape, const Dims& src_strides,
-             const Dims& dst_strides, int64_t src_offset, int64_t dst_offset) {
+void copy_nd(Op op, const Tensor& src, const Tensor& dst, const Dims& shape,
+             const Dims& src_strides, const Dims& dst_strides, int64_t src_offset,
+             int64_t dst_offset) {
   const Tensor target = as_strided(dst, shape, dst_strides, dst_offset, "copy_nd: dst");
-  copy_tensor(Op::copy_nd, as_strided(src, shape, src_strides, src_offset, "copy_nd: src"),
-              &target);
+  copy_tensor(op, as_strided(src, shape, src_strides, src_offset, "copy_nd: src"), &target);
 }
 
-Tensor concat(std::span<const Tensor* const> tensors, int64_t axis, const Tensor* out) {
+Tensor concat(Op op, std::span<const Tensor* const> tensors, int64_t axis, const Tensor* out) {
   if (tensors.empty()) fail(ErrorKind::value, "concat: tensors is empty, but needs at least one");
-  Call call(Op::concat, out, tensors);
+  Call call(op, out, tensors);
   const Dims& first = tensors.front()->shape;
   const int along = checked_axis("concat", axis, first.rank());
-  CommonDType common(Op::concat);
+  CommonDType common(op);
   Dims shape = first;
   shape[along] = 0;
   for (size_t i = 0; i < tensors.size(); ++i) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "args/map.h"
 #include "core/errors.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
@@ -9,18 +10,25 @@
 namespace tinsmith {
 namespace {
 
-struct Argument {
+using op_rows::if_equal, op_rows::if_greater, op_rows::if_less;
+
+struct Operand {
   const char* name;
   const Value& value;
 };
 
-Dims common_shape(Op op, std::initializer_list<Argument> arguments) {
+using Operands = std::initializer_list<Operand>;
+
+Operand operand(Op op, size_t index, const Value& value) {
+  return {traits(op).parameters[index].name, value};
+}
+
+Dims common_shape(Op op, Operands operands) {
   Dims shape;
-  for (const Argument& argument : arguments) {
-    if (argument.value.tensor == nullptr || broadcast_into(shape, argument.value.tensor->shape))
-      continue;
+  for (const Operand& each : operands) {
+    if (each.value.tensor == nullptr || broadcast_into(shape, each.value.tensor->shape)) continue;
     std::string shapes;
-    for (const auto& [name, value] : arguments) {
+    for (const auto& [name, value] : operands) {
       if (value.tensor != nullptr)
         shapes += text(shapes.empty() ? "" : ", ", name, " is ", value.tensor->shape);
     }
@@ -29,30 +37,23 @@ Dims common_shape(Op op, std::initializer_list<Argument> arguments) {
   return shape;
 }
 
-DType common_dtype(Op op, std::initializer_list<Argument> arguments) {
+DType common_dtype(Op op, Operands operands) {
   CommonDType common(op);
-  for (const Argument& argument : arguments) common.add(argument.name, argument.value);
+  for (const auto& [name, value] : operands) common.add(name, value);
   return common.result();
 }
 
-bool is_comparison(Op op) { return op >= Op::equal && op <= Op::greater_equal; }
-
-// Arithmetic takes what adapts at float32's precision, so that a 16-bit result is rounded once.
-// Ops that compare or pick round it first, so that x == 0.1 holds where x was set to 0.1.
-bool rounds_scalars(Op op) { return op >= Op::maximum && op <= Op::clip; }
-
 MapInput map_input(Call& call, Op op, const Value& value, DType dtype) {
+  const bool picks = traits(op).has(op_rows::picks);
   if (value.tensor != nullptr) {
-    const Tensor& tensor = *value.tensor;
-    const bool keeps_precision =
-        tensor.dtype != dtype &&
-        (!rounds_scalars(op) || (is_comparison(op) && !is_float(tensor.dtype)));
-    const DType read_as = keeps_precision ? compute_dtype(dtype) : dtype;
-    return {&call.input(tensor, read_as, InPlace::yes), read_as};
+    const bool is_rounded = picks && is_float(value.tensor->dtype);
+    const Tensor& tensor = call.loaded(*value.tensor, is_rounded ? dtype : compute_dtype(dtype));
+    return {&tensor, tensor.dtype};
   }
   check_fits(traits(op).name, value.scalar, dtype);
-  const bool rounded = is_16_bit_float(dtype) && rounds_scalars(op);
-  const Scalar scalar = rounded ? Scalar::from_bits(dtype, value.scalar.bits(dtype)) : value.scalar;
+  const bool is_rounded = picks && is_16_bit_float(dtype);
+  const Scalar scalar =
+      is_rounded ? Scalar::from_bits(dtype, value.scalar.bits(dtype)) : value.scalar;
   return {nullptr, dtype, scalar.bits(compute_dtype(dtype))};
 }
 
@@ -64,16 +65,8 @@ MapInput moved_input(Call& call, const Value& value, DType dtype) {
   return {nullptr, bits_dtype(dtype), value.scalar.bits(dtype)};
 }
 
-// Ops that another's kernel does.
-Op kernel_of(Op op) {
-  switch (op) {
-    case Op::greater: return Op::less;
-    case Op::greater_equal: return Op::less_equal;
-    case Op::logical_and: return Op::multiply;
-    case Op::logical_or: return Op::add;
-    case Op::logical_xor: return Op::not_equal;
-    default: return op;
-  }
+bool is_comparison(const OpTraits& row) {
+  return row.has(if_less) || row.has(if_equal) || row.has(if_greater);
 }
 
 bool is_beyond(const Value& value, DType dtype) {
@@ -81,12 +74,11 @@ bool is_beyond(const Value& value, DType dtype) {
 }
 
 // A comparison with an integer that the dtype can't hold has one answer for all elements.
-bool settled_comparison(Op op, const Value& x, const Value& y) {
+bool settled_comparison(const OpTraits& row, const Value& x, const Value& y) {
   const Scalar::Integer left = x.tensor != nullptr ? 0 : x.scalar.integer;
   const Scalar::Integer right = y.tensor != nullptr ? 0 : y.scalar.integer;
-  if (op == Op::equal || op == Op::not_equal) return (left == right) == (op == Op::equal);
-  if (op == Op::less || op == Op::greater_equal) return (left < right) == (op == Op::less);
-  return (left > right) == (op == Op::greater);
+  if (left == right) return row.has(if_equal);
+  return row.has(left < right ? if_less : if_greater);
 }
 
 // Whether float32, in which they would be compared, might round either.
@@ -97,27 +89,35 @@ bool is_real_beside_integers(const Value& value, const Value& other) {
 }
 
 // The integer that every integer compares with as it does with `real`.
-Value equivalent_integer(Op op, double real, bool is_on_the_right) {
+Value equivalent_integer(const OpTraits& row, double real, bool is_on_the_right) {
   constexpr double beyond_every_dtype = 0x1p100;
-  const bool rounds_up = (op == Op::less || op == Op::greater_equal) == is_on_the_right;
+  const bool rounds_up = (row.has(if_less) != row.has(if_equal)) == is_on_the_right;
   double whole = rounds_up ? std::ceil(real) : std::floor(real);
-  if (whole != real && (op == Op::equal || op == Op::not_equal)) whole = beyond_every_dtype;
+  if (whole != real && row.has(if_less) == row.has(if_greater)) whole = beyond_every_dtype;
   whole = std::clamp(whole, -beyond_every_dtype, beyond_every_dtype);
   return {nullptr, Scalar::of_integer(static_cast<Scalar::Integer>(whole))};
 }
 
-Tensor binary_as(Op op, Op kernel, const Argument& x, const Argument& y, const Tensor* out) {
-  Call call(op, out, {x.value.tensor, y.value.tensor});
-  const DType dtype = common_dtype(op, {x, y});
-  const Tensor& target =
-      call.output(common_shape(op, {x, y}), is_comparison(op) ? DType::boolean : dtype);
-  if (is_comparison(op) && (is_beyond(x.value, dtype) || is_beyond(y.value, dtype))) {
-    fill(target, Scalar::of_bool(settled_comparison(op, x.value, y.value)));
+// Runs the functor of `kernel`, under the name and the rules of `op`.
+Tensor map_as(Op op, Op kernel, Operands operands, const Tensor* out) {
+  const OpTraits& row = traits(op);
+  const Operand* given = operands.begin();
+  std::array<const Tensor*, map_inputs> tensors{};
+  for (size_t i = 0; i < operands.size(); ++i) tensors[i] = given[i].value.tensor;
+  Call call(op, out, tensors);
+  const DType dtype = common_dtype(op, operands);
+  const Tensor& target = call.output(common_shape(op, operands),
+                                     row.has(op_rows::gives_bool) ? DType::boolean : dtype);
+  if (is_comparison(row) &&
+      (is_beyond(given[0].value, dtype) || is_beyond(given[1].value, dtype))) {
+    fill(target, Scalar::of_bool(settled_comparison(row, given[0].value, given[1].value)));
     return call.finish();
   }
-  std::array inputs = {map_input(call, op, x.value, dtype), map_input(call, op, y.value, dtype)};
-  if (op == Op::greater || op == Op::greater_equal) std::swap(inputs[0], inputs[1]);
-  run_map(kernel, target, target.dtype, inputs);
+  std::array<MapInput, map_inputs> inputs;
+  for (size_t i = 0; i < operands.size(); ++i)
+    inputs[i] = map_input(call, op, given[i].value, dtype);
+  if (row.has(op_rows::swaps)) std::swap(inputs[0], inputs[1]);
+  run_map(kernel, dtype, target, target.dtype, std::span(inputs).first(operands.size()));
   return call.finish();
 }
 
@@ -129,47 +129,43 @@ const Value* effective_bound(const Value* bound, const Value& x, bool is_lower) 
 
 }  // namespace
 
-Tensor unary(Op op, const Value& x, const Tensor* out) {
-  Call call(op, out, {x.tensor});
-  const DType dtype = common_dtype(op, {{"x", x}});
-  const Tensor& target = call.output(x.tensor != nullptr ? x.tensor->shape : Dims{}, dtype);
-  run_map(op, target, dtype, std::array{map_input(call, op, x, dtype)});
-  return call.finish();
+Tensor map(Op op, const Value& x, const Tensor* out) {
+  return map_as(op, op, {operand(op, 0, x)}, out);
 }
 
-Tensor binary(Op op, const Value& x, const Value& y, const Tensor* out) {
-  if (is_comparison(op) && is_real_beside_integers(x, y))
-    return binary(op, equivalent_integer(op, x.scalar.real, false), y, out);
-  if (is_comparison(op) && is_real_beside_integers(y, x))
-    return binary(op, x, equivalent_integer(op, y.scalar.real, true), out);
-  const bool gated = op == Op::swiglu;
-  return binary_as(op, kernel_of(op), {gated ? "gate" : "x", x}, {gated ? "up" : "y", y}, out);
+Tensor map(Op op, const Value& x, const Value& y, const Tensor* out) {
+  const OpTraits& row = traits(op);
+  if (is_comparison(row) && is_real_beside_integers(x, y))
+    return map(op, equivalent_integer(row, x.scalar.real, false), y, out);
+  if (is_comparison(row) && is_real_beside_integers(y, x))
+    return map(op, x, equivalent_integer(row, y.scalar.real, true), out);
+  return map_as(op, op, {operand(op, 0, x), operand(op, 1, y)}, out);
 }
 
-Tensor where(const Value& cond, const Value& x, const Value& y, const Tensor* out) {
-  Call call(Op::where, out, {cond.tensor, x.tensor, y.tensor});
-  const DType dtype = common_dtype(Op::where, {{"x", x}, {"y", y}});
-  const Tensor& target =
-      call.output(common_shape(Op::where, {{"cond", cond}, {"x", x}, {"y", y}}), dtype);
-  run_map(Op::where, target, bits_dtype(dtype),
-          std::array{map_input(call, Op::where, cond, DType::boolean), moved_input(call, x, dtype),
-                     moved_input(call, y, dtype)});
-  return call.finish();
+Tensor map(Op op, const Value& x, const Value& y, const Value& z, const Tensor* out) {
+  return map_as(op, op, {operand(op, 0, x), operand(op, 1, y), operand(op, 2, z)}, out);
 }
 
-Tensor clip(const Value& x, const Value* min, const Value* max, const Tensor* out) {
+Tensor gelu(Op op, const Value& x, bool is_approximate, const Tensor* out) {
+  return map_as(op, is_approximate ? Op::gelu_tanh : op, {{"x", x}}, out);
+}
+
+Tensor clip(Op op, const Value& x, const Value* min, const Value* max, const Tensor* out) {
   min = effective_bound(min, x, true);
   max = effective_bound(max, x, false);
   if (max == nullptr)
-    return binary_as(Op::clip, Op::maximum, {"x", x}, {"min", min != nullptr ? *min : x}, out);
-  if (min == nullptr) return binary_as(Op::clip, Op::minimum, {"x", x}, {"max", *max}, out);
-  Call call(Op::clip, out, {x.tensor, min->tensor, max->tensor});
-  const std::initializer_list<Argument> arguments = {{"x", x}, {"min", *min}, {"max", *max}};
-  const DType dtype = common_dtype(Op::clip, arguments);
-  const Tensor& target = call.output(common_shape(Op::clip, arguments), dtype);
-  run_map(Op::clip, target, dtype,
-          std::array{map_input(call, Op::clip, x, dtype), map_input(call, Op::clip, *min, dtype),
-                     map_input(call, Op::clip, *max, dtype)});
+    return map_as(op, Op::maximum, {{"x", x}, {"min", min != nullptr ? *min : x}}, out);
+  if (min == nullptr) return map_as(op, Op::minimum, {{"x", x}, {"max", *max}}, out);
+  return map(op, x, *min, *max, out);
+}
+
+Tensor where(Op op, const Value& cond, const Value& x, const Value& y, const Tensor* out) {
+  Call call(op, out, {cond.tensor, x.tensor, y.tensor});
+  const DType dtype = common_dtype(op, {{"x", x}, {"y", y}});
+  const Tensor& target = call.output(common_shape(op, {{"cond", cond}, {"x", x}, {"y", y}}), dtype);
+  run_map(op, bits_dtype(dtype), target, bits_dtype(dtype),
+          std::array{map_input(call, op, cond, DType::boolean), moved_input(call, x, dtype),
+                     moved_input(call, y, dtype)});
   return call.finish();
 }
 

@@ -149,7 +149,9 @@ void run_put(Op op, const Dims& shape, const IndexOperands& operands) {
   });
 }
 
-Tensor gather(Op op, const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out) {
+}  // namespace
+
+Tensor take(Op op, const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out) {
   Call call(op, out, {&x, &indices});
   const DType dtype = CommonDType(op).add("x", x).result();
   const int along = checked_axis(traits(op).name, axis, x.rank());
@@ -159,7 +161,7 @@ Tensor gather(Op op, const Tensor& x, const Tensor& indices, int64_t axis, const
   return call.finish();
 }
 
-void scatter(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis) {
+void put(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis) {
   Call call(op, &dst, {&indices, &src});
   if (CommonDType(op).add("dst", dst).add("src", src).result() != dst.dtype) {
     fail(ErrorKind::type, op, ": src is ", src.dtype, ", which does not adapt to dst's ", dst.dtype,
@@ -175,24 +177,6 @@ void scatter(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src,
     run_put(op, shape, {source, target, places, along});
   }
   call.finish();
-}
-
-}  // namespace
-
-Tensor take(const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out) {
-  return gather(Op::take, x, indices, axis, out);
-}
-
-Tensor take_along_axis(const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out) {
-  return gather(Op::take_along_axis, x, indices, axis, out);
-}
-
-void put(const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis) {
-  scatter(Op::put, dst, indices, src, axis);
-}
-
-void put_along_axis(const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis) {
-  scatter(Op::put_along_axis, dst, indices, src, axis);
 }
 
 }  // namespace tinsmith

@@ -9,13 +9,13 @@ namespace {
 // Below this, a transposing tile would be mostly empty.
 constexpr int64_t min_transposed_side = 16;
 
-using Operands = std::array<int64_t, 1 + map_inputs>;
+using PerOperand = std::array<int64_t, 1 + map_inputs>;
 
 void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> inputs) {
   start_walk(args.walk);
   args.immediates = {};
   std::ranges::fill(args.phases, 0);
-  Operands origins = {out.origin()};
+  PerOperand origins = {out.origin()};
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i].tensor != nullptr) {
       origins[1 + i] = inputs[i].tensor->origin();
@@ -25,7 +25,7 @@ void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> input
     }
   }
   for (int axis = out.rank() - 1; axis >= 0; --axis) {
-    Operands strides = {out.strides[axis]};
+    PerOperand strides = {out.strides[axis]};
     for (size_t i = 0; i < inputs.size(); ++i) {
       const Tensor* tensor = inputs[i].tensor;
       if (tensor != nullptr) strides[1 + i] = broadcast_stride(*tensor, axis, out.rank());
@@ -114,11 +114,13 @@ void run_transpose(const MapArgs& map, int64_t across, const Tensor& out, const 
 
 }  // namespace
 
-void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput> inputs) {
+void run_map(Op op, DType dtype, const Tensor& out, DType out_dtype,
+             std::span<const MapInput> inputs) {
   Device& device = out.device();
   if (device.kind() == DeviceKind::meta || out.size() == 0) return;
   MapArgs args;
   plan_walk(args, out, inputs);
+  args.dtype = static_cast<int64_t>(dtype);
   std::array<MapInput, 3> padded{};
   std::ranges::copy(inputs, padded.begin());
   const auto bind = [&](size_t i) {
@@ -133,9 +135,12 @@ void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput
   if (across != 0) return run_transpose(args, across, out, *tensors[1], bindings[0], bindings[1]);
   if (device.is_cpu()) return run_on_cpu(op, bindings);
 
-  const DType first = inputs.front().dtype;
-  const DType rest = inputs.back().dtype;
-  const int64_t width = std::min({pack_width(out_dtype), pack_width(first), pack_width(rest)});
+  int64_t width = pack_width(out_dtype);
+  std::array<const char*, map_inputs> stored = {"Unused", "Unused", "Unused"};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    width = std::min(width, pack_width(inputs[i].dtype));
+    stored[i] = shader_type(inputs[i].dtype);
+  }
   bool dense = args.walk.rank == 1;
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i] == nullptr) continue;
@@ -150,8 +155,8 @@ void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput
   launch(device, usual_threads, bindings, [&](int64_t threads) {
     return Plan{{"map.metal",
                  dense ? "map_dense" : "map_strided",
-                 {traits(op).functor, std::ssize(inputs), shader_type(out_dtype),
-                  shader_type(first), shader_type(rest), width, index, threads}},
+                 {traits(op).functor, shader_type(dtype), shader_type(out_dtype), stored[0],
+                  stored[1], stored[2], width, index, threads}},
                 threads,
                 ceil_div(args.walk.count, width * threads)};
   });
@@ -160,12 +165,12 @@ void run_map(Op op, const Tensor& out, DType out_dtype, std::span<const MapInput
 void copy_into(const Tensor& source, const Tensor& target) {
   const bool casts = source.dtype != target.dtype;
   const MapInput input = {&source, casts ? source.dtype : bits_dtype(source.dtype)};
-  run_map(Op::copy, target, casts ? target.dtype : input.dtype, {&input, 1});
+  run_map(Op::copy, input.dtype, target, casts ? target.dtype : input.dtype, {&input, 1});
 }
 
 void fill(const Tensor& target, const Scalar& value) {
   const MapInput input = {nullptr, bits_dtype(target.dtype), value.bits(target.dtype)};
-  run_map(Op::copy, target, input.dtype, {&input, 1});
+  run_map(Op::copy, input.dtype, target, input.dtype, {&input, 1});
 }
 
 }  // namespace tinsmith

@@ -60,10 +60,10 @@ constexpr Factor zero = {0, 0.0F, 1};
 
 }  // namespace
 
-Tensor matmul(const Tensor& a, const Tensor& b, const Tensor* out) {
-  Call call(Op::matmul, out, {&a, &b});
-  const DType dtype = CommonDType(Op::matmul).add("a", a).add("b", b).result();
-  const Tensor& target = call.output(product_shape(Op::matmul, a, b), sum_dtype(dtype, out));
+Tensor matmul(Op op, const Tensor& a, const Tensor& b, const Tensor* out) {
+  Call call(op, out, {&a, &b});
+  const DType dtype = CommonDType(op).add("a", a).add("b", b).result();
+  const Tensor& target = call.output(product_shape(op, a, b), sum_dtype(dtype, out));
   if (!call.has_work()) return call.finish();
   if (dtype != DType::boolean) {
     run_with_vectors({target, call.input(a, dtype), call.input(b, dtype), nullptr, one, zero});
@@ -76,13 +76,13 @@ Tensor matmul(const Tensor& a, const Tensor& b, const Tensor* out) {
   return call.finish();
 }
 
-Tensor addmm(const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& alpha,
+Tensor addmm(Op op, const Tensor& c, const Tensor& a, const Tensor& b, const Scalar& alpha,
              const Scalar& beta, const Tensor* out) {
-  Call call(Op::addmm, out, {&c, &a, &b});
-  const DType dtype = CommonDType(Op::addmm).add("a", a).add("b", b).add("c", c).result();
+  Call call(op, out, {&c, &a, &b});
+  const DType dtype = CommonDType(op).add("a", a).add("b", b).add("c", c).result();
   const Factor alpha_factor = make_factor("alpha", alpha, dtype);
   const Factor beta_factor = make_factor("beta", beta, dtype);
-  const Dims shape = product_shape(Op::addmm, a, b);
+  const Dims shape = product_shape(op, a, b);
   broadcast_to(c, shape, "addmm", "c");
   const Tensor& target = call.output(shape, sum_dtype(dtype, out));
   if (call.has_work()) {

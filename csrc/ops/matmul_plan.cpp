@@ -124,7 +124,7 @@ class ProductPlan {
     if (pipeline == nullptr) return false;
     if (negates) {
       const MapInput input = {&c, c.dtype};
-      run_map(Op::negative, out, out.dtype, {&input, 1});
+      run_map(Op::negative, c.dtype, out, out.dtype, {&input, 1});
     } else if (!same_elements(c, out)) {
       copy_into(c, out);
     }

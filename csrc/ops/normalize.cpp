@@ -232,4 +232,8 @@ Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, do
   return call.finish();
 }
 
+Tensor norm(Op op, const Tensor& x, const Tensor* weight, double eps, const Tensor* out) {
+  return norm(op, x, weight, nullptr, eps, out);
+}
+
 }  // namespace tinsmith

@@ -156,11 +156,10 @@ class ReducePlan {
 
 }  // namespace
 
-Tensor reduce(Op op, const Tensor& x, const std::optional<Dims>& axes, bool keepdims,
-              const Tensor* out) {
+Tensor reduce(Op op, const Tensor& x, const Dims* axes, bool keepdims, const Tensor* out) {
   Call call(op, out, {&x});
   const DType dtype = CommonDType(op).add("x", x).result();
-  const uint32_t mask = axes ? axis_mask(traits(op).name, *axes, x.rank()) : ~0U;
+  const uint32_t mask = axes != nullptr ? axis_mask(traits(op).name, *axes, x.rank()) : ~0U;
   Dims shape;
   bool reduces_nothing = false;
   for (int axis = 0; axis < x.rank(); ++axis) {

@@ -20,6 +20,12 @@ struct RopeOperands {
   const Tensor* positions;
 };
 
+struct RopeOptions {
+  bool interleaved;
+  bool tokens_before_heads;  // the "bthd" layout
+  const Tensor* positions;
+};
+
 int token_axis(const RopeOptions& options) { return options.tokens_before_heads ? 1 : 2; }
 
 void check_shapes(const Tensor& x, const Tensor& cos, const Tensor& sin,
@@ -127,21 +133,20 @@ void run_rope(const RopeOperands& operands, const RopeOptions& options) {
 
 }  // namespace
 
-Tensor rope(const Tensor& x, const Tensor& cos, const Tensor& sin, const RopeOptions& options,
-            const Tensor* out) {
-  Call call(Op::rope, out, {&x, &cos, &sin, options.positions});
-  CommonDType common(Op::rope);
+Tensor rope(Op op, const Tensor& x, const Tensor& cos, const Tensor& sin, bool interleaved,
+            bool tokens_before_heads, const Tensor* positions, const Tensor* out) {
+  const RopeOptions options = {interleaved, tokens_before_heads, positions};
+  Call call(op, out, {&x, &cos, &sin, positions});
+  CommonDType common(op);
   common.add("x", x);
   if (x.source == Source::literal || !is_float(x.dtype)) common.add("cos", cos);
   const DType dtype = common.result();
-  const DType cos_dtype = companion_dtype(Op::rope, "cos", cos, dtype);
+  const DType cos_dtype = companion_dtype(op, "cos", cos, dtype);
   const DType table_dtype =
-      companion_dtype(Op::rope, "sin", sin, dtype) == cos_dtype ? cos_dtype : DType::float32;
+      companion_dtype(op, "sin", sin, dtype) == cos_dtype ? cos_dtype : DType::float32;
   check_shapes(x, cos, sin, options);
   const Tensor& target = call.output(x.shape, dtype);
-  const Tensor* positions = options.positions != nullptr
-                                ? &call.indices(*options.positions, 0, cos.shape.back(2) - 1)
-                                : nullptr;
+  if (positions != nullptr) positions = &call.indices(*positions, 0, cos.shape.back(2) - 1);
   if (!call.has_work()) return call.finish();
 
   const Tensor& source = call.input(x, dtype, InPlace::yes);

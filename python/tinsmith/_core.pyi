@@ -1,15 +1,15 @@
 """The native module, with the methods that `_methods` adds to Tensor."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Literal, final
+from typing import Any, ClassVar, Literal, TypeAlias, final
 
 import numpy.typing as npt
 
 from ._dtypes import DType, DTypeLike
 from ._operands import Operand, Out
-from ._ops.reductions import Axes
 
 __version__: str
+Axes: TypeAlias = int | Sequence[int] | None
 
 @final
 class Device:
@@ -200,6 +200,9 @@ def configure(
     package_roots: list[bytes],
     /,
 ) -> None: ...
+def native_op(function: Callable[..., Any], /) -> Callable[..., Any]: ...
+def operand_kinds(op: str, /) -> dict[str, tuple[str, bool]]: ...
+def functors() -> dict[str, tuple[str, bool, bool]]: ...
 def dtype_rows() -> list[tuple[str, int]]: ...
 def get_device(device: Device | str | None) -> Device: ...
 def usable_devices() -> list[Device]: ...

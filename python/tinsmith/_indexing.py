@@ -10,7 +10,7 @@ from . import _core
 from ._core import Tensor
 from ._creation import asarray
 from ._operands import Call, Operand, shortcut
-from ._ops.movement import copy, put, take
+from ._ops import copy, put, take
 
 
 class _Selection(NamedTuple):

@@ -7,32 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _dlpack, _indexing, _pickling
+from . import _core, _dlpack, _indexing, _ops, _pickling
 from ._core import Tensor
 from ._numpy import Array, readable_values, to_numpy
 from ._operands import shortcut
-from ._ops import elementwise, layers, movement, reductions
 
 _Op = Callable[..., Tensor]
 
 _ARITHMETIC: dict[str, _Op] = {
-    "add": elementwise.add,
-    "sub": elementwise.subtract,
-    "mul": elementwise.multiply,
-    "truediv": elementwise.divide,
-    "matmul": layers.matmul,
-    "and": elementwise.logical_and,
-    "or": elementwise.logical_or,
-    "xor": elementwise.logical_xor,
+    "add": _ops.add,
+    "sub": _ops.subtract,
+    "mul": _ops.multiply,
+    "truediv": _ops.divide,
+    "matmul": _ops.matmul,
+    "and": _ops.logical_and,
+    "or": _ops.logical_or,
+    "xor": _ops.logical_xor,
 }
 
 _COMPARISONS: dict[str, _Op] = {
-    "eq": elementwise.equal,
-    "ne": elementwise.not_equal,
-    "lt": elementwise.less,
-    "le": elementwise.less_equal,
-    "gt": elementwise.greater,
-    "ge": elementwise.greater_equal,
+    "eq": _ops.equal,
+    "ne": _ops.not_equal,
+    "lt": _ops.less,
+    "le": _ops.less_equal,
+    "gt": _ops.greater,
+    "ge": _ops.greater_equal,
 }
 
 
@@ -43,7 +42,7 @@ _BY_UFUNC: dict[np.ufunc, _Op] = {
 
 
 def _is_operand(op: _Op, obj: object) -> bool:
-    if op is elementwise.multiply and isinstance(obj, np.matrix):
+    if op is _ops.multiply and isinstance(obj, np.matrix):
         raise TypeError("* with an np.matrix could mean either product; use @ or ts.multiply")
     if isinstance(obj, (Tensor, int, float, Sequence)):
         return not isinstance(obj, str)
@@ -87,7 +86,7 @@ def _apply_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **opt
 
 def _mean(self: Tensor, axis: Any = None, *, dtype: Any = None, **options: Any) -> Tensor:
     """As `tinsmith.mean`, after a cast to `dtype` if there is one. np.mean passes that name."""
-    return reductions.mean(self if dtype is None else self.astype(dtype), axis, **options)
+    return _ops.mean(self if dtype is None else self.astype(dtype), axis, **options)
 
 
 def _tolist(self: Tensor) -> Any:
@@ -136,14 +135,14 @@ def _corners(tensor: Tensor, edge: int) -> Tensor:
         if size > 2 * edge + 1:
             ends = slice(edge + 1), slice(size - edge, None)
             parts = [_corners(tensor[(slice(None),) * axis + (end,)], edge) for end in ends]
-            return movement.concat(parts, axis)
+            return _ops.concat(parts, axis)
     return tensor
 
 
 def _contains(self: Tensor, value: Any) -> bool:
-    if not _is_operand(elementwise.equal, value):
+    if not _is_operand(_ops.equal, value):
         return False
-    return bool(reductions.sum(elementwise.equal(self, value)))
+    return bool(_ops.sum(_ops.equal(self, value)))
 
 
 def _represent(self: Tensor) -> str:
@@ -179,13 +178,13 @@ def install() -> None:
         "__format__": _format,
         "__repr__": _represent,
         "__hash__": None,
-        "__pos__": movement.copy,
-        "__neg__": elementwise.negative,
-        "__abs__": elementwise.abs,
-        "__invert__": elementwise.logical_not,
+        "__pos__": _ops.copy,
+        "__neg__": _ops.negative,
+        "__abs__": _ops.abs,
+        "__invert__": _ops.logical_not,
     }
     for name in ("sum", "prod", "min", "max", "argmin", "argmax"):
-        members[name] = getattr(reductions, name)
+        members[name] = getattr(_ops, name)
     for name, op in (_ARITHMETIC | _COMPARISONS).items():
         members[f"__{name}__"] = _forward(op)
     for name, op in _ARITHMETIC.items():

@@ -20,8 +20,6 @@ Out: TypeAlias = "Tensor | npt.NDArray[Any]"
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
-_INDICES = ("indices", "positions", "kv_length")
-
 
 def shortcut(native: Callable[..., Any]) -> Callable[[_Function], _Function]:
     """Makes a function try `native` first, which takes calls that need no Python."""
@@ -33,8 +31,11 @@ def shortcut(native: Callable[..., Any]) -> Callable[[_Function], _Function]:
 
 
 def op(function: _Function) -> _Function:
-    """A shortcut to the native op of the same name."""
-    return shortcut(getattr(_core.ops, function.__name__))(function)
+    """A shortcut to the native op of the same name, which it puts in `_core.ops`."""
+    native = _core.native_op(function)
+    setattr(_core.ops, function.__name__, native)
+    function.__module__ = "tinsmith"
+    return shortcut(native)(function)
 
 
 class Call:
@@ -47,12 +48,12 @@ class Call:
         self._foreign_gpu: Device | None = None
         self._write_back: list[tuple[Array, Array]] = []
 
-    def read(self, argument: str, obj: Any) -> Any:
+    def read(self, argument: str, obj: Any, *, adapts: bool = True) -> Any:
         if isinstance(obj, (Tensor, int, float)):
             return obj
         if speaks_dlpack(obj):
             return self._shared(argument, obj)
-        adapts_to = None if argument in _INDICES else self._lists_adapt_to
+        adapts_to = self._lists_adapt_to if adapts else None
         host = host_array(
             obj, f"{self._name}: {argument}", adapts_to, keeps_strides=self._keeps_strides
         )
@@ -99,31 +100,39 @@ def _dtype_of(obj: Any) -> DType | None:
     return obj.dtype if isinstance(obj, Tensor) else None
 
 
-def _dtype_for_lists(name: str, operands: dict[str, Any], out: Out | None) -> DType | None:
+def _dtype_for_lists(name: str, given: dict[str, Any], out: Out | None) -> DType | None:
     """What a copy casts to, or a float that is among the operands."""
     if name in ("copy", "copy_nd"):
-        return _dtype_of(operands.get("dst", out))
-    dtypes = map(_dtype_of, operands.get("tensors", operands.values()))
+        return _dtype_of(given.get("dst", out))
+    dtypes = map(_dtype_of, given.get("tensors", given.values()))
     return next((dtype for dtype in dtypes if dtype and "float" in dtype.name), None)
 
 
-def run(
-    name: str,
-    operands: dict[str, Any],
-    out: Out | None = None,
-    optional: dict[str, Any] | None = None,
-    **options: Any,
-) -> Tensor:
+def _as_list(what: str, items: Any) -> list[Any]:
+    if not np.iterable(items):
+        raise TypeError(f"{what} is of type {type(items).__name__}, but must be a sequence of them")
+    return list(items)
+
+
+def run(name: str, arguments: dict[str, Any]) -> Tensor:
     """Calls a native op. An `out` is returned as it was given, be it a tensor or not."""
-    call = Call(name, _dtype_for_lists(name, operands, out))
-    given = operands | {key: obj for key, obj in (optional or {}).items() if obj is not None}
-    for argument, obj in given.items():
-        if argument == "tensors":
-            options[argument] = [call.read(argument, item) for item in obj]
+    kinds, out = _core.operand_kinds(name), arguments.get("out")
+    given = {
+        key: _as_list(f"{name}: {key}", arguments[key]) if kind == "tensors" else arguments[key]
+        for key, (kind, may_be_none) in kinds.items()
+        if not (may_be_none and arguments[key] is None)
+    }
+    call, wrapped = Call(name, _dtype_for_lists(name, given, out)), dict(arguments)
+    for key, obj in given.items():
+        kind, _ = kinds[key]
+        if kind == "tensors":
+            wrapped[key] = [call.read(key, item) for item in obj]
+        elif kind == "target":
+            wrapped[key] = call.written(key, obj)
         else:
-            options[argument] = (call.written if argument == "dst" else call.read)(argument, obj)
+            wrapped[key] = call.read(key, obj, adapts=kind != "indices")
     if out is not None:
-        options["out"] = call.written("out", out)
-    result = getattr(_core.ops, name)(**options)
+        wrapped["out"] = call.written("out", out)
+    result = getattr(_core.ops, name)(**wrapped)
     call.finish()
     return cast(Tensor, result if out is None else out)

@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-import math
 import platform
 import time
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 import tinsmith as ts
 
 from . import _core
-from ._numpy import Array, readable_values
-from .bench import formulas
-from .bench.case import ROUNDING, Case, Input, Shape, format_shape
+from ._numpy import readable_values
+from .bench.case import ROUNDING, Case, Shape, format_shape
 from .bench.contenders import Tinsmith
 from .bench.harness import measure
-from .bench.table import OPS, make_case
+from .bench.table import FROM_ROWS, OPS, make_case
 
+RAGGED = (37, 67)
 # With vector loads and without; and rows long enough to be cut into parts.
 SHAPES: list[Shape] = [
-    *[(48, 128), (37, 67), (3, 40_000)],
+    *[(48, 128), RAGGED, (3, 40_000)],
     *[(48, 48, 48), (37, 37, 37), (3, 67, 5)],
     *[(1, 2, 48, 64), (2, 3, 37, 10)],
     *[(1, 8, 8, 48, 64), (2, 4, 2, 37, 64)],
@@ -31,96 +29,12 @@ SHAPES: list[Shape] = [
 DTYPES = list(ROUNDING)
 
 
-def sigmoid(x: Array) -> Any:
-    return 1 / (1 + np.exp(-x))
-
-
-def gelu(x: Array) -> Any:
-    return x * np.vectorize(math.erfc)(-x / math.sqrt(2)) / 2
-
-
-_FORMULAS: dict[str, Callable[..., Any]] = {
-    "rsqrt": lambda x: x**-0.5,
-    "sigmoid": sigmoid,
-    "relu": lambda x: np.maximum(x, 0),
-    "gelu": gelu,
-    "swiglu": lambda gate, up: gate * sigmoid(gate) * up,
-    "log_softmax": lambda x: np.log(formulas.softmax(np, x)),
-}
-
-_BY_ARITY = {
-    1: "negative abs exp sin cos tanh sigmoid relu gelu log_softmax mean min argmin logical_not",
-    2: "subtract multiply divide maximum minimum swiglu equal not_equal less less_equal greater "
-    "greater_equal logical_and logical_or logical_xor",
-    3: "clip",
-}
-
-
-def _written(write: Callable[..., None]) -> Callable[..., Any]:
-    """An op that writes to its first operand, as one that returns a changed copy."""
-
-    def op(dst: Any, *operands: Any) -> Any:
-        dst = dst * 1
-        write(dst, *operands)
-        return dst
-
-    return op
-
-
-def other_cases(rows: int, columns: int) -> Iterator[Case]:
-    """The ops that the benchmark has no row for."""
-    matrix = (rows, columns)
-
-    def formula(name: str) -> Callable[..., Any]:
-        return _FORMULAS.get(name) or getattr(np, name)
-
-    def positive(function: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda x: function(abs(x))
-
-    for arity, names in _BY_ARITY.items():
-        for name in names.split():
-            operand = Input(matrix, values="bool" if name.startswith("logical") else "normal")
-            yield Case(name, [operand] * arity, getattr(ts, name), formula(name))
-    for name in ("log", "sqrt", "rsqrt"):
-        yield Case(name, [matrix], positive(getattr(ts, name)), positive(formula(name)))
-    yield Case("prod", [(rows, 5)], lambda x: ts.prod(x, 1), lambda x: x.prod(1))
-
-    picks = np.arange(rows)[:, None] % columns
-    for name, extra in [("take_along_axis", []), ("put_along_axis", [(rows, 1)])]:
-        ours, theirs = (
-            _written(function) if extra else function
-            for function in (getattr(ts, name), getattr(np, name))
-        )
-        yield Case(
-            name,
-            [matrix, *extra],
-            lambda x, *src, op=ours: op(x, picks, *src, 1),
-            lambda x, *src, op=theirs: op(x, picks, *src, 1),
-        )
-    yield Case(
-        "put",
-        [matrix, (2, columns)],
-        _written(lambda x, src: ts.put(x, [2, 0], src)),
-        _written(lambda x, src: x.__setitem__([2, 0], src)),
-    )
-    yield Case(
-        "copy_nd",
-        [(columns, rows), matrix],
-        _written(
-            lambda x, src: ts.copy_nd(
-                src, x, matrix, src_strides=(columns, 1), dst_strides=(1, rows)
-            )
-        ),
-        lambda _, src: src.T,
-    )
-
-
 def all_cases() -> Iterator[Case]:
-    for shape in SHAPES:
-        for name, op in OPS.items():
-            if len(op.dimensions) == len(shape):
-                yield make_case(name, shape)
-    yield from other_cases(*SHAPES[1])
+    for name, op in OPS.items():
+        shapes = [shape for shape in SHAPES if len(shape) == len(op.dimensions)]
+        # The other shapes are for plans, which the cases that are written out reach.
+        for shape in [RAGGED] if name in FROM_ROWS else shapes:
+            yield make_case(name, shape)
 
 
 def refusal_of(dtype: str, device: ts.Device) -> str | None:

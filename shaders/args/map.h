@@ -24,6 +24,7 @@ struct MapArgs {
   Walk<1 + map_inputs> walk;  // the output, then the inputs
   Immediates immediates;
   uint32_t phases[1 + map_inputs];  // elements from a 16-byte boundary to each binding
+  int64_t dtype;                    // for the CPU: the DType whose compute type the functor takes
 };
 
 // `along` is the output's fastest axis and `across` the input's.

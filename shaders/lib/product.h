@@ -4,6 +4,9 @@
 #include "args/matmul.h"
 #include "lib/locate.h"
 
+template <typename T>
+using Summed = Wrapping<Compute<T>>;
+
 inline float times(constant Factor& factor, float value) { return factor.real * value; }
 
 template <typename Integer>
@@ -30,8 +33,8 @@ inline T load_addend(device const T* c, constant MatmulArgs& args,
 // `out` may be `c`, if both have one layout.
 template <typename Out, typename T, typename I>
 inline void write_product(device Out* out, T addend, constant MatmulArgs& args,
-                          Offsets<I, matrix_operands> batch, I row, I column, Wrapping<T> product) {
-  Wrapping<T> result = times(args.alpha, product);
-  if (args.beta.is_zero == 0) result += times(args.beta, Wrapping<T>(addend));
+                          Offsets<I, matrix_operands> batch, I row, I column, Summed<T> product) {
+  Summed<T> result = times(args.alpha, product);
+  if (args.beta.is_zero == 0) result += times(args.beta, Summed<T>(addend));
   out[matrix_offset(args, batch, matrix_out, row, column)] = Out(result);
 }

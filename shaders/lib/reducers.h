@@ -2,7 +2,7 @@
 // position, an associative and commutative `merge`, and `result`.
 #pragma once
 
-#include "lib/map_ops.h"
+#include "lib/elementwise.h"
 #include "lib/team.h"
 
 struct Sum;

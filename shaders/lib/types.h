@@ -1,11 +1,10 @@
 // Storage types, and the types that arithmetic on them uses.
 #pragma once
 
-#include <metal_stdlib>
+#include "lib/values.h"
 
 #include "args/walk.h"
 
-using namespace metal;
 using namespace tinsmith;
 
 // A stored bool. Any byte but zero is true, as in NumPy.
@@ -45,17 +44,6 @@ inline Compute<T> widen(T value) {
   return Compute<T>(value);
 }
 inline bool widen(Flag value) { return value.byte != 0; }
-
-// The type in which sums and products wrap round, where a signed overflow would be undefined.
-template <typename T>
-using Wrapping = conditional_t<is_same<Compute<T>, float>::value, float,
-                               conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
-
-template <typename T>
-inline bool is_nan(T) {
-  return false;
-}
-inline bool is_nan(float value) { return isnan(value); }
 
 template <typename T>
 inline T lesser(T a, T b) {

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import ALL_DTYPES, assert_same, each, random
+from support import assert_same, each, random
+from tinsmith.bench.references import ALL_DTYPES
 
 on_cuda = pytest.mark.devices("cuda")
 # About a tenth of a second on the GPU, so that work that is not ordered shows.

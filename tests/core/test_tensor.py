@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import ALL_DTYPES, assert_same, each, place, random
+from support import assert_same, each, place, random
+from tinsmith.bench.references import ALL_DTYPES
 
 pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 
@@ -280,14 +281,17 @@ def test_ops_look_like_functions():
     assert all(getattr(ts, name).__doc__ for name in ts.__all__)
 
 
-@each("name", sorted(name for name in ts.__all__ if hasattr(ts._core.ops, name)))
-def test_native_and_python_signatures_agree(name):
-    native = getattr(ts._core.ops, name).__doc__.partition("(")[2].rpartition(") ->")[0]
-    native = [
-        part.partition(":")[0] + "".join(part.partition(" = ")[1:]) for part in native.split(", ")
-    ]
-    parameters = [
-        p.replace(annotation=p.empty)
-        for p in inspect.signature(getattr(ts, name)).parameters.values()
-    ]
-    assert f"({', '.join(native)})".replace(" = ", "=") == str(inspect.Signature(parameters))
+@pytest.mark.parametrize(
+    ("arguments", "options", "message"),
+    [
+        ((), {}, "missing 1 required positional argument: 'x'"),
+        ((1.0, 0, None), {}, "takes from 1 to 2 positional arguments but 3"),
+        ((1.0, 0), {"axis": 0}, "multiple values for argument 'axis'"),
+        ((1.0,), {"dim": 0}, "unexpected keyword argument 'dim'"),
+        ((1.0,), {"\ud800": 0}, "unexpected keyword argument"),
+    ],
+)
+def test_a_call_that_does_not_fit_gets_pythons_own_error(arguments, options, message):
+    with pytest.raises(TypeError, match=message):
+        ts.softmax(*arguments, **options)
+    assert ts.softmax(out=None, axis=0, x=1.0).item() == 1

@@ -10,7 +10,8 @@ import pytest
 from dsl_support import load
 
 import tinsmith as ts
-from support import ARITHMETIC, Placed, assert_close, assert_same, place, random
+from support import Placed, assert_close, assert_same, place, random
+from tinsmith.bench.references import ARITHMETIC
 
 pytestmark = [
     pytest.mark.devices("sim", "cuda"),

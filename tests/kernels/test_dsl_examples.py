@@ -6,7 +6,8 @@ import pytest
 import python_kernels as examples
 import tinsmith as ts
 from msl_lint import lint
-from support import assert_close, exact, place, random
+from support import assert_close, place, random
+from tinsmith.bench.references import exact
 
 pytestmark = pytest.mark.usefixtures("portable_python_kernels")
 everywhere = pytest.mark.devices("cpu", "sim", "cuda", "metal")

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import assert_close, each, exact, random
+from support import assert_close, each, random
 from support.wheels import MLX_KERNELS, mlx_includes
+from tinsmith.bench.references import exact
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from expressions import assert_exact, evaluate, like, rounded
 
-from support import EPS32, exact, random
+from support import EPS32, random
+from tinsmith.bench.references import exact
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 

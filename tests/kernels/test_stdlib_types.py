@@ -7,7 +7,8 @@ import pytest
 from expressions import assert_exact, rounded
 
 import tinsmith as ts
-from support import each, exact, numpy_dtype, random
+from support import each, numpy_dtype, random
+from tinsmith.bench.references import exact
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 

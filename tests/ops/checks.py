@@ -3,22 +3,55 @@
 import numpy as np
 
 import tinsmith as ts
-from support import assert_close, assert_same, is_float, random, references, run_op
+from support import assert_close, assert_same, is_float, random, run_op
+from tinsmith.bench.references import ROWS, arity_of
+
+
+def result_dtype(name, dtype):
+    """Of an element-wise op that works in `dtype`."""
+    row = ROWS[name]
+    if row.steps:
+        return dtype if is_float(dtype) else "float32"
+    found = row.result(*[np.ones(1, "int32")] * arity_of(name))
+    return "bool" if found.dtype == bool else dtype
+
+
+def assert_elementwise(name, got, *operands):
+    """The operands are as the op reads them, but that an inexact one reads integers as floats."""
+    row = ROWS[name]
+    if row.steps:
+        operands = [x if is_float(x.dtype) else x.astype(np.float32) for x in operands]
+    with np.errstate(all="ignore"):
+        expected, scale = row.expected(*operands)
+        expected = np.asarray(expected)
+        if not row.steps:
+            computed = expected.astype(np.float32) if is_float(expected.dtype) else expected
+            return assert_same(got, computed.astype(got.dtype))
+    assert got.shape == expected.shape
+    known = np.full(got.shape, True) if scale is None else ~np.isnan(scale) | np.isnan(expected)
+    assert_close(got[known], expected[known], row.steps, None if scale is None else scale[known])
+
+
+def attention_steps(dtype):
+    """SIMD-group matrices hold each weight in two bfloat16s: 16 bits, or 32 steps."""
+    return 32 if dtype.name == "bfloat16" else ROWS["attention"].steps
 
 
 def assert_product(got, a, b, c=0.0, alpha=1.0, beta=1.0):
-    expected, scale = references.product(a, b, c, alpha, beta)
-    assert_close(got, expected, scale=scale)
+    expected, scale = ROWS["addmm"].expected(c, a, b, alpha=alpha, beta=beta)
+    assert_close(got, expected, ROWS["addmm"].steps, scale)
 
 
 def check_normalize(name, x, layout="contiguous", **options):
-    expected, scale = references.normalize(name, x, **options)
-    assert_close(run_op(getattr(ts, name), [x], layout, **options), expected, scale=scale)
+    expected, scale = ROWS[name].expected(x, **options)
+    assert_close(
+        run_op(getattr(ts, name), [x], layout, **options), expected, ROWS[name].steps, scale
+    )
 
 
 def check_reduce(name, x, axis, layout="contiguous", keepdims=False):
     got = run_op(getattr(ts, name), [x], layout, axis=axis, keepdims=keepdims)
-    expected = references.reduce(name, x, axis, keepdims)
+    expected = ROWS[name].result(x, axis=axis, keepdims=keepdims)
     if name in ("min", "max"):
         assert_same(got, expected.astype(x.dtype))
     elif not is_float(expected.dtype):
@@ -31,7 +64,8 @@ def check_reduce(name, x, axis, layout="contiguous", keepdims=False):
         assert_close(
             got,
             expected,
-            scale=references.reduce(name, np.abs(x.astype(np.float64)), axis, keepdims),
+            ROWS[name].steps,
+            scale=ROWS[name].result(np.abs(x.astype(np.float64)), axis=axis, keepdims=keepdims),
         )
 
 
@@ -44,5 +78,5 @@ def check_rope(
         return ts.rope(x, cos, sin, positions=positions, **options, **out)
 
     got = run_op(rope, [x, cos, sin] + ([] if positions is None else [positions]), memory)
-    expected, scale = references.rope(x, cos, sin, positions=positions, **options)
-    assert_close(got, expected, steps=1, scale=scale)
+    expected, scale = ROWS["rope"].expected(x, cos, sin, positions=positions, **options)
+    assert_close(got, expected, ROWS["rope"].steps, scale=scale)

@@ -1,18 +1,10 @@
 import numpy as np
 import pytest
+from checks import attention_steps
 
 import tinsmith as ts
-from support import (
-    FLOATS,
-    LAYOUTS,
-    assert_close,
-    each,
-    numpy_dtype,
-    place,
-    random,
-    references,
-    run_op,
-)
+from support import LAYOUTS, assert_close, each, numpy_dtype, place, random, run_op
+from tinsmith.bench.references import FLOATS, ROWS
 
 # (heads, key/value heads, queries, keys, key size, value size)
 DECODE = [
@@ -47,8 +39,8 @@ def check(q, k, v, layout="contiguous", **options):
         return ts.attention(q, k, v, **(options | dict(zip(names, more, strict=True))), **out)
 
     got = run_op(attention, [q, k, v, *(options[name] for name in names)], layout)
-    expected, scale = references.attention(q, k, v, **options)
-    assert_close(got, expected, steps=references.attention_steps(q.dtype), scale=scale)
+    expected, scale = ROWS["attention"].expected(q, k, v, **options)
+    assert_close(got, expected, steps=attention_steps(q.dtype), scale=scale)
 
 
 @each("dtype", FLOATS)
@@ -110,7 +102,7 @@ def test_no_keys(device, queries):
 
 def test_out_may_be_an_input(device):
     arrays = inputs(PREFILL[0][1:2] + PREFILL[0][1:])
-    expected, scale = references.attention(*arrays)
+    expected, scale = ROWS["attention"].expected(*arrays)
     for index in range(3):
         tensors = [ts.asarray(array, copy=True) for array in arrays]
         assert_close(ts.attention(*tensors, out=tensors[index]), expected, scale=scale)

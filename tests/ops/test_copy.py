@@ -4,20 +4,21 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
+from msl_lint import lint
 from support import (
-    ALL_DTYPES,
     LAYOUTS,
     ONE_OF_EACH_WIDTH,
     Placed,
     assert_same,
     each,
-    exact,
     numpy_dtype,
     place,
     random,
     run_op,
 )
-from support.references import awkward_values, cast_by_hand
+from support.casts import awkward_values, cast_by_hand
+from tinsmith import _core
+from tinsmith.bench.references import ALL_DTYPES, INTEGERS, exact
 
 # Scalars, tails of a pack, short runs, runs past a CPU block, and part-filled transposing tiles.
 SHAPES = [
@@ -84,11 +85,37 @@ def test_copy_broadcasts(device, shape):
 
 
 @each("dtype", ALL_DTYPES)
-def test_every_cast(device, dtype):
+@each("target", ALL_DTYPES[4:] + ALL_DTYPES[:4])
+def test_every_cast(device, dtype, target):
     x = awkward_values(dtype)
-    # bfloat16 comes last, since a Mac that lacks it skips the rest.
-    for target in sorted(ALL_DTYPES, key="bfloat16".__eq__):
-        assert_same(ts.asarray(x).astype(target), cast_by_hand(exact(x).tolist(), target))
+    assert_same(ts.asarray(x).astype(target), cast_by_hand(exact(x).tolist(), target))
+
+
+MSL_TYPES = {"bool": "Flag", "float16": "half", "bfloat16": "bfloat", "float32": "float"}
+MSL_TYPES |= {"float64": "Float64"} | {name: f"{name}_t" for name in INTEGERS}
+
+
+@pytest.mark.devices("sim")
+@each("dtype", ALL_DTYPES)
+def test_every_cast_in_one_shader(build, request, dtype):
+    """A simulated pipeline is slow to make, so each pair of dtypes does not get one of its own."""
+    x, targets = awkward_values(dtype), [name for name in ALL_DTYPES if name != dtype]
+    kinds = [MSL_TYPES[name] for name in targets]
+    casts = "".join(
+        f"reinterpret_cast<device {kind}*>(out + {row * len(x)})[i] = convert<{kind}>(value);"
+        for row, kind in enumerate(kinds)
+    )
+    source = f"""{_core.shader_source("lib/convert.h")}
+    kernel void probe(device ulong* out, device const char* x,
+                      uint i [[thread_position_in_grid]]) {{
+      const auto value = widen(reinterpret_cast<device const {MSL_TYPES[dtype]}*>(x)[i]);
+      {casts}
+    }}"""
+    assert not request.config.getoption("msl_lint") or lint(source) == []
+    out = ts.zeros((len(targets), len(x)), ts.uint64)
+    build(source)(out, ts.asarray(x), grid=ts.grid.linear(len(x)))
+    for row, name in zip(out, targets, strict=True):
+        assert_same(row.view(name)[: len(x)], cast_by_hand(exact(x).tolist(), name))
 
 
 @pytest.mark.devices("cpu")

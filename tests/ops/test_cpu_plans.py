@@ -25,6 +25,46 @@ def test_streamed_copies_and_maps(device, shape, layout):
     assert_same(place(x.astype(np.float16)).astype(ts.float32), x.astype(np.float16).astype("f"))
 
 
+@each("layout", ["contiguous", "offset"])
+@each("shape", [(6300, 1021), (1_600_003, 4)])
+def test_streamed_16_bit_floats(device, shape, layout):
+    x = random(shape, "bfloat16")
+    assert_same(run_op(ts.maximum, [x, x[0]], layout), np.maximum(x, x[0]))
+
+
+# Each width of piece that fills a row, each length that interleaves, and blocks that cut runs.
+@each("dtype", ["uint8", "float16", "float32", "int64"])
+@each("length", [2, 3, 4, 5, 9, 17, 33, 100, 255, 256])
+def test_short_runs(device, dtype, length):
+    x = random((3, 9001 // length, length), dtype)
+    for layout in ("contiguous", "padded", "transposed", "reversed"):
+        for other in (x[0, 0], x[..., :1], x[:, :1], x[0]):
+            assert_same(run_op(ts.maximum, [x[::-1], other], layout), np.maximum(x[::-1], other))
+            assert_same(run_op(ts.less, [other, x], layout, "contiguous"), other < x)
+            assert_same(
+                ts.copy(place(other, layout), out=place(x)), np.broadcast_to(other, x.shape)
+            )
+    planes = place(x.swapaxes(1, 2)).mT
+    assert_same(ts.copy(planes), x)
+    assert_same(planes.astype(ts.float64), x.astype(np.float64))
+
+
+@each("index_dtype", ["int16", "int64"])
+@each("size", [1000, 300_000])
+def test_gathers_and_scatters_of_single_elements(device, size, index_dtype):
+    x, most = random((size,)), min(size, np.iinfo(index_dtype).max)
+    indices = np.random.default_rng(0).integers(-most, most, 70_001).astype(index_dtype)
+    for layout in ("contiguous", "reversed"):
+        assert_same(run_op(ts.take, [x, indices], layout), x[indices])
+        dst = place(np.zeros_like(x), layout)
+        ts.put(dst, place(indices, layout), place(x[indices]))
+        assert_same(dst, np.where(np.isin(np.arange(size), indices.astype(int) % size), x, 0))
+    indices %= 1000
+    indices[[40_000, 69_000]] = 2000, 3000
+    with pytest.raises(IndexError, match="holds 2000"):
+        ts.take(x[:1000], indices)
+
+
 @each("dtype", ["uint8", "float64"])
 def test_a_streamed_permute_goes_in_the_input_s_order(device, dtype):
     x = random((3, 7, 4700, 128 // np.dtype(dtype).itemsize), dtype)

@@ -2,48 +2,38 @@ import operator
 
 import numpy as np
 import pytest
+from checks import assert_elementwise, result_dtype
 
 import tinsmith as ts
+from msl_lint import lint
 from support import (
-    ARITHMETIC,
-    FLOATS,
-    INTEGERS,
     LAYOUTS,
     ONE_OF_EACH_WIDTH,
     assert_close,
     assert_same,
     each,
-    exact,
     is_float,
     numpy_dtype,
     place,
     random,
-    references,
     run_op,
 )
-from support.references import COMPARISONS, EXACT_BINARY, EXACT_UNARY, FUNCTIONS, TINY
+from tinsmith import _core
+from tinsmith.bench.references import (
+    ARITHMETIC,
+    ELEMENTWISE,
+    INTEGERS,
+    ROWS,
+    arity_of,
+    exact,
+    op_of,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-SPECIAL = [
-    0.0,
-    -0.0,
-    1.0,
-    -1.0,
-    1e-5,
-    0.49,
-    0.51,
-    20,
-    -20,
-    88.5,
-    -87,
-    100,
-    -110,
-    6e4,
-    np.inf,
-    -np.inf,
-    np.nan,
-]
+COMPARISONS = ["equal", "not_equal", "less", "less_equal", "greater", "greater_equal"]
+SPECIAL = [0.0, -0.0, 1.0, -1.0, 1e-5, 0.49, 0.51, 20, -20, 88.5, -87, 100, -110, 6e4]
+SPECIAL += [np.inf, -np.inf, np.nan]
 
 
 def samples(dtype, seed=0):
@@ -58,65 +48,82 @@ def samples(dtype, seed=0):
     return np.concatenate([paired, random((1003,), dtype, seed, scale=4)])
 
 
-@each("dtype", FLOATS)
-@each("name", FUNCTIONS)
-def test_functions(device, dtype, name):
-    x = samples(dtype)
-    assert_close(run_op(getattr(ts, name), [x]), FUNCTIONS[name](exact(x)))
+def operands_for(name, dtype):
+    return [samples(dtype), samples(dtype, 1), np.roll(samples(dtype, 1), 7)][: arity_of(name)]
 
 
-@each("name", FUNCTIONS)
-def test_functions_over_all_exponents(device, name):
+def of_every_exponent():
     x = random((20000,), "uint32").view(np.float32)
-    x = x[np.abs(x) >= 2.0**-126]
-    assert_close(getattr(ts, name)(place(x)), FUNCTIONS[name](exact(x)))
+    return x[np.abs(x) >= 2.0**-126]
 
 
-@each("dtype", FLOATS)
-def test_gates(device, dtype):
-    x, up = samples(dtype), samples(dtype, 1)
-    expected, scale = references.silu(x)
-    assert_close(ts.silu(place(x)), expected, scale=scale)
-    gated, plain = expected * exact(up), np.isfinite(exact(up))
-    assert_close(
-        ts.swiglu(place(x), place(up)).numpy()[plain], gated[plain], scale=abs(gated[plain]) + TINY
-    )
-    for approximate in ("none", "tanh"):
-        expected, scale = references.gelu(x, approximate)
-        assert_close(ts.gelu(place(x), approximate=approximate), expected, scale=scale)
-
-
-@each("dtype", INTEGERS + FLOATS)
-def test_exact_unary(device, dtype):
-    x = samples(dtype)
-    for name, function in EXACT_UNARY.items():
-        assert_same(run_op(getattr(ts, name), [x]), function(exact(x)).astype(x.dtype))
-
-
+@pytest.mark.simulated(name=["abs", "divide", "greater", "clip"])
 @each("dtype", ARITHMETIC)
-def test_exact_binary(device, dtype):
-    x, y = samples(dtype), samples(dtype, 1)
-    for name in EXACT_BINARY:
-        if (name, dtype) != ("subtract", "bool"):
-            expected = getattr(np, name)(exact(x), exact(y)).astype(x.dtype)
-            assert_same(run_op(getattr(ts, name), [x, y]), expected)
-    for name in COMPARISONS:
-        assert_same(run_op(getattr(ts, name), [x, y]), getattr(np, name)(exact(x), exact(y)))
+@each("name", ELEMENTWISE)
+def test_awkward_values(device, dtype, name):
+    operands = operands_for(name, dtype)
+    if dtype not in ROWS[name].dtypes:
+        with pytest.raises(TypeError, match=f"is {dtype}, but must be"):
+            op_of(name)(*operands)
+        return
+    got = run_op(op_of(name), operands)
+    assert got.dtype.name == result_dtype(name, dtype)
+    assert_elementwise(name, got, *operands)
 
 
-@each("dtype", [*FLOATS, "int32"])
-def test_divide(device, dtype):
-    x, y = samples(dtype), samples(dtype, 1)
-    quotient = run_op(ts.divide, [x, y])
-    assert quotient.dtype.name == (dtype if is_float(dtype) else "float32")
-    assert_close(quotient, exact(x) / exact(y))
+@pytest.mark.simulated(name=[])
+@each("name", [name for name, row in ELEMENTWISE.items() if row.steps and arity_of(name) == 1])
+def test_every_exponent(device, name):
+    assert_elementwise(name, op_of(name)(place(of_every_exponent())).numpy(), of_every_exponent())
 
 
-@each("dtype", ARITHMETIC)
-def test_clip(device, dtype):
-    x, low, high = samples(dtype), samples(dtype, 1), np.roll(samples(dtype, 1), 7)
-    expected = np.minimum(np.maximum(exact(x), exact(low)), exact(high)).astype(x.dtype)
-    assert_same(run_op(ts.clip, [x, low, high]), expected)
+def functor_call(name):
+    """An op's functor on the first of x, y and z."""
+    op = {"gelu-erf": "gelu"}.get(name, name.replace("-", "_"))
+    operands = "yx" if name.startswith("greater") else "xyz"[: arity_of(name)]
+    return f"{_core.functors()[op][0]}::apply({', '.join(operands)})"
+
+
+@pytest.mark.devices("sim")
+@each("dtype", ["bool", *INTEGERS, "float32"])
+def test_every_functor_in_one_shader(build, request, dtype):
+    """A simulated pipeline is slow to make, so each op does not get one of its own."""
+    names = [
+        n
+        for n, row in ELEMENTWISE.items()
+        if dtype in row.dtypes and (is_float(dtype) or not row.steps)
+    ]
+    operands = operands_for("clip", dtype)
+    if is_float(dtype):
+        operands = [
+            np.r_[operands[0], of_every_exponent()],
+            *(np.r_[each, np.ones_like(of_every_exponent())] for each in operands[1:]),
+        ]
+    count, element = len(operands[0]), {"bool": "bool", "float32": "float"}.get(dtype, f"{dtype}_t")
+    source = "".join(map(_core.shader_source, ["lib/values.h", "lib/elementwise.h"]))
+    source += f"""using T = {element};
+    kernel void probe(device T* out, device const T* xs, device const T* ys, device const T* zs,
+                      uint i [[thread_position_in_grid]]) {{
+      const T x = xs[i], y = ys[i], z = zs[i];
+      {" ".join(f"out[{k * count} + i] = T({functor_call(n)});" for k, n in enumerate(names))}
+    }}"""
+    assert not request.config.getoption("msl_lint") or lint(source) == []
+    out = ts.empty((len(names), count), dtype)
+    build(source)(out, *operands, grid=ts.grid.linear(count))
+    for name, got in zip(names, out.numpy(), strict=True):
+        assert_elementwise(name, got, *operands[: arity_of(name)])
+
+
+@each("dtype", ["float32", "float16", "int16"])
+def test_a_lower_kind_is_cast_as_it_is_loaded(device, dtype):
+    x, other = random((300, 70), dtype), random((300, 70), "int8" if is_float(dtype) else "bool")
+    tensors = place(x), place(other)
+    with ts.profile() as profile:
+        got = ts.multiply(*tensors).numpy()
+        picked = ts.where(*tensors[::-1], 0).numpy()
+    assert [run.op for run in profile.kernels] == ["multiply", "where"]
+    assert_same(got, (exact(x) * other).astype(x.dtype))
+    assert_same(picked, np.where(other, x, x.dtype.type(0)))
 
 
 def test_clip_with_missing_bounds(device):

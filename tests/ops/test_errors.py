@@ -1,8 +1,5 @@
 """Bad input gets the right exception, which names the op and the value, and changes nothing."""
 
-import contextlib
-import time
-
 import numpy as np
 import pytest
 
@@ -260,29 +257,30 @@ def test_an_out_that_overlaps_itself_is_refused(device):
     with pytest.raises(ValueError, match="add: out repeats its elements"):
         ts.add(f(3), 1, out=swapped)
 
-    interleaved = ts.as_strided(memory, (2, 3), (3, 2))
-    ts.add(ts.zeros((2, 3)), 1, out=interleaved)
-    ts.capture(lambda x: ts.add(x, 1, out=x), ts.zeros((2, 3)))(interleaved)
-    assert memory.tolist() == [2, 0, 2, 2, 2, 2, 0, 2, 0]
+    with pytest.raises(ValueError, match="one slice at a time"):
+        ts.add(ts.zeros((2, 3)), 1, out=ts.as_strided(memory, (2, 3), (3, 2)))
+    assert memory.tolist() == [0] * 9
 
 
-def test_an_out_is_refused_just_where_two_indices_meet():
-    rng, memory, seen = np.random.default_rng(0), ts.empty(1000, device="meta"), []
+def test_an_out_is_refused_wherever_two_indices_meet():
+    rng, memory, seen = np.random.default_rng(0), ts.empty(1000, device="meta"), 0
     for _ in range(3000):
         shape, strides = rng.integers([[1], [-30]], [[5], [31]], (2, rng.integers(1, 6)))
         offsets = strides @ np.indices(shape).reshape(len(shape), -1)
-        seen.append(len(set(offsets)) < len(offsets))
-        with pytest.raises(ValueError, match="repeat") if seen[-1] else contextlib.nullcontext():
-            ts.copy(0, out=ts.as_strided(memory, shape, strides, 500))
-    assert 0.2 < np.mean(seen) < 0.8
+        if len(set(offsets)) < len(offsets):
+            seen += 1
+            with pytest.raises(ValueError, match="repeat"):
+                ts.copy(0, out=ts.as_strided(memory, shape, strides, 500))
+    assert seen > 600
 
 
-@pytest.mark.timed
-def test_the_search_for_repeats_gives_up_soon():
-    memory, start = ts.empty(2**60, ts.uint8, device="meta"), time.monotonic()
-    with pytest.raises(ValueError, match="may repeat"):
-        ts.copy(0, out=ts.as_strided(memory, (2**29, 2**29), (2**29 + 1, 2**29)))
-    assert time.monotonic() - start < 1
+def test_any_slice_or_permute_may_be_an_out():
+    rng = np.random.default_rng(0)
+    for _ in range(1000):
+        whole = ts.empty(rng.integers(1, 9, 4), device="meta")
+        key = tuple(slice(rng.integers(3), None, rng.choice([-3, -1, 1, 2, 5])) for _ in range(4))
+        out = whole[key].permute(rng.permutation(4))
+        assert ts.copy(0, out=out) is out
 
 
 @pytest.mark.parametrize(

@@ -4,17 +4,8 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import (
-    INTEGERS,
-    LAYOUTS,
-    ONE_OF_EACH_WIDTH,
-    Placed,
-    assert_same,
-    each,
-    place,
-    random,
-    run_op,
-)
+from support import LAYOUTS, ONE_OF_EACH_WIDTH, Placed, assert_same, each, place, random, run_op
+from tinsmith.bench.references import INTEGERS, ROWS
 
 
 def indices_into(size, shape):
@@ -51,8 +42,7 @@ def test_put(device, dtype, layout):
             src = random(np.take(dst, indices, axis).shape, dtype, 1)
             target = Placed(dst, layout)
             ts.put(target.tensor, place(indices, layout), place(src, layout), axis)
-            dst[(slice(None),) * (axis % dst.ndim) + (indices,)] = src
-            assert_same(target.read(), dst)
+            assert_same(target.read(), ROWS["put"].reference(dst, indices, src, axis))
 
 
 def test_put_broadcasts(device):
@@ -80,10 +70,9 @@ def test_along_axis(device, dtype, layout):
         taken = run_op(ts.take_along_axis, [x, distinct], layout, axis=axis)
         assert_same(taken, np.take_along_axis(x, distinct, axis))
 
-        src, target, expected = random(taken.shape, dtype, 1), Placed(x, layout), x.copy()
+        src, target = random(taken.shape, dtype, 1), Placed(x, layout)
         ts.put_along_axis(target.tensor, place(distinct, layout), place(src, layout), axis)
-        np.put_along_axis(expected, distinct, src, axis)
-        assert_same(target.read(), expected)
+        assert_same(target.read(), ROWS["put_along_axis"].reference(x, distinct, src, axis))
 
 
 def test_overlap(device):

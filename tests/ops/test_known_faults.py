@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import assert_close, assert_same, each, exact, place, random
+from support import assert_close, assert_same, each, place, random
 from support.matrix_calls import MATRIX_CALLS
 from tinsmith import _core
+from tinsmith.bench.references import exact
 
 
 def approx(values):

@@ -5,18 +5,9 @@ import pytest
 from checks import assert_product
 
 import tinsmith as ts
-from support import (
-    FLOATS,
-    INTEGERS,
-    LAYOUTS,
-    Placed,
-    assert_same,
-    each,
-    place,
-    random,
-    run_op,
-)
+from support import LAYOUTS, Placed, assert_same, each, place, random, run_op
 from support.variants import limited
+from tinsmith.bench.references import FLOATS, INTEGERS
 
 # (m, k, n)
 SIZES = [

@@ -3,19 +3,8 @@ import pytest
 from checks import check_normalize
 
 import tinsmith as ts
-from support import (
-    FLOATS,
-    LAYOUTS,
-    assert_close,
-    assert_same,
-    each,
-    exact,
-    numpy_dtype,
-    place,
-    random,
-    references,
-    run_op,
-)
+from support import LAYOUTS, assert_close, assert_same, each, numpy_dtype, place, random, run_op
+from tinsmith.bench.references import FLOATS, ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -87,15 +76,15 @@ def test_weight_and_bias(device, dtype, weight_dtype):
             random(shape[-1:], dtype if weight_dtype == "same" else "float32", seed)
             for seed in (1, 2)
         )
-        expected, scale = references.normalize("layer_norm", x, -1, exact(weight), exact(bias), 0.1)
+        expected, scale = ROWS["layer_norm"].expected(x, weight, bias, eps=0.1)
         assert_close(
             run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1), expected, scale=scale
         )
-        expected, scale = references.normalize("layer_norm", x, bias=exact(bias))
+        expected, scale = ROWS["layer_norm"].expected(x, bias=bias)
         assert_close(
             ts.layer_norm(place(x, layout), bias=place(bias, "stepped")), expected, scale=scale
         )
-        expected, scale = references.normalize("rms_norm", x, weight=exact(weight))
+        expected, scale = ROWS["rms_norm"].expected(x, weight)
         assert_close(ts.rms_norm(place(x, layout), place(weight, "offset")), expected, scale=scale)
 
 
@@ -104,9 +93,9 @@ def test_weight_and_bias(device, dtype, weight_dtype):
 def test_ragged_rows_start_at_every_alignment(device, dtype, length):
     """Nine long rows are also enough for Apple's limits to give each to one threadgroup."""
     x, weight, bias = random((9, length), dtype), random(length, dtype, 1), random(length, dtype, 2)
-    expected, scale = references.normalize("layer_norm", x, -1, exact(weight), exact(bias))
+    expected, scale = ROWS["layer_norm"].expected(x, weight, bias)
     assert_close(run_op(ts.layer_norm, [x, weight, bias], "offset"), expected, scale=scale)
-    expected, scale = references.normalize("softmax", x)
+    expected, scale = ROWS["softmax"].expected(x)
     t = place(x)
     assert_close(ts.softmax(t, out=t), expected, scale=scale)
     assert_close(run_op(ts.softmax, [x], "offset", "contiguous"), expected, scale=scale)
@@ -144,7 +133,7 @@ def test_norms_pass_nan_on(device, name):
 def test_in_place(device, name):
     for length in (384, 65544):
         x = random((3, length))
-        expected, scale = references.normalize(name, x)
+        expected, scale = ROWS[name].expected(x)
         t = ts.asarray(x, copy=True)
         assert_close(getattr(ts, name)(t, out=t), expected, scale=scale)
         t = ts.asarray(x, copy=True)

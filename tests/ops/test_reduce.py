@@ -5,19 +5,8 @@ import pytest
 from checks import check_reduce
 
 import tinsmith as ts
-from support import (
-    ARITHMETIC,
-    FLOATS,
-    LAYOUTS,
-    assert_close,
-    assert_same,
-    each,
-    exact,
-    is_float,
-    numpy_dtype,
-    place,
-    random,
-)
+from support import LAYOUTS, assert_close, assert_same, each, is_float, numpy_dtype, place, random
+from tinsmith.bench.references import ARITHMETIC, FLOATS, exact
 
 NAMES = ["sum", "prod", "mean", "min", "max", "argmin", "argmax"]
 

@@ -12,7 +12,7 @@ from tinsmith import bench, cli
 from tinsmith.bench import contenders, groups, storage, timing
 from tinsmith.bench.harness import measure
 from tinsmith.bench.operands import make_operands
-from tinsmith.bench.table import OPS, make_case
+from tinsmith.bench.table import FROM_ROWS, OPS, make_case
 
 SAMPLE = Path(__file__).parent.parent / "data" / "bench-v1.json"
 CPU = ts.Device("cpu")
@@ -47,16 +47,17 @@ def test_every_op_and_its_equivalents_are_right(peer, dtype, tmp_path):
         require(package)
     shapes = [f"--shape={shape}" for shape in SHAPES]
     saved = tmp_path / "run.json"
-    assert command("--check", "--peer", peer, "--dtype", dtype, "--json", saved, *shapes) == 0
+    assert command("--check", "--peer", peer, "--dtype", dtype, "--json", saved, "*", *shapes) == 0
     results = storage.load(saved).results
     assert {result.op for result in results} == set(OPS)
-    assert {each.op: each.outcomes[peer].detail for each in results} == dict.fromkeys(OPS, "")
+    problems = {each.op: detail for each in results if (detail := each.outcomes[peer].detail)}
+    assert problems == dict.fromkeys(problems.keys() & FROM_ROWS, "the case has no equivalent")
 
 
 @pytest.mark.parametrize("kind", ["cpu", "cuda", "sim"])
 def test_each_kind_of_device_has_shapes_for_every_op(kind):
     device = type("Device", (), {"kind": kind})
-    cases = [groups.copy_case(device), *groups.select(device, [], [], [])]
+    cases = [groups.copy_case(device), *groups.select(device, [], groups.GROUPS, [])]
     assert {case.name for case in cases} == set(OPS)
 
 

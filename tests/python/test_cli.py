@@ -1,4 +1,6 @@
+import functools
 import os
+import re
 import subprocess
 import sys
 
@@ -31,21 +33,23 @@ def test_a_closed_pipe_ends_it_quietly(command):
 def test_selftest_sees_a_fault_in_any_op(capsys, monkeypatch):
     assert cli.main(["selftest", "--device", "cpu"]) == 0
     assert " 0 wrong" in capsys.readouterr().out
-    monkeypatch.setattr(
-        selftest, "SHAPES", [(9, 67), (9, 67), (5, 6, 7), (1, 2, 3, 4), (1, 2, 1, 3, 4)]
-    )
     monkeypatch.setattr(selftest, "DTYPES", ["float32"])
-    for name in (name for name in ts.__all__ if hasattr(_core.ops, name)):
+    called = []
+    for name in (ops := {name for name in ts.__all__ if hasattr(_core.ops, name)}):
         right = getattr(ts, name)
 
+        @functools.wraps(right)
         def faulty(*arguments, right=right, **options):
+            called.append(right.__name__)
             writes_in_place = right.__name__.startswith(("put", "copy_nd"))
             return None if writes_in_place else right(*arguments, **options) + 1
 
-        with monkeypatch.context() as patch:
-            patch.setattr(ts, name, faulty)
-            assert cli.main(["selftest", "--device", "cpu"]) == 1, name
-        assert "FAILED" in capsys.readouterr().out
+        monkeypatch.setattr(ts, name, faulty)
+    assert cli.main(["selftest", "--device", "cpu"]) == 1
+    # Only a cast, which is a method, may still pass; and each op is what some case runs.
+    cases = [case.name for case in selftest.all_cases() if not case.name.startswith("cast")]
+    assert re.findall(r"FAILED ([\w-]+),", capsys.readouterr().out) == cases
+    assert set(called) == ops
 
 
 @pytest.mark.skipif(os.uname().sysname != "Linux", reason="CUDA is for Linux")

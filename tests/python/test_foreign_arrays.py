@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import assert_same, each, exact
+from support import assert_same, each
 from support.tools import imported
+from tinsmith.bench.references import exact
 
 pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import ALL_DTYPES, assert_same, each, numpy_dtype, random, run_python
+from support import assert_same, each, numpy_dtype, random, run_python
+from tinsmith.bench.references import ALL_DTYPES
 
 pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 shares_host_memory = pytest.mark.devices("cpu", "sim", "metal")

@@ -4,21 +4,18 @@ file(GLOB scenario_sources CONFIGURE_DEPENDS *.cpp ../capi/*.cpp ../capi/*.mm)
 list(FILTER scenario_sources EXCLUDE REGEX one_instruction_set)
 set(simulator_sources ${library_sources})
 list(FILTER simulator_sources INCLUDE REGEX /backends/sim/)
-set(sources ${library_sources} ${metal_sources} ${double_sources} one_instruction_set.cpp)
+# Nothing here reaches CUDA.
+set(sources ${library_sources} ${metal_sources} ${double_sources})
+list(FILTER sources EXCLUDE REGEX "/backends/(sim|cuda)/")
 
 # Only this language's compiler is sure to be clang.
-set_source_files_properties(${sources} ${cpu_kernel_sources} ${scenario_sources} ${binding_sources}
-  PROPERTIES LANGUAGE OBJCXX)
+set_source_files_properties(${sources} ${simulator_sources} ${cpu_kernel_sources}
+  ${scenario_sources} ${binding_sources} one_instruction_set.cpp PROPERTIES LANGUAGE OBJCXX)
 # It defines what Objective-C has built in.
 set_source_files_properties(../backends/metal/double/runtime.cpp PROPERTIES
-  COMPILE_OPTIONS "-xc++;-fno-objc-arc" SKIP_PRECOMPILE_HEADERS ON)
-set_source_files_properties(${double_sources} one_instruction_set.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON)
+  COMPILE_OPTIONS "-xc++;-fno-objc-arc")
 
-# ASan can't follow the stacks of its fibres.
-set_source_files_properties(${simulator_sources} PROPERTIES COMPILE_OPTIONS -mllvm=-asan-stack=0)
-
-# The ordinary build supplies the embedded shaders, and whatever else is left out below.
+# The ordinary build supplies the embedded shaders, and whatever else is left out.
 add_library(unsanitized STATIC $<TARGET_OBJECTS:tinsmith_objects>)
 set_target_properties(unsanitized PROPERTIES LINKER_LANGUAGE CXX)
 
@@ -31,37 +28,39 @@ function(instrument target sanitizers)
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE OBJCXX EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
 
+function(sanitized_objects target sanitizers)
+  add_library(${target} OBJECT ${ARGN})
+  instrument(${target} ${sanitizers})
+  tinsmith_unite_folders(${target})
+endfunction()
+
 add_custom_target(sanitized)
-function(tinsmith_sanitized name sanitizers)
-  add_library(${name}_library OBJECT ${sources})
-  add_library(${name}_kernels OBJECT ${cpu_kernel_sources})
-  add_library(${name}_scenarios OBJECT ${scenario_sources})
-  set(objects $<TARGET_OBJECTS:${name}_library> $<TARGET_OBJECTS:${name}_kernels>)
-  add_executable(host_${name} $<TARGET_OBJECTS:${name}_scenarios> ${objects})
-  foreach(target IN ITEMS ${name}_library ${name}_kernels ${name}_scenarios host_${name})
-    instrument(${target} ${sanitizers})
-  endforeach()
-  tinsmith_unite_folders(${name}_library)
-  target_precompile_headers(${name}_library PRIVATE
-    <algorithm> <array> <atomic> <deque> <filesystem> <functional> <map> <memory> <mutex> <optional>
-    <set> <span> <sstream> <string> <thread> <unordered_map> <vector>)
-  target_precompile_headers(${name}_scenarios REUSE_FROM ${name}_library)
+# Any other arguments are more of the library.
+function(sanitized_program name sanitizers)
+  sanitized_objects(${name}_library ${sanitizers} ${sources} one_instruction_set.cpp)
+  sanitized_objects(${name}_kernels ${sanitizers} ${cpu_kernel_sources})
   target_compile_definitions(${name}_kernels PRIVATE TINSMITH_ISA=baseline TINSMITH_SANITIZED)
   target_compile_options(${name}_kernels PRIVATE ${cpu_kernel_flags} -Wno-pass-failed -march=native)
-  target_link_libraries(host_${name} PRIVATE unsanitized)
+  add_executable(host_${name} ${scenario_sources})
+  instrument(host_${name} ${sanitizers})
+  tinsmith_unite_folders(host_${name})
+  target_link_libraries(host_${name} PRIVATE ${name}_library ${name}_kernels ${ARGN} unsanitized)
   add_dependencies(sanitized host_${name})
 endfunction()
 
-tinsmith_sanitized(asan address,undefined)
-# TSan can't follow fibres at all, and nothing here reaches CUDA.
-list(FILTER sources EXCLUDE REGEX "/backends/(sim|cuda)/")
-tinsmith_sanitized(tsan thread)
+set(asan address,undefined)
+# ASan can't follow the stacks of the simulator's fibres, and TSan can't follow them at all.
+sanitized_objects(asan_simulator ${asan} ${simulator_sources})
+target_compile_options(asan_simulator PRIVATE -mllvm=-asan-stack=0)
+sanitized_program(asan ${asan} asan_simulator)
+sanitized_program(tsan thread)
 
 if(TINSMITH_PYTHON)
   add_library(asan_core MODULE ${binding_sources})
-  instrument(asan_core address,undefined)
+  instrument(asan_core ${asan})
   tinsmith_unite_folders(asan_core)
-  target_link_libraries(asan_core PRIVATE asan_library asan_kernels nanobind-static unsanitized)
+  target_link_libraries(asan_core PRIVATE
+    asan_library asan_kernels asan_simulator nanobind-static unsanitized)
   target_link_options(asan_core PRIVATE -shared-libsan)
   set_target_properties(asan_core PROPERTIES
     OUTPUT_NAME _core PREFIX "" LIBRARY_OUTPUT_DIRECTORY tinsmith)

@@ -35,9 +35,7 @@ struct alignas(16384) HostPage {
 // Wraps host memory with no copy.
 Tensor wrap(float* data, int64_t count, std::function<void()> release);
 
-inline Tensor plus(const Tensor& a, const Tensor& b) {
-  return binary(Op::add, {&a}, {&b}, nullptr);
-}
+inline Tensor plus(const Tensor& a, const Tensor& b) { return map(Op::add, {&a}, {&b}, nullptr); }
 
 void expect(bool holds, const char* what);
 // Whether the body raises an error of this kind.

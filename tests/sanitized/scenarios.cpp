@@ -46,11 +46,12 @@ void run_every_family(Device& device, int64_t rows, int64_t tokens) {
     expect(is_all(contiguous(turned), 1), "a transpose");
     expect(is_all(plus(slice(x, 1, 31, 32, -1), x), 2), "a sum with a reversed view");
     expect(is_all(concat(halves, 1, nullptr), 1), "a concatenation");
-    expect(is_all(take(x, indices, 0, nullptr), 1), "the last row");
-    expect(is_all(reduce(Op::sum, x, Dims{0}, false, nullptr), height), "column sums");
+    const Dims rows = {0};
+    expect(is_all(take(Op::take, x, indices, 0, nullptr), 1), "the last row");
+    expect(is_all(reduce(Op::sum, x, &rows, false, nullptr), height), "column sums");
     expect(is_all(softmax(Op::softmax, x, 1, nullptr), 1.0F / 32), "an even softmax");
     expect(is_all(norm(Op::rms_norm, x, nullptr, nullptr, 0, nullptr), 1), "a norm of 1");
-    expect(is_all(matmul(turned, x, nullptr), height), "a product");
+    expect(is_all(matmul(Op::matmul, turned, x, nullptr), height), "a product");
     expect(is_all(attention(heads, heads, heads, {.causal = true}, nullptr), 1), "mean values");
     expect(to_floats(rope(heads, cosines, cosines, {}, nullptr)).back() == 2, "a rotation");
     const Tensor target = filled({2, 32}, 0);
@@ -171,7 +172,7 @@ void threads_share_a_graph_while_profiles_come_and_go() {
 
 void a_bad_index_is_raised_at_the_wait() {
   const Tensor past_the_end = full({1}, Scalar::of_integer(length), DType::int32, metal());
-  take(ones({length}), past_the_end, 0, nullptr);
+  take(Op::take, ones({length}), past_the_end, 0, nullptr);
   expect(raises(ErrorKind::index, [] { metal().stream().synchronize(); }), "an index error");
 }
 

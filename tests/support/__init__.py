@@ -11,11 +11,8 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
+from tinsmith.bench.references import exact
 
-FLOATS = ["float32", "float16", "bfloat16"]
-INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
-ARITHMETIC = ["bool", *INTEGERS, *FLOATS]
-ALL_DTYPES = [*ARITHMETIC, "float64"]
 # Data movement is keyed by width.
 ONE_OF_EACH_WIDTH = ["uint8", "bfloat16", "float32", "float64"]
 LAYOUTS = ["contiguous", "offset", "padded", "transposed", "reversed", "stepped"]
@@ -45,12 +42,6 @@ def random(shape, dtype="float32", seed=0, scale=1.0):
         return np.asarray(rng.standard_normal(shape) * scale).astype(numpy_dtype(dtype))
     limits = np.iinfo(dtype)
     return np.asarray(rng.integers(limits.min, limits.max, shape, dtype, endpoint=True))
-
-
-def exact(array):
-    """Floats as float64; integers and booleans as they are."""
-    array = array.numpy() if isinstance(array, ts.Tensor) else np.asarray(array)
-    return array.astype(np.float64) if is_float(array.dtype) else array
 
 
 def arrange(shape, layout):

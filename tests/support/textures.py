@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from support import assert_close, exact
+from support import assert_close
+from tinsmith.bench.references import exact
 
 
 def to_texels(images, padding=np.nan):

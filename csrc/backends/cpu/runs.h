@@ -25,31 +25,53 @@ Offsets<N> locate(const Walk<N, CAPACITY>& walk, int64_t index, int64_t first_ax
   return offsets;
 }
 
+// A place in a walk. What is not done for each run stays out of line, since hundreds of loops would
+// else each get their own copy, unrolled for every rank.
+template <int N, int CAPACITY>
+struct Cursor {
+  [[gnu::noinline]] Cursor(const Walk<N, CAPACITY>& walk, int64_t place)
+      : walk(walk), offsets(locate(walk, place)) {
+    for (int64_t axis = 0; axis < walk.rank; ++axis) {
+      const int64_t size = walk.axes[axis].size.value;
+      index[static_cast<size_t>(axis)] = place < size ? place : place % size;
+      place = place < size ? 0 : place / size;
+    }
+  }
+
+  [[nodiscard]] int64_t left(size_t axis) const { return walk.axes[axis].size.value - index[axis]; }
+
+  void move(size_t axis, int64_t steps) {
+    index[axis] += steps;
+    for (size_t i = 0; i < N; ++i) offsets[i] += steps * walk.axes[axis].strides[i];
+  }
+
+  void carry(size_t axis) {
+    move(axis, -index[axis]);
+    move(axis + 1, 1);
+  }
+
+  [[gnu::noinline]] void carry_outwards() {
+    for (size_t axis = 1; left(axis) == 0; ++axis) carry(axis);
+  }
+
+  const Walk<N, CAPACITY>& walk;
+  Offsets<N> offsets;
+  std::array<int64_t, static_cast<size_t>(CAPACITY)> index;
+};
+
 // Calls visit(offsets, count) for the flat indices from `begin` to `end`, in pieces that lie along
 // the innermost axis and are at most `limit` long.
 template <int N, int CAPACITY, typename Visit>
 void for_each_run(const Walk<N, CAPACITY>& walk, int64_t begin, int64_t end, int64_t limit,
                   const Visit& visit) {
-  std::array<int64_t, static_cast<size_t>(CAPACITY)> index;
-  for (int64_t axis = 0, rest = begin; axis < walk.rank; ++axis) {
-    const int64_t size = walk.axes[axis].size.value;
-    index[static_cast<size_t>(axis)] = rest < size ? rest : rest % size;
-    rest = rest < size ? 0 : rest / size;
-  }
-  Offsets<N> offsets = locate(walk, begin);
-  const auto move = [&](size_t axis, int64_t steps) {
-    index[axis] += steps;
-    for (size_t i = 0; i < N; ++i) offsets[i] += steps * walk.axes[axis].strides[i];
-  };
-  while (begin < end) {
-    const int64_t count = std::min({limit, end - begin, walk.axes[0].size.value - index[0]});
-    visit(offsets, count);
+  for (Cursor at(walk, begin); begin < end;) {
+    const int64_t count = std::min(std::min(limit, end - begin), at.left(0));
+    visit(at.offsets, count);
     begin += count;
-    move(0, count);
-    for (size_t axis = 0; begin < end && index[axis] == walk.axes[axis].size.value; ++axis) {
-      move(axis, -index[axis]);
-      move(axis + 1, 1);
-    }
+    at.move(0, count);
+    if (begin == end || at.left(0) > 0) continue;
+    at.carry(0);
+    if (at.left(1) == 0) at.carry_outwards();
   }
 }
 

@@ -5,20 +5,32 @@
 
 namespace tinsmith {
 
-bool has_distinct_elements(const Tensor& tensor) {
-  if (tensor.is_contiguous()) return true;
-  for (int axis = 0; axis < tensor.rank(); ++axis) {
-    if (tensor.shape[axis] == 1) continue;
+std::optional<int> repeating_axis(const Dims& shape, const Dims& strides) {
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    if (strides[axis] == 0 && shape[axis] > 1 && shape.product() > 0) return axis;
+  }
+  return std::nullopt;
+}
+
+bool has_distinct_elements(const Dims& shape, const Dims& strides) {
+  for (int axis = 0; axis < shape.rank() && shape.product() > 0; ++axis) {
+    if (shape[axis] == 1) continue;
     int64_t covered = 0;
-    for (int finer = 0; finer < tensor.rank(); ++finer) {
-      const int64_t stride = std::abs(tensor.strides[finer]);
-      if (finer != axis && stride <= std::abs(tensor.strides[axis])) {
-        covered += (tensor.shape[finer] - 1) * stride;
-      }
+    for (int finer = 0; finer < shape.rank(); ++finer) {
+      const int64_t stride = std::abs(strides[finer]);
+      if (finer != axis && stride <= std::abs(strides[axis]))
+        covered += (shape[finer] - 1) * stride;
     }
-    if (std::abs(tensor.strides[axis]) <= covered) return false;
+    if (std::abs(strides[axis]) <= covered) return false;
   }
   return true;
+}
+
+void refuse_repeats(std::string_view what, const Dims& shape, const Dims& strides) {
+  if (const std::optional<int> axis = repeating_axis(shape, strides))
+    fail(ErrorKind::value, what, " repeats its elements: axis ", *axis, " has stride 0");
+  fail(ErrorKind::value, what, " may repeat its elements: its strides ", strides,
+       " interleave over the shape ", shape, "; write to it one slice at a time");
 }
 
 AddressRange address_range(const Tensor& tensor) {

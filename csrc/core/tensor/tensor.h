@@ -115,8 +115,15 @@ struct AddressRange {
 AddressRange address_range(const Tensor& tensor);
 AddressRange address_range(const Buffer& buffer);
 
-// True if each axis steps past all that the finer ones cover.
-bool has_distinct_elements(const Tensor& tensor);
+// An axis whose stride is 0, if elements repeat along one.
+std::optional<int> repeating_axis(const Dims& shape, const Dims& strides);
+// True if each axis steps past all that the finer ones cover, as in any slice or permute of a
+// contiguous tensor. Axes that interleave count as repeating, though some do not.
+bool has_distinct_elements(const Dims& shape, const Dims& strides);
+inline bool has_distinct_elements(const Tensor& tensor) {
+  return tensor.is_contiguous() || has_distinct_elements(tensor.shape, tensor.strides);
+}
+[[noreturn]] void refuse_repeats(std::string_view what, const Dims& shape, const Dims& strides);
 // Whether the two views' address ranges meet, whichever buffers they came through.
 bool may_overlap(const Tensor& a, const Tensor& b);
 // Whether each index leads to the same bytes in both, and no two indices to the same.

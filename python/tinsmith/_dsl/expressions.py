@@ -311,7 +311,7 @@ class Expressions:
             if len(node.args) != 1 or node.keywords:
                 raise Refusal("a cast takes one number")
             return cast(self.value(node.args[0]), element_of(callee))
-        is_ours = str(getattr(function, "__module__", "")).startswith("tinsmith._")
+        is_ours = str(getattr(function, "__module__", "")).partition(".")[0] == "tinsmith"
         function = stand_in_for(function)
         if not isinstance(function, FunctionType) or (is_ours and not is_formula(function)):
             raise Refusal(f"{name} can't be called in a kernel")

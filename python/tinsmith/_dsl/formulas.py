@@ -1,4 +1,5 @@
-"""The functions of `math` and `tinsmith` that MSL lacks, compiled as a kernel's own helpers are."""
+"""The functions of `math` that MSL lacks, and the ops that must keep an integer's bounds. They are
+compiled as a kernel's own helpers are."""
 
 from __future__ import annotations
 
@@ -7,15 +8,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, cast
 
-from .._ops import elementwise, movement
-
-
-def maximum(x: Any, y: Any) -> Any:
-    return x if x > y or x != x else y
-
-
-def minimum(x: Any, y: Any) -> Any:
-    return x if x < y or x != x else y
+from .. import _ops as ops
+from .._ops import maximum, minimum
 
 
 def clip(x: Any, min: Any = None, max: Any = None) -> Any:
@@ -30,26 +24,6 @@ def where(cond: Any, x: Any, y: Any) -> Any:
 
 def relu(x: Any) -> Any:
     return maximum(x, 0)
-
-
-def sigmoid(x: float) -> float:
-    small = math.exp(-math.fabs(x))
-    return (1 if x >= 0 else small) / (1 + small)
-
-
-def silu(x: float) -> float:
-    return x * sigmoid(x)
-
-
-def swiglu(gate: float, up: float) -> float:
-    return silu(gate) * up
-
-
-def gelu(x: float, *, approximate: str = "none") -> float:
-    assert approximate in ("none", "tanh")
-    if approximate == "tanh":
-        return x * sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x * x * x))
-    return 0.5 * x * erfc(-x * math.sqrt(0.5))
 
 
 def erfc(x: float) -> float:
@@ -100,8 +74,7 @@ def degrees(x: float) -> float:
 _STAND_INS: dict[int, Callable[..., Any]] = {
     id(getattr(module, formula.__name__)): formula
     for module, formulas in (
-        (movement, [where]),
-        (elementwise, [maximum, minimum, clip, relu, sigmoid, silu, swiglu, gelu]),
+        (ops, [clip, relu, where]),
         (math, [erf, erfc, log1p, expm1, hypot, radians, degrees]),
     )
     for formula in cast("list[Callable[..., Any]]", formulas)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
-from .._ops import elementwise as ops
+from .. import _core
+from .. import _ops as ops
 from . import language, limits, memory, threads
 from .body import Body
 from .conversions import cast, convert, truth
@@ -19,6 +20,7 @@ from .values import (
     BOOL,
     ELEMENTS,
     FLOAT,
+    INT64,
     ZERO,
     Array,
     Constant,
@@ -73,7 +75,8 @@ def items_of(body: Body, value: Value) -> tuple[Value, ...]:
 
 def _add(function: Any, translate: Callable[..., Value], folds: Any = None) -> None:
     if getattr(function, "__module__", None) == "tinsmith":
-        signature = inspect.signature(function)
+        given = inspect.signature(function).parameters
+        signature = inspect.Signature([each for name, each in given.items() if name != "out"])
     else:
         parameters = list(inspect.signature(translate).parameters.values())[1:]
         signature = inspect.Signature(parameters)
@@ -147,6 +150,26 @@ def _extreme(pick: Callable[[int, int], int], body: Body, *values: Value) -> Val
     return reduce(of_two, items)
 
 
+def _by_functor(op: str, body: Body, *values: Value) -> Value:
+    functor, works_in_floats, gives_bool = _core.functors()[op]
+    common = FLOAT if works_in_floats else reduce(Type.join, (scalar(x).type for x in values))
+    if common.kind is Kind.INT:
+        common = INT64
+    arguments = (convert(value, common) for value in values)
+    return call(BOOL if gives_bool else common, f"{functor}::apply", *arguments)
+
+
+def _gelu(body: Body, x: Value, approximate: Value) -> Value:
+    if approximate not in (Constant("none"), Constant("tanh")):
+        raise Refusal("gelu needs approximate in ('none', 'tanh')")
+    return _by_functor("gelu" if approximate == Constant("none") else "gelu_tanh", body, x)
+
+
+def _bound(op: str, pick: Callable[[int, int], int], body: Body, x: Value, y: Value) -> Value:
+    is_float = FLOAT in (scalar(x).type, scalar(y).type)
+    return _by_functor(op, body, x, y) if is_float else _extreme(pick, body, x, y)
+
+
 def _sum(body: Body, values: Value) -> Value:
     def add(total: Value, item: Value) -> Value:
         return body.settled(binary(total, "+", item), "total")
@@ -198,8 +221,12 @@ def _add_python() -> None:
 
 
 def _add_ops() -> None:
-    for name in ("cos", "exp", "log", "rsqrt", "sin", "sqrt", "tanh"):
-        _add(getattr(ops, name), _of_one(name))
+    """An op is its functor, unless an operator knows more of an integer result's bounds."""
+    for name in (_core.functors().keys() & vars(ops)) - {"clip", "relu"}:
+        _add(getattr(ops, name), partial(_by_functor, name))
+    _add(ops.gelu, _gelu)
+    _add(ops.maximum, partial(_bound, "maximum", max))
+    _add(ops.minimum, partial(_bound, "minimum", min))
     for name, symbol in {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}.items():
         _add(getattr(ops, name), _operator(binary, symbol))
     for name, symbol in {

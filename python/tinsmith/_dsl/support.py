@@ -1,14 +1,23 @@
-"""Picks out of support.metal the definitions that a kernel uses."""
+"""Picks out of support.metal, and the ops' functors, the definitions that a kernel uses."""
 
 from __future__ import annotations
 
 import re
 from importlib import resources
 
-_WORD = re.compile(r"\w+")
-_DEFINITION = re.compile(r"^(?:struct (?:alignas\S* )?(\w+)|inline [^(]*?(\w+)\()", re.MULTILINE)
+from .. import _core
 
-_TEXT = resources.files(__package__).joinpath("support.metal").read_text(encoding="utf-8")
+_WORD = re.compile(r"\w+")
+_DEFINITION = re.compile(
+    r"^(?:(?:struct|using) (?:alignas\S* )?(?!namespace)(\w+)|inline [^(]*?(\w+)\()", re.MULTILINE
+)
+
+_TEXT = "\n\n".join(
+    [
+        *map(_core.shader_source, ["lib/values.h", "lib/elementwise.h"]),
+        resources.files(__package__).joinpath("support.metal").read_text(encoding="utf-8"),
+    ]
+)
 _PARAGRAPHS = [
     (match[1] or match[2], paragraph.strip())
     for paragraph in _TEXT.split("\n\n")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import tinsmith as ts
 
 from .case import Case, Shape, format_shape
-from .table import OPS, make_case
+from .table import FROM_ROWS, OPS, make_case
 
 
 class Sweep(NamedTuple):
@@ -70,9 +70,11 @@ SWEEPS = [
         [(4, 64, 224, 224)],
     ),
     Sweep("other", "copy-permuted-6d", [(256, 3, 14, 16, 14, 16)], [(64, 3, 14, 16, 14, 16)]),
+    Sweep("rest", " ".join(FROM_ROWS), [(8192, 4096)], [(2048, 4096)]),
 ]
 
 GROUPS = list(dict.fromkeys(sweep.group for sweep in SWEEPS))
+USUAL_GROUPS = [group for group in GROUPS if group != "rest"]
 
 # The simulator is thousands of times slower than a GPU. One shape of each rank.
 SIM_SHAPES: list[Shape] = [
@@ -115,7 +117,7 @@ def select(
         (sweep, name)
         for sweep in SWEEPS
         for name in sweep.ops.split()
-        if is_chosen(name, sweep.group, patterns, groups)
+        if is_chosen(name, sweep.group, patterns, groups or (() if patterns else USUAL_GROUPS))
     ]
     if not named:
         raise ValueError(f"{', '.join(groups)} has no op named like {', '.join(patterns)}")

@@ -1,4 +1,5 @@
-"""The table of ops. Each row turns a shape into a case: operands, tolerance, and equivalents.
+"""The benchmark's cases, each made from a shape. Those that have a layout to time, or peers beyond
+NumPy and PyTorch, are written out; the other ops' follow from their rows in references.py.
 
 An ONNX equivalent is a graph in ONNX's text syntax, from the operands a, b and c to y. It gets them
 as they are stored, since ONNX has no views.
@@ -8,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import inspect
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -20,6 +22,7 @@ from .._numpy import Array
 from . import formulas
 from .case import EXACT, LONG_SUM, ROUNDING, Case, Equivalent, Input, Shape, format_shape
 from .formulas import EPS
+from .references import ELEMENTWISE, ROWS, arity_of, op_of
 
 MATRIX = ("rows", "columns")
 HEADS = ("batch", "heads", "tokens", "features")
@@ -54,23 +57,25 @@ def _row(name: str, dimensions: tuple[str, ...], **options: Any) -> Callable[[An
 
 
 def _case(
+    row: str,
     inputs: Sequence[Input | Shape],
-    op: Callable[..., ts.Tensor],
     axes: str,
     *,
     numpy: Equivalent,
-    torch: Equivalent,
+    torch: Equivalent | None = None,
     onnx: str,
     mlx: Equivalent,
     compiled: Equivalent | None = None,
-    reference: Callable[..., Any] | None = None,
+    op: Callable[..., ts.Tensor] | None = None,
+    given: dict[str, Any] | None = None,
     **options: Any,
 ) -> Case:
-    """The NumPy equivalent is CuPy's too, and in float64 is the reference."""
-    if reference is None:
-        reference = getattr(np, numpy) if isinstance(numpy, str) else functools.partial(numpy, np)
+    """`given` holds the op's options. The NumPy equivalent is CuPy's too."""
+    torch = torch or ROWS[row].torch or row
     peers = {"numpy": numpy, "cupy": numpy, "torch": torch, "onnxruntime": onnx, "mlx": mlx}
     peers["torch.compile"] = compiled or torch
+    op = op or (functools.partial(op_of(row), **given) if given else op_of(row))
+    reference = functools.partial(ROWS[row].result, **given or {})
     return Case("", inputs, op, reference, axes=axes, peers=peers, **options)
 
 
@@ -81,8 +86,8 @@ def _integers(**lists: Sequence[int]) -> str:
 @_row("copy", MATRIX)
 def _copy(rows: int, columns: int) -> Case:
     return _case(
+        "copy",
         [(rows, columns)],
-        ts.copy,
         "rc->rc",
         numpy=lambda _, x: x.copy(),
         torch="clone",
@@ -96,8 +101,8 @@ def _copy(rows: int, columns: int) -> Case:
 def _copy_of_view(stored: Shape, view: Callable[[Array], Array], rank: int, onnx: str) -> Case:
     letters = "abcdef"[:rank]
     return _case(
+        "copy",
         [Input(stored, view=view)],
-        ts.copy,
         f"{letters}->{letters}",
         numpy=lambda _, x: x.copy(),
         torch=lambda torch, x: x.clone(memory_format=torch.contiguous_format),
@@ -154,14 +159,14 @@ def _broadcast(*shape: int, axis: int) -> Case:
 @_row("cast-to-half", MATRIX, source="float32", target="float16")
 def _cast(*shape: int, source: str, target: str) -> Case:
     return _case(
+        "copy",
         [Input(shape, dtype=source)],
-        lambda x: x.astype(target),
         "rc->rc",
         numpy=lambda _, x: x.astype(target),
         torch=lambda torch, x: x.to(getattr(torch, target)),
         onnx=f"y = Cast<to={1 if target == 'float32' else 10}>(a)",
         mlx=lambda mx, x: x.astype(getattr(mx, target)),
-        reference=lambda x: x,
+        op=lambda x: x.astype(target),
         tolerance=ROUNDING["float16"] if target == "float16" else EXACT,
     )
 
@@ -172,13 +177,15 @@ def _concat(rows: int, columns: int) -> Case:
         return xp.concatenate(list(halves), 1)
 
     return _case(
+        "concat",
         [(rows, (columns + 1) // 2)] * 2,
-        lambda *halves: ts.concat(halves, 1),
         "r.,r.->r.",
         numpy=join,
         torch=join,
         onnx="y = Concat<axis=1>(a, b)",
         mlx=join,
+        op=lambda *halves: ts.concat(halves, 1),
+        given={"axis": 1},
         tolerance=EXACT,
     )
 
@@ -186,8 +193,8 @@ def _concat(rows: int, columns: int) -> Case:
 @_row("take", MATRIX)
 def _take(rows: int, columns: int) -> Case:
     return _case(
+        "take",
         [(rows, columns), Input((rows,), values="permutation")],
-        ts.take,
         ".c,r->rc",
         numpy=lambda _, x, indices: x.take(indices, 0),
         torch=lambda _, x, indices: x.index_select(0, indices),
@@ -202,11 +209,10 @@ def _take(rows: int, columns: int) -> Case:
 def _where(*shape: int, rotate: bool = True) -> Case:
     letters = "rc"[: len(shape)]
     return _case(
+        "where",
         [Input(shape, values="bool"), shape, shape],
-        ts.where,
         f"{letters},{letters},{letters}->{letters}",
         numpy="where",
-        torch="where",
         onnx="y = Where(a, b, c)",
         mlx="where",
         tolerance=EXACT,
@@ -218,11 +224,10 @@ def _where(*shape: int, rotate: bool = True) -> Case:
 @_row("add-row", MATRIX, axes="rc,c->rc")
 def _add(*shape: int, axes: str, rotate: bool = True) -> Case:
     return _case(
+        "add",
         [shape, shape[-1:]],
-        ts.add,
         axes,
         numpy="add",
-        torch="add",
         onnx="y = Add(a, b)",
         mlx="add",
         rotate=rotate,
@@ -232,11 +237,10 @@ def _add(*shape: int, axes: str, rotate: bool = True) -> Case:
 @_row("silu", MATRIX)
 def _silu(*shape: int) -> Case:
     return _case(
+        "silu",
         [shape],
-        ts.silu,
         "rc->rc",
         numpy=lambda xp, x: x / (1 + xp.exp(-x)),
-        torch="nn.functional.silu",
         onnx="gate = Sigmoid(a); y = Mul(a, gate)",
         mlx="nn.silu",
     )
@@ -245,11 +249,10 @@ def _silu(*shape: int) -> Case:
 @_row("gelu", MATRIX)
 def _gelu(*shape: int) -> Case:
     return _case(
+        "gelu-tanh",
         [shape],
-        lambda x: ts.gelu(x, approximate="tanh"),
         "rc->rc",
         numpy=formulas.gelu_tanh,
-        torch=lambda torch, x: torch.nn.functional.gelu(x, approximate="tanh"),
         onnx='y = Gelu<approximate="tanh">(a)',
         mlx="nn.gelu_approx",
     )
@@ -273,8 +276,8 @@ def _reduce(*shape: int, kind: str, axis: int | None) -> Case:
             op=lambda x: reduce(x, 1, out=ts.empty(shape[0], device=x.device)),
         )
     return _case(
+        kind,
         [Input(shape, mean=mean)],
-        lambda x: reduce(x, axis),
         {None: "..->", 0: ".c->c", 1: "r.->r"}[axis],
         numpy=lambda _, x: getattr(x, kind)(axis),
         torch=lambda _, x: x.sum(axes) if kind == "sum" else x.amax(axes),
@@ -282,6 +285,7 @@ def _reduce(*shape: int, kind: str, axis: int | None) -> Case:
         mlx=lambda _, x: getattr(x, kind)(axis),
         tolerance=LONG_SUM if kind == "sum" else EXACT,
         stage=stage,
+        given={"axis": axis},
     )
 
 
@@ -291,13 +295,14 @@ def _argmax(*shape: int) -> Case:
         return x.argmax(1)
 
     return _case(
+        "argmax",
         [shape],
-        lambda x: ts.argmax(x, 1),
         "r.->r",
         numpy=argmax,
         torch=argmax,
         onnx="y = ArgMax<axis=1, keepdims=0>(a)",
         mlx=argmax,
+        given={"axis": 1},
         tolerance=EXACT,
     )
 
@@ -306,8 +311,8 @@ def _argmax(*shape: int) -> Case:
 @_row("softmax", MATRIX, axes="r.->r.")
 def _softmax(*shape: int, axes: str, rotate: bool = True) -> Case:
     return _case(
+        "softmax",
         [shape],
-        ts.softmax,
         axes,
         numpy=formulas.softmax,
         torch=lambda _, x: x.softmax(-1),
@@ -320,8 +325,8 @@ def _softmax(*shape: int, axes: str, rotate: bool = True) -> Case:
 @_row("rms_norm", MATRIX)
 def _rms_norm(rows: int, columns: int) -> Case:
     return _case(
+        "rms_norm",
         [(rows, columns), (columns,)],
-        ts.rms_norm,
         "r.,.->r.",
         numpy=formulas.rms_norm,
         torch=lambda torch, x, weight: torch.nn.functional.rms_norm(x, (columns,), weight, EPS),
@@ -333,8 +338,8 @@ def _rms_norm(rows: int, columns: int) -> Case:
 @_row("layer_norm", MATRIX)
 def _layer_norm(rows: int, columns: int) -> Case:
     return _case(
+        "layer_norm",
         [(rows, columns), (columns,), (columns,)],
-        ts.layer_norm,
         "r.,.,.->r.",
         numpy=formulas.layer_norm,
         torch=lambda torch, x, *affine: torch.nn.functional.layer_norm(x, (columns,), *affine, EPS),
@@ -364,8 +369,8 @@ def _rope(
         f"(x, b, c, positions); y = Reshape(turned, stored)"
     )
     return _case(
+        "rope",
         [stored, table, table],
-        functools.partial(ts.rope, interleaved=interleaved, layout="bthd" if bthd else "bhtd"),
         f"{letters},t.,t.->{letters}",
         numpy=formula,
         torch=formulas.rope_complex if interleaved else formula,
@@ -373,6 +378,7 @@ def _rope(
         onnx=onnx,
         # mx.fast.rope works out its own angles, and takes no tables.
         mlx=formula,
+        given={"interleaved": interleaved, "layout": "bthd" if bthd else "bhtd"},
     )
 
 
@@ -380,11 +386,10 @@ def _rope(
 @_row("matvec", MATRIX, vector_first=False)
 def _matrix_vector(rows: int, columns: int, *, vector_first: bool) -> Case:
     return _case(
+        "matmul",
         [(rows,), (rows, columns)] if vector_first else [(rows, columns), (columns,)],
-        ts.matmul,
         ".,.c->c" if vector_first else "r.,.->r",
         numpy="matmul",
-        torch="matmul",
         onnx="y = MatMul(a, b)",
         mlx="matmul",
         tolerance=LONG_SUM,
@@ -400,11 +405,10 @@ def _addmm(m: int, k: int, n: int, *, transposed: bool) -> Case:
     if transposed:
         weight = Input((n, k), deviation=deviation, view=np.transpose)
     return _case(
+        "addmm",
         [(n,), (m, k), weight],
-        ts.addmm,
         "n,m.,.n->mn",
         numpy=formulas.addmm,
-        torch="addmm",
         onnx=f"y = Gemm<transB={transposed:d}>(b, c, a)",
         mlx="addmm",
         tolerance=LONG_SUM,
@@ -421,8 +425,8 @@ def _attention(*shape: int, causal: bool) -> Case:
         raise ValueError("heads must be a multiple of kv_heads")
     cache = (batch, kv_heads, keys, features)
     return _case(
+        "attention",
         [(batch, heads, keys if causal else 1, features), cache, cache],
-        functools.partial(ts.attention, causal=causal),
         "bh..,bh..,bh..->bh..",
         numpy=functools.partial(formulas.attention, causal=causal),
         torch=lambda torch, q, k, v: torch.nn.functional.scaled_dot_product_attention(
@@ -433,5 +437,36 @@ def _attention(*shape: int, causal: bool) -> Case:
             q, k, v, scale=features**-0.5, mask="causal" if causal else None
         ),
         tolerance=LONG_SUM,
+        given={"causal": causal},
         flops=2 * batch * heads * keys * (keys + 1) * features if causal else 0,
     )
+
+
+def _returning_dst(op: Callable[..., Any], place: int) -> Callable[..., ts.Tensor]:
+    """An op that writes to an operand, as one that returns a changed copy."""
+
+    def changed(*operands: ts.Tensor) -> ts.Tensor:
+        dst = operands[place].astype(operands[place].dtype)
+        op(*operands[:place], dst, *operands[place + 1 :])
+        return dst
+
+    return changed
+
+
+def _from_row(name: str, *shape: int) -> Case:
+    row, op = ROWS[name], op_of(name)
+    usual = Input(shape, values="bool" if row.dtypes == ["bool"] else "normal")
+    inputs = row.sample(*shape) if row.sample else [usual] * arity_of(name)
+    if "dst" in (parameters := list(inspect.signature(op).parameters)):
+        op = _returning_dst(op, parameters.index("dst"))
+    peers = dict.fromkeys(["torch", "torch.compile"], row.torch) if row.torch else {}
+    if isinstance(row.reference, np.ufunc):
+        peers |= dict.fromkeys(["numpy", "cupy"], row.reference.__name__)
+    axes = ",".join(["rc"] * len(inputs)) + "->rc" if name in ELEMENTWISE else None
+    return Case("", inputs, op, row.result, axes=axes, peers=peers)
+
+
+FROM_ROWS = [
+    name for name, row in ROWS.items() if name not in OPS and (row.sample or name in ELEMENTWISE)
+]
+OPS |= {name: Op(MATRIX, functools.partial(_from_row, name)) for name in FROM_ROWS}

@@ -2,10 +2,11 @@
 # run them. It is never installed: tests put its folder first on the library path.
 set(csrc "${PROJECT_SOURCE_DIR}/csrc")
 set(sources server.cpp ${cpu_kernel_sources} "${csrc}/backends/cpu/thread_pool.cpp"
-  "${csrc}/backends/support/system.cpp" "${csrc}/core/fork.cpp" "${csrc}/core/hooks.cpp")
+  "${csrc}/core/system.cpp" "${csrc}/core/fork.cpp" "${csrc}/core/hooks.cpp")
 # Only this language's compiler is sure to be clang.
 set_source_files_properties(${sources} PROPERTIES LANGUAGE OBJCXX)
 add_executable(neon_server ${sources})
+tinsmith_unite_folders(neon_server)
 set(arm64 --target=aarch64-linux-gnu)
 target_compile_definitions(neon_server PRIVATE TINSMITH_ISA=baseline)
 target_compile_options(neon_server PRIVATE

@@ -99,7 +99,7 @@ class Call:
         return self.result(shape, "float32" if is_widened else dtype, needs_out=is_widened)
 
     def run(self, shared, **out):
-        note(f"{self.op.__name__}: {self.arguments}, {self.options}")
+        note(f"{self.op}: {self.arguments}, {self.options}")
         own = {
             operand: Memory([(operand.layout, operand.values)], operand.is_numpy)
             for operand in self.inputs

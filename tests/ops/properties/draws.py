@@ -8,7 +8,8 @@ import numpy as np
 from hypothesis import assume
 from hypothesis import strategies as st
 
-from support import INTEGERS, exact, is_float, numpy_dtype, random
+from support import is_float, numpy_dtype, random
+from tinsmith.bench.references import INTEGERS, exact
 
 MAX_RANK = 16
 # Enough for long rows in parts, and for the CPU's threads.

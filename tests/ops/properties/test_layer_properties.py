@@ -2,22 +2,13 @@
 
 import numpy as np
 from calls import Call, any_operand, draw_operand
+from checks import attention_steps
 from coverage_of_ops import each_op
 from draws import MAX_RANK, MAX_SIZE, shrunk_to_fit
 
 import tinsmith as ts
-from support import (
-    ARITHMETIC,
-    FLOATS,
-    INTEGERS,
-    assert_close,
-    assert_same,
-    exact,
-    is_float,
-    numpy_dtype,
-    random,
-    references,
-)
+from support import assert_close, assert_same, is_float, numpy_dtype, random
+from tinsmith.bench.references import FLOATS, ROWS, exact
 
 
 def summed_operand(draw, shape, dtype):
@@ -46,11 +37,7 @@ def normalizing(draw, name):
     call = Call(draw, getattr(ts, name), x, **options)
     got = np.atleast_1d(call.result(shape, dtype))
     if got.size:
-        known = {
-            key: value if key == "axis" else exact(value)
-            for key, value in values_of(options).items()
-        }
-        expected, scale = references.normalize(name, np.atleast_1d(x.values), **known)
+        expected, scale = ROWS[name].expected(np.atleast_1d(x.values), **values_of(options))
         assert_close(got, expected, call.steps(got.shape[options.get("axis", -1)]), scale)
 
 
@@ -73,9 +60,11 @@ def rotating(draw):
     table_shape = (*draw.choice([(), (1,), (batches,)]), rows, pairs)
     operands = [summed_operand(draw, shape, dtype)]
     operands += [draw_companion(draw, table_shape, dtype) for _ in ("cos", "sin")]
-    expected, scale = references.rope(*(each.values for each in operands), **values_of(options))
+    expected, scale = ROWS["rope"].expected(
+        *(each.values for each in operands), **values_of(options)
+    )
     got = Call(draw, ts.rope, *operands, **options).result(shape, dtype)
-    assert_close(got, expected, steps=1, scale=scale)
+    assert_close(got, expected, ROWS["rope"].steps, scale=scale)
 
 
 @each_op("rope")
@@ -98,7 +87,7 @@ def draw_product_shapes(draw):
 
 
 def multiplying(draw, name):
-    dtype = draw.dtype(ARITHMETIC if name == "matmul" else INTEGERS + FLOATS)
+    dtype = draw.dtype(ROWS[name].dtypes)
     a, b = operands = [summed_operand(draw, shape, dtype) for shape in draw_product_shapes(draw)]
     shape = np.shape(np.zeros(a.values.shape) @ np.zeros(b.values.shape))
     c, factors = np.zeros((), a.values.dtype), {"alpha": 1, "beta": 0}
@@ -109,7 +98,7 @@ def multiplying(draw, name):
     call = Call(draw, getattr(ts, name), *operands, **(factors if name == "addmm" else {}))
     got = call.result_or_float32(shape, dtype)
     if is_float(dtype):
-        expected, scale = references.product(a.values, b.values, c, **factors)
+        expected, scale = ROWS["addmm"].expected(c, a.values, b.values, **factors)
         assert_close(got, expected, call.steps(a.values.shape[-1]), scale)
     else:
         alpha, beta = (np.array(int(factor)).astype(dtype) for factor in factors.values())
@@ -148,14 +137,16 @@ def assert_attended(got, steps, q, k, v, **options):
     """A value that is not finite must reach the queries that see it, and may reach the others of
     its head."""
     is_odd = ~np.isfinite(exact(v))
-    expected, scale = references.attention(q, k, np.where(is_odd, 0, exact(v)), **options)
+    expected, scale = ROWS["attention"].expected(q, k, np.where(is_odd, 0, exact(v)), **options)
     known = np.ones(got.shape, bool)
     if is_odd.any():
-        weight, _ = references.attention(q, k, is_odd * 1.0, **options)
+        weight, _ = ROWS["attention"].expected(q, k, is_odd * 1.0, **options)
         assert not np.isfinite(exact(got)[weight > 2.0**-20]).any()
         unmasked = {"kv_length": options.get("kv_length")}
         known = (
-            references.attention(np.zeros(q.shape), np.zeros(k.shape), is_odd * 1.0, **unmasked)[0]
+            ROWS["attention"].expected(
+                np.zeros(q.shape), np.zeros(k.shape), is_odd * 1.0, **unmasked
+            )[0]
             == 0
         )
     assert_close(got[known], expected[known], steps, scale[known])
@@ -174,7 +165,7 @@ def attending(draw):
     call = Call(draw, ts.attention, *operands, **options)
     got = call.result((*rows, value_size), dtype)
     if got.size:
-        steps = call.steps(keys + shapes[0][3], references.attention_steps(got.dtype))
+        steps = call.steps(keys + shapes[0][3], attention_steps(got.dtype))
         assert_attended(got, steps, *(each.values for each in operands), **values_of(options))
 
 

@@ -1,26 +1,23 @@
 """Element-wise ops, on operands that broadcast and adapt."""
 
 import numpy as np
+import pytest
 from calls import Call, Operand, any_operand, assert_same_bits
+from checks import assert_elementwise, result_dtype
 from coverage_of_ops import each_op
 
 import tinsmith as ts
-from support import (
+from support import assert_same, is_float, numpy_dtype
+from tinsmith.bench.references import (
     ALL_DTYPES,
     ARITHMETIC,
-    FLOATS,
+    ELEMENTWISE,
     INTEGERS,
-    assert_close,
-    assert_same,
+    ROWS,
+    arity_of,
     exact,
-    is_float,
-    numpy_dtype,
-    references,
+    op_of,
 )
-from support.references import COMPARISONS, EXACT_UNARY, FUNCTIONS, TINY
-
-NUMBERS = INTEGERS + FLOATS
-DTYPES = {"negative": NUMBERS, "relu": NUMBERS, "subtract": NUMBERS}
 
 
 def draw_adapting(draw, shape, dtype):
@@ -57,96 +54,36 @@ def read_as(operand, dtype):
     )
 
 
-def widened(operands, dtype):
-    """Arithmetic reads whatever adapts at float32's precision."""
-    return [
-        exact(read_as(operand, "float32" if is_float(dtype) else dtype)) for operand in operands
-    ]
-
-
-def float_of(dtype):
-    return dtype if is_float(dtype) else "float32"
-
-
-def exact_arithmetic(draw, name):
-    dtype = draw.dtype(DTYPES.get(name, ARITHMETIC))
-    operands = draw_operands(draw, 1 if name in EXACT_UNARY else 2, dtype)
-    expected = np.asarray((EXACT_UNARY.get(name) or getattr(np, name))(*widened(operands, dtype)))
-    got = Call(draw, getattr(ts, name), *operands).result(expected.shape, dtype)
-    if is_float(dtype):
-        assert_close(got, expected.astype(np.float32), steps=0)
-    else:
-        assert_same(got, expected)
-
-
-@each_op(*EXACT_UNARY, "add", "subtract", "multiply")
-def test_arithmetic_is_correctly_rounded(for_all, name):
-    for_all(exact_arithmetic, name)
-
-
-def function(draw, name):
-    dtype = draw.dtype(ARITHMETIC)
-    operands = draw_operands(draw, 2 if name == "divide" else 1, dtype)
-    expected = FUNCTIONS.get(name, np.divide)(*widened(operands, float_of(dtype)))
-    got = Call(draw, getattr(ts, name), *operands).result(expected.shape, float_of(dtype))
-    assert_close(got, expected)
-
-
-@each_op(*FUNCTIONS, "divide")
-def test_functions(for_all, name):
-    for_all(function, name)
-
-
-def gate(draw, name):
-    dtype = draw.dtype(FLOATS)
-    operands = draw_operands(draw, 2 if name == "swiglu" else 1, dtype)
-    x, up = np.broadcast_arrays(*[*widened(operands, dtype), 1.0][:2])
-    options = {"approximate": draw.choice(["none", "tanh"])} if name == "gelu" else {}
-    gated, scale = references.gelu(x, **options) if name == "gelu" else references.silu(x)
-    got = Call(draw, getattr(ts, name), *operands, **options).result(x.shape, dtype)
-    # An infinite `up` makes NaN of a gate that has underflowed.
-    known = np.isfinite(up) | ~(abs(gated) < TINY) | (x == 0)
-    assert_close(got[known], (gated * up)[known], scale=(scale * abs(up))[known])
-
-
-@each_op("silu", "gelu", "swiglu")
-def test_gates(for_all, name):
-    for_all(gate, name)
-
-
-def comparison(draw, name):
-    dtype = "bool" if name.startswith("logical") else draw.dtype(ARITHMETIC)
-    operands = draw_operands(draw, 1 if name == "logical_not" else 2, dtype)
+def elementwise(draw, name):
+    dtype = draw.dtype(ROWS[name].dtypes)
+    operands, gives = draw_operands(draw, arity_of(name), dtype), result_dtype(name, dtype)
+    # What adapts keeps float32's precision, but for a scalar or a list in a comparison.
+    precise = "float32" if is_float(dtype) or is_float(gives) else dtype
     values = [
-        widened([operand], dtype)[0]
-        if isinstance(operand, Operand)
-        else exact(read_as(operand, dtype))
-        for operand in operands
+        read_as(each, precise if gives != "bool" or isinstance(each, Operand) else dtype)
+        for each in operands
     ]
-    expected = getattr(np, name)(*values)
-    assert_same(Call(draw, getattr(ts, name), *operands).result(expected.shape, "bool"), expected)
+    shape = np.broadcast_shapes(*(each.shape for each in values))
+    assert_elementwise(name, Call(draw, op_of(name), *operands).result(shape, gives), *values)
 
 
-@each_op(*COMPARISONS, "logical_and", "logical_or", "logical_xor", "logical_not")
-def test_comparisons_and_logic(for_all, name):
-    for_all(comparison, name)
+@pytest.mark.simulated(name=["exp", "subtract", "less", "clip"])
+@each_op(*ELEMENTWISE)
+def test_elementwise(for_all, name):
+    for_all(elementwise, name)
 
 
-def bound(draw, name):
-    dtype = draw.dtype(ARITHMETIC)
-    bounds = draw.choice([("min", "max"), ("min",), ("max",), ()]) if name == "clip" else ("y",)
+def one_bound(draw):
+    dtype, bounds = draw.dtype(ARITHMETIC), draw.choice([("min",), ("max",), ()])
     x, *others = draw_operands(draw, 1 + len(bounds), dtype)
-    expected = exact(read_as(x, dtype))
-    for argument, other in zip(bounds, others, strict=True):
-        pick = np.maximum if argument == "min" or name == "maximum" else np.minimum
-        expected = pick(expected, exact(read_as(other, dtype)))
-    call = Call(draw, getattr(ts, name), x, **dict(zip(bounds, others, strict=True)))
-    assert_same(call.result(expected.shape, dtype), expected.astype(numpy_dtype(dtype)))
+    values = [read_as(each, dtype) for each in (x, *(others or [x]))]
+    call = Call(draw, ts.clip, x, **dict(zip(bounds, others, strict=True)))
+    got = call.result(np.broadcast_shapes(*(each.shape for each in values)), dtype)
+    assert_elementwise("minimum" if "max" in bounds else "maximum", got, *values)
 
 
-@each_op("maximum", "minimum", "clip")
-def test_bounds(for_all, name):
-    for_all(bound, name)
+def test_clip_with_a_bound_missing(for_all):
+    for_all(one_bound)
 
 
 def selection(draw):

@@ -8,8 +8,9 @@ from coverage_of_ops import each_op
 from draws import MAX_RANK, MAX_SIZE
 
 import tinsmith as ts
-from support import ALL_DTYPES, assert_same, exact, numpy_dtype
-from support.references import awkward_values, cast_by_hand
+from support import assert_same, numpy_dtype
+from support.casts import awkward_values, cast_by_hand
+from tinsmith.bench.references import ALL_DTYPES, exact
 
 
 def draw_source(draw, shape):

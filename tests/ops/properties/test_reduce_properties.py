@@ -8,7 +8,8 @@ from calls import Call, any_operand, draw_operand
 from coverage_of_ops import each_op
 
 import tinsmith as ts
-from support import ARITHMETIC, assert_close, assert_same, exact, is_float, random, references
+from support import assert_close, assert_same, is_float, random
+from tinsmith.bench.references import ARITHMETIC, ROWS, exact
 
 pytestmark = pytest.mark.filterwarnings("ignore:Mean of empty slice")
 
@@ -39,7 +40,7 @@ def ordering(draw, name):
         with pytest.raises(ValueError, match="empty axis"):
             call.run({})
         return
-    expected = references.reduce(name, x.values, axes, keepdims)
+    expected = ROWS[name].result(x.values, axis=axes, keepdims=keepdims)
     dtype = "int64" if name.startswith("arg") else x.layout.dtype
     got = call.result_or_float32(expected.shape, dtype)
     assert_same(got, expected.astype(got.dtype))
@@ -71,7 +72,7 @@ def accumulating(draw, name):
         else any_operand(draw, shape, dtype, True)
     )
     call, axes, keepdims = draw_reduction(draw, name, x)
-    expected = references.reduce(name, x.values, axes, keepdims)
+    expected = ROWS[name].result(x.values, axis=axes, keepdims=keepdims)
     if not is_float(expected.dtype):
         assert_same(call.result(expected.shape, expected.dtype.name), expected)
         return
@@ -83,7 +84,7 @@ def accumulating(draw, name):
     else:
         sizes = np.abs(x.values.astype(np.float64))
         assert_close(
-            got, expected, call.steps(terms), references.reduce(name, sizes, axes, keepdims)
+            got, expected, call.steps(terms), ROWS[name].result(sizes, axis=axes, keepdims=keepdims)
         )
 
 

@@ -7,7 +7,8 @@ from hypothesis import note
 from layouts import Memory, draw_layout
 
 import tinsmith as ts
-from support import FLOATS, INTEGERS, random
+from support import random
+from tinsmith.bench.references import FLOATS, INTEGERS
 
 MOST = 400
 

@@ -8,7 +8,7 @@ from draws import MAX_RANK
 from hypothesis import assume, note
 
 import tinsmith as ts
-from support import ALL_DTYPES
+from tinsmith.bench.references import ALL_DTYPES
 
 MOST = 2**12
 

@@ -1,7 +1,6 @@
 // Attention with a running softmax, a block of keys at a time.
 #include "args/attention.h"
 
-#include "backends/cpu/kernels/families.h"
 #include "backends/cpu/kernels/indices.h"
 #include "backends/cpu/kernels/normalizers.h"
 #include "backends/cpu/kernels/products.h"

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cpu/kernels/families.h"
 #include "backends/cpu/kernels/permute.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
@@ -31,26 +30,35 @@ float round_to_odd(double value) {
   return as<float>(towards_zero | (nearest != value ? 1 : 0));
 }
 
-template <typename To, typename From, To (*CONVERT)(From) = convert<To, From>>
-void cast_loop(void* out, const void* const* inputs, int64_t count, bool streams) {
-  const auto* source = static_cast<const From*>(inputs[0]);
-  generate(static_cast<To*>(out), count, streams, [=](int64_t i) { return CONVERT(source[i]); });
-}
+template <auto FUNCTION>
+struct Calling {
+  static auto apply(auto value) { return FUNCTION(value); }
+};
 
 template <typename Function>
-Loop with_any_type(DType dtype, const Function& function) {
+LoopFunction with_any_type(DType dtype, const Function& function) {
   return dtype == DType::float64 ? function(Tag<double>()) : with_compute_type(dtype, function);
 }
 
-Loop cast_loop_for(DType to, DType from) {
-  if (from == DType::float64 && is_16_bit_float(to)) return cast_loop<float, double, round_to_odd>;
-  return with_any_type(from, [&]<typename From>(Tag<From>) -> Loop {
-    if (to == DType::boolean) return cast_loop<bool, From>;
-    return with_any_type(to, []<typename To>(Tag<To>) -> Loop { return cast_loop<To, From>; });
+void cast(Bindings bindings) {
+  const DType from = compute_dtype(bindings[1].dtype);
+  if (from == DType::float32 && compute_dtype(bindings[0].dtype) == from)
+    return run_map(bindings, {float_loop<Calling<convert<Floats, Floats>>, 0>, 1, {from}, true});
+  run_map(bindings, {cast_loop(bindings[0].dtype, from), 1, {from}});
+}
+
+void move_short_runs(const MapWalk& walk, const MapLines& lines) {
+  const int64_t length = walk.axes[0].size.value;
+  const MapWalk runs = walk_of_runs(walk);
+  parallel_for(runs.count, length, [&](int64_t begin, int64_t end) {
+    for_each_run(runs, begin, end, 4 * block_length / length, [&](const auto& at, int64_t rows) {
+      move_rows({lines[0].moved(at[0]), runs.axes[0].strides[0]},
+                {lines[1].moved(at[1]), runs.axes[0].strides[1]}, rows, length);
+    });
   });
 }
 
-void move_runs(const CopyWalk& walk, const MapLines& lines) {
+void move_runs(const MapWalk& walk, const MapLines& lines) {
   parallel_for(walk.count, 1, [&](int64_t begin, int64_t end) {
     for_each_run(walk, begin, end, walk.count, [&](const auto& offsets, int64_t count) {
       move_elements(lines[0].moved(offsets[0]), lines[1].moved(offsets[1]), count);
@@ -59,7 +67,7 @@ void move_runs(const CopyWalk& walk, const MapLines& lines) {
 }
 
 // Streamed runs may be written in any order at no cost, while reads want to be sequential.
-CopyWalk in_input_order(CopyWalk walk) {
+MapWalk in_input_order(MapWalk walk) {
   const auto spacing = [](const auto& axis) {
     return std::pair(std::abs(axis.strides[1]), std::abs(axis.strides[0]));
   };
@@ -71,16 +79,18 @@ CopyWalk in_input_order(CopyWalk walk) {
 }
 
 void copy(Bindings bindings) {
-  if (try_permute(bindings)) return;
-  const auto& walk = bindings.back().as<MapArgs>().walk;
-  const MapLines lines = map_lines(bindings);
-  const bool has_short_runs = walk.rank > 1 && walk.axes[0].size.value < min_direct_run;
-  if (is_16_bit_float(bindings[0].dtype) && bindings[1].dtype == DType::float32)
-    return run_map(bindings, 1, nullptr, 1);
-  if (bindings[0].dtype != bindings[1].dtype || (has_short_runs && !lines[0].streams))
-    return run_map(bindings, 1, cast_loop_for(bindings[0].dtype, bindings[1].dtype), 1);
+  if (bindings[0].dtype != bindings[1].dtype) return cast(bindings);
+  const MapWalk& walk = bindings.back().as<MapArgs>().walk;
+  const int64_t length = walk.axes[0].size.value;
+  const bool has_short_runs = walk.rank > 1 && length < min_direct_run;
+  // A few planes are interleaved, as when an image's channels go last.
+  const bool interleaves = has_short_runs && length <= 4 && walk.axes[1].strides[1] == 1 &&
+                           walk.axes[1].size.value >= min_direct_run;
+  if (!interleaves && try_permute(bindings)) return;
+  MapLines lines = map_lines(bindings);
+  lines[0].streams = streaming_pays(bindings, lines[0], walk.count, length);
   if (lines[0].streams) return move_runs(in_input_order(walk), lines);
-  move_runs(walk, lines);
+  has_short_runs ? move_short_runs(walk, lines) : move_runs(walk, lines);
 }
 
 // A tile is turned in the cache, so that both sides are walked along their lines.
@@ -92,7 +102,7 @@ class Transposer {
                          args_.along.size.value * args_.across.size.value * args_.batch.count,
                          args_.along.size.value)),
         in_(line_of(bindings[1], args_.across.strides[1])),
-        cast_(out_.dtype != in_.dtype ? cast_loop_for(out_.dtype, in_.dtype) : nullptr),
+        cast_(out_.dtype != in_.dtype ? cast_loop(out_.dtype, in_.dtype) : nullptr),
         size_(std::max(size_of(out_.dtype), size_of(in_.dtype))),
         height_(std::min(column_bytes / size_, args_.along.size.value)),
         width_(std::max(row_bytes / size_, round_up(min_tile / height_, 16))),
@@ -142,16 +152,18 @@ class Transposer {
   void write(const Line& target, const Line& source, int64_t count) const {
     if (cast_ == nullptr) return move_elements(target, source, count);
     std::array<std::array<uint64_t, column_bytes>, 2> scratch;
-    const void* values = read_line<void>(source, count, scratch[0].data());
     void* results = workplace<void>(target, scratch[1].data());
-    cast_(results, &values, count, false);
+    const void* values = read_line<void>(source, count, scratch[0].data());
+    cast_(std::array{contiguous_line(results, target.dtype), contiguous_line(values, source.dtype)}
+              .data(),
+          count);
     write_line(results, target, count);
   }
 
   const TransposeArgs& args_;
   Line out_;
   Line in_;
-  Loop cast_;
+  LoopFunction cast_;
   int64_t size_;
   int64_t height_;
   int64_t width_;
@@ -162,6 +174,23 @@ class Transposer {
 void transpose(Bindings bindings) { Transposer(bindings).run(); }
 
 }  // namespace
+
+LoopFunction cast_loop(DType to, DType from) {
+  if (from == DType::float64 && is_16_bit_float(to))
+    return PlainLoop<Calling<round_to_odd>, float, double>::run;
+  return with_any_type(from, [&]<typename From>(Tag<From>) -> LoopFunction {
+    const auto casting = []<typename To>(Tag<To>) -> LoopFunction {
+      // From an integer, both signs give the same bits.
+      if constexpr (std::is_integral_v<From> && std::is_integral_v<To> && std::is_signed_v<To>) {
+        using Unsigned = std::make_unsigned_t<To>;
+        return PlainLoop<Calling<convert<Unsigned, From>>, Unsigned, From>::run;
+      } else {
+        return PlainLoop<Calling<convert<To, From>>, To, From>::run;
+      }
+    };
+    return to == DType::boolean ? casting(Tag<bool>()) : with_any_type(to, casting);
+  });
+}
 
 void add_copy_kernels(KernelTable& table) {
   table[Op::copy] = copy;

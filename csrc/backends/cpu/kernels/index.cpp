@@ -1,37 +1,97 @@
 #include "args/index.h"
 
-#include "backends/cpu/kernels/families.h"
+#include <atomic>
+
 #include "backends/cpu/kernels/indices.h"
+#include "backends/cpu/kernels/map.h"
 #include "core/errors.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
 
+// How many elements ahead a gather asks for, where it may miss the cache.
+constexpr int64_t lookahead = 32;
+constexpr int64_t min_prefetched_bytes = int64_t{1} << 20;
+
+const int64_t* read_indices(const Line& line, int64_t count, Block& scratch) {
+  return reinterpret_cast<const int64_t*>(read_as(DType::int64, line, count, scratch).data);
+}
+
 void check_indices(Bindings bindings) {
   const auto& args = bindings.back().as<IndexCheckArgs>();
-  const auto op = static_cast<Op>(args.op);
-  const int64_t stride = args.walk.axes[0].strides[0];
-  with_integer_type(bindings[0].dtype, [&]<typename T>(Tag<T>) {
-    for_each_run(args.walk, 0, args.walk.count, args.walk.count,
-                 [&](const Offsets<1>& offsets, int64_t count) {
-                   const T* indices =
-                       static_cast<const T*>(bindings[0].host_address()) + offsets[0];
-                   for (int64_t i = 0; i < count; ++i) {
-                     const T index = indices[i * stride];
-                     if (std::cmp_greater_equal(index, args.lowest) &&
-                         std::cmp_less_equal(index, args.highest))
-                       continue;
-                     fail(ErrorKind::index, op, ": ", index_argument(op), " holds ", index,
-                          ", which is out of range: ",
-                          args.highest < args.lowest
-                              ? "the axis is empty"
-                              : text("it must be from ", args.lowest, " to ", args.highest));
-                   }
-                 });
+  const Line line = line_of(bindings[0], args.walk.axes[0].strides[0]);
+  // A uint64 past 2^63 reads as negative.
+  const bool is_signed = traits(line.dtype).is_signed;
+  const int64_t lowest = is_signed ? args.lowest : std::max<int64_t>(args.lowest, 0);
+  const auto is_outside = [lowest, highest = args.highest](int64_t index) {
+    return (index < lowest) | (index > highest);
+  };
+  const auto for_each_block = [&](int64_t begin, int64_t end, const auto& visit) {
+    Block scratch;
+    for_each_run(args.walk, begin, end, block_length, [&](const Offsets<1>& at, int64_t count) {
+      visit(std::span(read_indices(line.moved(at[0]), count, scratch), static_cast<size_t>(count)));
+    });
+  };
+  std::atomic<bool> is_wrong = false;
+  parallel_for(args.walk.count, 1, [&](int64_t begin, int64_t end) {
+    for_each_block(begin, end, [&](std::span<const int64_t> indices) {
+      int64_t outside = 0;
+      for (const int64_t index : indices) outside |= is_outside(index);
+      if (outside != 0) is_wrong = true;
+    });
+  });
+  if (!is_wrong) return;
+  for_each_block(0, args.walk.count, [&](std::span<const int64_t> indices) {
+    const auto found = std::ranges::find_if(indices, is_outside);
+    if (found == indices.end()) return;
+    const auto op = static_cast<Op>(args.op);
+    fail(ErrorKind::index, op, ": ", index_argument(op), " holds ",
+         is_signed ? text(*found) : text(static_cast<uint64_t>(*found)),
+         ", which is out of range: ",
+         args.highest < args.lowest ? "the axis is empty"
+                                    : text("it must be from ", args.lowest, " to ", args.highest));
   });
 }
 
-// Moves the elements from `begin` to `end` whose place on the axis is one that `accepts` takes.
+int64_t place_of(int64_t index, int64_t size) {
+  return clamp_index(index < 0 ? index + size : index, size - 1);
+}
+
+// For at most a block of elements, each with an index of its own.
+template <bool PUTS>
+void move_one_by_one(const IndexArgs& args, const Line& plain, const Line& indexed,
+                     const Line& indices, int64_t count) {
+  Block scratch;
+  std::array<int64_t, block_length> storage;
+  int64_t* offsets = storage.data();
+  const int64_t* given = read_indices(indices, count, scratch);
+  const int64_t size = args.axis_size;
+  const int64_t along = args.axis_stride;
+  const int64_t across = indexed.stride;
+  for (int64_t i = 0; i < count; ++i) offsets[i] = place_of(given[i], size);
+  if (along != 1 || across != 0) {
+    for (int64_t i = 0; i < count; ++i) offsets[i] = offsets[i] * along + i * across;
+  }
+  with_width(size_of(plain.dtype), [&]<typename T>(Tag<T>) {
+    T* placed = reinterpret_cast<T*>(indexed.data);
+    const auto move = [=, listed = reinterpret_cast<T*>(plain.data),
+                       step = plain.stride](int64_t i) {
+      (PUTS ? placed[offsets[i]] : listed[i * step]) = PUTS ? listed[i * step] : placed[offsets[i]];
+    };
+    int64_t i = 0;
+    if (std::abs(size * along) * size_of(plain.dtype) >= min_prefetched_bytes) {
+      for (; i + lookahead < count; ++i) {
+        __builtin_prefetch(placed + offsets[i + lookahead], 0, 2);
+        move(i);
+      }
+    }
+#pragma GCC unroll 4
+    for (; i < count; ++i) move(i);
+  });
+}
+
+// Moves the elements from `begin` to `end`, but of whole slices only those at a place that
+// `accepts` takes.
 template <bool PUTS, typename Accepts>
 void move_indexed(Bindings bindings, int64_t begin, int64_t end, const Accepts& accepts) {
   const auto& args = bindings.back().as<IndexArgs>();
@@ -40,31 +100,20 @@ void move_indexed(Bindings bindings, int64_t begin, int64_t end, const Accepts& 
                           : output_line(bindings, strides[operand_plain], args.walk.count,
                                         args.walk.axes[0].size.value);
   const Line indexed = line_of(bindings[PUTS ? 0 : 1], strides[operand_indexed]);
-  const auto place_at = [&](int64_t offset) {
-    const int64_t index = load_index(bindings[2], offset);
-    return clamp_index(index < 0 ? index + args.axis_size : index, args.axis_size - 1);
-  };
-  for_each_run(
-      args.walk, begin, end, args.walk.count, [&](const Offsets<4>& offsets, int64_t count) {
-        const Line plain_run = plain.moved(offsets[operand_plain]);
-        const Line indexed_run = indexed.moved(offsets[operand_indexed]);
-        if (strides[operand_indices] == 0) {
-          const int64_t place = place_at(offsets[operand_indices]);
-          const Line slice = indexed_run.moved(place * args.axis_stride);
-          if (accepts(place))
-            move_elements(PUTS ? slice : plain_run, PUTS ? plain_run : slice, count);
-          return;
-        }
-        with_width(size_of(plain.dtype), [&]<typename T>(Tag<T>) {
-          for (int64_t i = 0; i < count; ++i) {
-            const int64_t place = place_at(offsets[operand_indices] + i * strides[operand_indices]);
-            T& listed = reinterpret_cast<T*>(plain_run.data)[i * plain.stride];
-            T& placed = reinterpret_cast<T*>(
-                indexed_run.data)[i * indexed.stride + place * args.axis_stride];
-            if (accepts(place)) (PUTS ? placed : listed) = PUTS ? listed : placed;
-          }
-        });
-      });
+  const Line indices = line_of(bindings[2], strides[operand_indices]);
+  const int64_t longest = indices.stride == 0 ? args.walk.count : block_length;
+  for_each_run(args.walk, begin, end, longest, [&](const Offsets<4>& offsets, int64_t count) {
+    const Line plain_run = plain.moved(offsets[operand_plain]);
+    const Line indexed_run = indexed.moved(offsets[operand_indexed]);
+    if (indices.stride != 0) {
+      return move_one_by_one<PUTS>(args, plain_run, indexed_run,
+                                   indices.moved(offsets[operand_indices]), count);
+    }
+    const int64_t place =
+        place_of(load_index(bindings[2], offsets[operand_indices]), args.axis_size);
+    const Line slice = indexed_run.moved(place * args.axis_stride);
+    if (accepts(place)) move_elements(PUTS ? slice : plain_run, PUTS ? plain_run : slice, count);
+  });
 }
 
 void take(Bindings bindings) {

@@ -9,8 +9,8 @@ constexpr int64_t staging_length = 256;
 constexpr int64_t strip = 16;
 
 template <typename T>
-void move_as(T* target, int64_t target_stride, const T* source, int64_t source_stride,
-             int64_t count) {
+[[gnu::noinline]] void move_as(T* target, int64_t target_stride, const T* source,
+                               int64_t source_stride, int64_t count) {
   // Constant strides let the compiler use vectors.
   const auto gather = [&](auto stride) {
     for (int64_t i = 0; i < count; ++i) target[i] = source[i * stride];
@@ -77,8 +77,8 @@ struct Square {
 };
 
 template <typename T>
-void transpose_as(T* target, int64_t target_pitch, const T* source, int64_t source_pitch,
-                  int64_t rows, int64_t columns) {
+[[gnu::noinline]] void transpose_as(T* target, int64_t target_pitch, const T* source,
+                                    int64_t source_pitch, int64_t rows, int64_t columns) {
   constexpr auto side = static_cast<int64_t>(Square<T>::side);
   const int64_t whole_rows = rows / side * side;
   const int64_t whole_columns = columns / side * side;
@@ -117,8 +117,60 @@ void narrow(void* stored, const void* values, DType dtype, int64_t count) {
   });
 }
 
-Line contiguous_line(const void* data, DType dtype) {
-  return {static_cast<std::byte*>(const_cast<void*>(data)), 1, dtype};
+// Fills each row with pieces of BYTES, of which the last may overlap the one before.
+template <int64_t BYTES = 32, typename Piece>
+void fill_rows(std::byte* target, int64_t pitch, int64_t rows, int64_t bytes, const Piece& piece) {
+  if constexpr (BYTES > 2) {
+    if (bytes < BYTES) return fill_rows<BYTES / 2>(target, pitch, rows, bytes, piece);
+  }
+  const std::integral_constant<int64_t, BYTES> size;
+  for (int64_t row = 0; row < rows; ++row, target += pitch) {
+#pragma GCC unroll 1
+    for (int64_t at = 0; at < bytes - BYTES; at += BYTES)
+      store_bits(target + at, piece(row, at, size));
+    store_bits(target + bytes - BYTES, piece(row, bytes - BYTES, size));
+  }
+}
+
+template <typename T, size_t BYTES>
+struct Bytes {
+  typedef T Vector __attribute__((vector_size(std::max(BYTES, sizeof(T)))));  // NOLINT
+};
+
+// A constant length lets the compiler shuffle vectors.
+template <int64_t LENGTH, typename T>
+void interleave(T* target, const T* source, int64_t stride, int64_t rows) {
+  TINSMITH_INDEPENDENT
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < LENGTH; ++i) target[row * LENGTH + i] = source[row + i * stride];
+  }
+}
+
+template <typename T>
+void move_rows_as(T* target, int64_t target_stride, int64_t target_pitch, const T* source,
+                  int64_t stride, int64_t pitch, int64_t rows, int64_t length) {
+  constexpr int64_t size = sizeof(T);
+  auto* bytes = reinterpret_cast<std::byte*>(target);
+  if (target_stride == 1 && stride == 0) {
+    return fill_rows(bytes, target_pitch * size, rows, length * size,
+                     [=](int64_t row, int64_t, auto piece) {
+                       return typename Bytes<T, piece>::Vector{} + source[row * pitch];
+                     });
+  }
+  if (target_stride == 1 && pitch == 1 && stride != 1) {
+    if (target_pitch == length && length == 2) return interleave<2>(target, source, stride, rows);
+    if (target_pitch == length && length == 3) return interleave<3>(target, source, stride, rows);
+    if (target_pitch == length && length == 4) return interleave<4>(target, source, stride, rows);
+    if (length * size >= 16)
+      return transpose_as(target, target_pitch, source, stride, length, rows);
+  }
+  if (rows < length) {
+    for (int64_t row = 0; row < rows; ++row)
+      move_as(target + row * target_pitch, target_stride, source + row * pitch, stride, length);
+    return;
+  }
+  for (int64_t i = 0; i < length; ++i)
+    move_as(target + i * target_stride, target_pitch, source + i * stride, pitch, rows);
 }
 
 void stream_elements(const Line& target, const Line& source, int64_t count) {
@@ -141,6 +193,23 @@ void move_elements(const Line& target, const Line& source, int64_t count) {
   with_width(size_of(target.dtype), [&]<typename T>(Tag<T>) {
     move_as(reinterpret_cast<T*>(target.data), target.stride,
             reinterpret_cast<const T*>(source.data), source.stride, count);
+  });
+}
+
+void move_rows(const ShortRows& target, const ShortRows& source, int64_t rows, int64_t length) {
+  const int64_t size = size_of(target.first.dtype);
+  if (target.first.stride == 1 && source.first.stride == 1) {
+    return fill_rows(
+        target.first.data, target.pitch * size, rows, length * size,
+        [data = source.first.data, pitch = source.pitch * size](int64_t row, int64_t at,
+                                                                auto piece) {
+          return load_bits<typename Bytes<uint8_t, piece>::Vector>(data + row * pitch + at);
+        });
+  }
+  with_width(size, [&]<typename T>(Tag<T>) {
+    move_rows_as(reinterpret_cast<T*>(target.first.data), target.first.stride, target.pitch,
+                 reinterpret_cast<const T*>(source.first.data), source.first.stride, source.pitch,
+                 rows, length);
   });
 }
 

@@ -35,22 +35,31 @@ inline Line line_of(const Binding& binding, int64_t stride) {
   return {static_cast<std::byte*>(binding.host_address()), stride, binding.dtype};
 }
 
+inline Line contiguous_line(const void* data, DType dtype) {
+  return {static_cast<std::byte*>(const_cast<void*>(data)), 1, dtype};
+}
+
 inline bool is_converted(DType dtype) { return dtype == DType::boolean || is_16_bit_float(dtype); }
 
 // With its inputs, a result this large would not stay in the cache.
 inline constexpr int64_t min_streamed_bytes = int64_t{12} << 20;
 
-// The first binding, of which `count` elements are written in runs of `run`. It streams if it is
-// large and stored as it is computed, if no input has just brought it into the cache, and if few
-// runs end inside a cache line.
-inline Line output_line(Bindings bindings, int64_t stride, int64_t count, int64_t run) {
-  Line line = line_of(bindings[0], stride);
+// For the first binding's line, of which `count` elements are written in runs of `run`. It should
+// be large, no input should just have brought it into the cache, and few runs should end inside a
+// cache line.
+inline bool streaming_pays(Bindings bindings, const Line& line, int64_t count, int64_t run) {
   const int64_t size = size_of(line.dtype);
-  if (stride != 1 || is_converted(line.dtype) || count * size < min_streamed_bytes) return line;
+  if (line.stride != 1 || count * size < min_streamed_bytes) return false;
   const bool fills_lines = run * size % cache_line == 0 && bytes_to_cache_line(line.data) == 0;
   const auto is_output = [&](const Binding& input) { return input.host_address() == line.data; };
-  line.streams = (fills_lines || run * size >= 32 * cache_line) &&
-                 std::ranges::none_of(bindings.subspan(1), is_output);
+  return (fills_lines || run * size >= 32 * cache_line) &&
+         std::ranges::none_of(bindings.subspan(1), is_output);
+}
+
+// That line. It streams if that pays, and it is stored as it is computed.
+inline Line output_line(Bindings bindings, int64_t stride, int64_t count, int64_t run) {
+  Line line = line_of(bindings[0], stride);
+  line.streams = !is_converted(line.dtype) && streaming_pays(bindings, line, count, run);
   return line;
 }
 
@@ -68,6 +77,15 @@ inline bool is_direct(const Line& line) {
 
 // Copies elements as they are.
 void move_elements(const Line& target, const Line& source, int64_t count);
+
+// Lines that lie `pitch` elements apart.
+struct ShortRows {
+  Line first;
+  int64_t pitch;
+};
+
+// The same for many short lines, which never stream.
+void move_rows(const ShortRows& target, const ShortRows& source, int64_t rows, int64_t length);
 // target[column][row] = source[row][column], for elements of `size` bytes. Pitches count elements.
 void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source,
                         int64_t source_pitch, int64_t rows, int64_t columns, int64_t size);

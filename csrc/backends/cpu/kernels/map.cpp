@@ -3,102 +3,175 @@
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
 
-using MapOffsets = Offsets<1 + map_inputs>;
-using Block = std::array<uint64_t, block_length>;
+// Runs shorter than this are gathered, many to a block.
+constexpr int64_t min_mapped_run = 256;
 
-void run_block(const MapLines& lines, size_t arity, Loop loop, int64_t count) {
-  alignas(cache_line) std::array<Block, 1 + map_inputs> scratch;
-  std::array<const void*, map_inputs> inputs{};
-  for (size_t i = 1; i <= arity; ++i)
-    inputs[i - 1] = read_line<void>(lines[i], count, scratch[i].data());
-  if (loop == nullptr) return write_from(inputs[0], lines[0], count);
-  if (lines[0].streams) return loop(lines[0].data, inputs.data(), count, true);
-  void* out = workplace<void>(lines[0], scratch[0].data());
-  loop(out, inputs.data(), count, false);
-  write_line(out, lines[0], count);
+// Whether the operand's elements are evenly spaced across runs too.
+bool is_even(const MapWalk& walk, size_t operand) {
+  for (int64_t axis = 1; axis < walk.rank; ++axis) {
+    const auto& inner = walk.axes[axis - 1];
+    if (walk.axes[axis].strides[operand] != inner.strides[operand] * inner.size.value) return false;
+  }
+  return true;
 }
 
+// A block is any range of elements, unless the output is scattered: then it is of whole runs.
+int64_t short_runs_block(const MapWalk& walk) {
+  return is_even(walk, 0) ? block_length : block_length - block_length % walk.axes[0].size.value;
+}
+
+// One thread's part of a map.
 class Mapper {
  public:
-  Mapper(Bindings bindings, size_t arity, Loop loop)
-      : walk_(bindings.back().as<MapArgs>().walk),
-        lines_(map_lines(bindings)),
-        arity_(arity),
-        loop_(loop) {}
+  Mapper(const MapWalk& walk, const MapLines& lines, const Loop& loop)
+      : walk_(walk), lines_(lines), loop_(loop) {}
 
-  void run_long_runs(int64_t begin, int64_t end) const {
-    for_each_run(walk_, begin, end, walk_.count, [&](const MapOffsets& offsets, int64_t count) {
-      for (int64_t done = 0; done < count;) {
-        MapLines lines = lines_;
-        for (size_t i = 0; i <= arity_; ++i) lines[i] = lines[i].moved(offsets[i]).from(done);
-        const int64_t block = length_to_cache_line(lines[0], block_length, count - done);
-        run_block(lines, arity_, loop_, block);
-        done += block;
-      }
+  void run_long_runs(int64_t begin, int64_t end) {
+    for_each_run(walk_, begin, end, walk_.count, [&](const auto& offsets, int64_t count) {
+      MapLines lines = lines_;
+      for (size_t i = 0; i <= loop_.arity; ++i) lines[i] = lines[i].moved(offsets[i]);
+      run_lines(lines, count);
     });
   }
 
-  // `begin` and `end` count runs.
-  void run_short_runs(int64_t begin, int64_t end) const {
+  void run_short_runs(int64_t begin, int64_t end) {
     const int64_t length = walk_.axes[0].size.value;
-    std::array<MapOffsets, block_length / 2> starts;
-    std::array<Block, 1 + map_inputs> gathered;
-    for (; begin < end; begin += block_length / length) {
-      size_t runs = 0;
-      for_each_run(walk_, begin * length, std::min(begin + block_length / length, end) * length,
-                   length, [&](const MapOffsets& offsets, int64_t) { starts[runs++] = offsets; });
+    const int64_t block = short_runs_block(walk_);
+    const MapWalk runs = walk_of_runs(walk_);
+    alignas(cache_line)
+        std::array<std::array<uint64_t, block_length + 2 * min_mapped_run>, 1 + map_inputs>
+            packed;
+    for (int64_t first = begin; first < end; first += block) {
+      const int64_t count = std::min(block, end - first);
+      const int64_t run = first / length;
       MapLines lines = lines_;
-      for (size_t i = 0; i <= arity_; ++i) {
-        lines[i] = is_even(i)
-                       ? lines_[i].moved(starts[0][i])
-                       : Line{reinterpret_cast<std::byte*>(gathered[i].data()), 1, lines_[i].dtype};
-        if (i > 0 && !is_even(i)) move_runs<true>(lines[i].data, i, {starts.data(), runs});
+      for (size_t i = 0; i <= loop_.arity; ++i) {
+        if (is_even(walk_, i)) {
+          lines[i] = lines[i].moved(walk_.origins[i]).from(first);
+          continue;
+        }
+        const Line start = contiguous_line(packed[i].data(), lines[i].dtype);
+        lines[i] = start.moved(first - run * length);
+        if (i == 0) continue;
+        if (!repeats_one_run(i)) {
+          move_runs(runs, i, start, run, ceil_div(first + count, length));
+        } else if (first == begin) {
+          move_runs(runs, i, start, 0, std::min(runs.count, block / length + 2));
+        }
       }
-      run_block(lines, arity_, loop_, static_cast<int64_t>(runs) * length);
-      if (!is_even(0)) move_runs<false>(lines[0].data, 0, {starts.data(), runs});
+      run_lines(lines, count);
+      if (!is_even(walk_, 0)) move_runs(runs, 0, lines[0], run, run + count / length);
+    }
+  }
+
+  void run_lines(MapLines lines, int64_t count) {
+    bool is_staged = !takes_output(lines[0]);
+    for (size_t i = 1; i <= loop_.arity; ++i) is_staged = is_staged || !takes_input(i, lines[i]);
+    while (count > 0) {
+      const int64_t head = lines[0].streams ? bytes_to_cache_line(lines[0].data) : 0;
+      const int64_t most = is_staged ? block_length : count;
+      const int64_t length = std::min(count, head > 0 ? head / size_of(lines[0].dtype) : most);
+      run_block(lines, length);
+      count -= length;
+      for (size_t i = 0; i <= loop_.arity && count > 0; ++i) lines[i] = lines[i].from(length);
     }
   }
 
  private:
-  // Whether the operand's elements are evenly spaced across runs too.
-  [[nodiscard]] bool is_even(size_t operand) const {
-    for (int64_t axis = 1; axis < walk_.rank; ++axis) {
-      const auto& inner = walk_.axes[axis - 1];
-      if (walk_.axes[axis].strides[operand] != inner.strides[operand] * inner.size.value)
-        return false;
-    }
-    return true;
+  [[nodiscard]] bool repeats_one_run(size_t operand) const {
+    return std::all_of(walk_.axes + 1, walk_.axes + walk_.rank,
+                       [&](const auto& axis) { return axis.strides[operand] == 0; });
   }
 
-  template <bool GATHERS>
-  void move_runs(std::byte* block, size_t operand, std::span<const MapOffsets> starts) const {
+  // Gathers an input's runs into `packed`, or scatters the output's from it.
+  void move_runs(const MapWalk& runs, size_t operand, Line packed, int64_t begin, int64_t end) {
     const int64_t length = walk_.axes[0].size.value;
-    const Line line = lines_[operand];
-    with_width(size_of(line.dtype), [&]<typename T>(Tag<T>) {
-      for (int64_t column = 0; column < length; ++column) {
-        T* packed = reinterpret_cast<T*>(block) + column;
-        T* spread = reinterpret_cast<T*>(line.data) + column * line.stride;
-        for (const MapOffsets& start : starts) {
-          (GATHERS ? *packed : spread[start[operand]]) = GATHERS ? spread[start[operand]] : *packed;
-          packed += length;
-        }
-      }
+    for_each_run(runs, begin, end, runs.count, [&](const auto& offsets, int64_t rows) {
+      const ShortRows spread = {lines_[operand].moved(offsets[operand]),
+                                runs.axes[0].strides[operand]};
+      const ShortRows dense = {packed, length};
+      move_rows(operand == 0 ? spread : dense, operand == 0 ? dense : spread, rows, length);
+      packed = packed.moved(rows * length);
     });
   }
 
-  const Walk<1 + map_inputs>& walk_;
-  MapLines lines_;
-  size_t arity_;
-  Loop loop_;
+  [[nodiscard]] bool takes_output(const Line& line) const {
+    return line.stride == 1 && (loop_.is_float_loop || !is_converted(line.dtype));
+  }
+
+  [[nodiscard]] bool takes_input(size_t operand, const Line& line) const {
+    if (loop_.is_float_loop) {
+      return line.stride == 1 ? compute_dtype(line.dtype) == DType::float32
+                              : line.stride == 0 && line.dtype == DType::float32;
+    }
+    return is_direct(line) && line.dtype == loop_.reads[operand - 1];
+  }
+
+  Line staged_input(size_t operand, const Line& line, int64_t count) {
+    const DType dtype = loop_.reads[operand - 1];
+    Block& scratch = scratch_[operand];
+    if (line.stride != 0) return read_as(dtype, line, count, scratch);
+    if (loop_.is_float_loop) return {read_as(dtype, line, 1, scratch).data, 0, dtype};
+    // An input that repeats one element is staged once.
+    auto& [element, copies] = filled_[operand];
+    if (element != line.data || copies < count) read_as(dtype, line, count, scratch);
+    filled_[operand] = {line.data, count};
+    return contiguous_line(scratch.data(), dtype);
+  }
+
+  void run_block(MapLines lines, int64_t count) {
+    for (size_t i = 1; i <= loop_.arity; ++i) {
+      if (!takes_input(i, lines[i])) lines[i] = staged_input(i, lines[i], count);
+    }
+    lines[0].streams = lines[0].streams && bytes_to_cache_line(lines[0].data) == 0;
+    const Line out = lines[0];
+    if (!takes_output(out))
+      lines[0] = contiguous_line(scratch_[0].data(), compute_dtype(out.dtype));
+    const int64_t whole = loop_.is_float_loop ? count - count % group_length : count;
+    if (whole > 0) loop_.function(lines.data(), whole);
+    if (whole < count) run_part_of_a_group(lines, whole, count - whole);
+    if (lines[0].data != out.data) write_from(lines[0].data, out, count);
+  }
+
+  void run_part_of_a_group(MapLines lines, int64_t first, int64_t count) const {
+    std::array<Group<Floats>, 1 + map_inputs> padded;
+    const Line out = lines[0].from(first);
+    for (size_t i = 1; i <= loop_.arity; ++i) {
+      if (lines[i].stride == 0) continue;
+      padded[i] = {};
+      std::memcpy(&padded[i], lines[i].from(first).data,
+                  static_cast<size_t>(count * size_of(lines[i].dtype)));
+      lines[i] = contiguous_line(&padded[i], lines[i].dtype);
+    }
+    lines[0] = contiguous_line(padded.data(), out.dtype);
+    loop_.function(lines.data(), group_length);
+    std::memcpy(out.data, padded.data(), static_cast<size_t>(count * size_of(out.dtype)));
+  }
+
+  const MapWalk& walk_;
+  const MapLines& lines_;
+  const Loop& loop_;
+  std::array<std::pair<const std::byte*, int64_t>, 1 + map_inputs> filled_{};
+  alignas(cache_line) std::array<Block, 1 + map_inputs> scratch_;
 };
 
 }  // namespace
+
+Line read_as(DType dtype, const Line& line, int64_t count, Block& scratch) {
+  if (compute_dtype(line.dtype) == dtype)
+    return contiguous_line(read_line<void>(line, count, scratch.data()), dtype);
+  alignas(cache_line) Block stored;
+  const std::array lines = {contiguous_line(scratch.data(), dtype),
+                            read_as(compute_dtype(line.dtype), line, count, stored)};
+  cast_loop(dtype, line.dtype)(lines.data(), count);
+  return lines[0];
+}
 
 MapLines map_lines(Bindings bindings) {
   const auto& args = bindings.back().as<MapArgs>();
   MapLines lines;
   const Axis<1 + map_inputs>& run = args.walk.axes[0];
-  lines[0] = output_line(bindings, run.strides[0], args.walk.count, run.size.value);
+  lines[0] = line_of(bindings[0], run.strides[0]);
   for (size_t i = 1; i < lines.size(); ++i) {
     lines[i] = line_of(bindings[i], run.strides[i]);
     if ((args.immediates.mask >> (i - 1) & 1) == 0) continue;
@@ -109,22 +182,32 @@ MapLines map_lines(Bindings bindings) {
   return lines;
 }
 
-void run_map(Bindings bindings, size_t arity, Loop loop, int64_t cost) {
-  const auto& walk = bindings.back().as<MapArgs>().walk;
+MapWalk walk_of_runs(const MapWalk& walk) {
+  MapWalk runs = walk;
+  runs.count /= walk.axes[0].size.value;
+  std::copy_n(walk.axes + 1, --runs.rank, runs.axes);
+  return runs;
+}
+
+void run_map(Bindings bindings, const Loop& loop) {
+  const MapWalk& walk = bindings.back().as<MapArgs>().walk;
+  MapLines lines = map_lines(bindings);
   if (walk.rank == 1 && walk.count <= block_length) {
-    MapLines lines = map_lines(bindings);
-    for (size_t i = 0; i <= arity; ++i) lines[i] = lines[i].moved(walk.origins[i]);
-    return run_block(lines, arity, loop, walk.count);
+    for (size_t i = 0; i <= loop.arity; ++i) lines[i] = lines[i].moved(walk.origins[i]);
+    return Mapper(walk, lines, loop).run_lines(lines, walk.count);
   }
-  const Mapper mapper(bindings, arity, loop);
   const int64_t length = walk.axes[0].size.value;
-  if (walk.rank > 1 && length < min_direct_run) {
-    parallel_for(walk.count / length, length * cost,
-                 [&](int64_t begin, int64_t end) { mapper.run_short_runs(begin, end); });
-  } else {
-    parallel_for(walk.count, cost,
-                 [&](int64_t begin, int64_t end) { mapper.run_long_runs(begin, end); });
-  }
+  const bool has_short_runs = walk.rank > 1 && length < min_mapped_run;
+  const int64_t block = has_short_runs ? short_runs_block(walk) : block_length;
+  const int64_t run = is_even(walk, 0) ? walk.count : length;
+  lines[0].streams = !loop.is_costly && (loop.is_float_loop || !is_converted(lines[0].dtype)) &&
+                     streaming_pays(bindings, lines[0], walk.count, has_short_runs ? run : length);
+  parallel_for(ceil_div(walk.count, block), block * (loop.is_costly ? 4 : 1),
+               [&](int64_t begin, int64_t end) {
+                 Mapper mapper(walk, lines, loop);
+                 (mapper.*(has_short_runs ? &Mapper::run_short_runs : &Mapper::run_long_runs))(
+                     begin * block, std::min(end * block, walk.count));
+               });
 }
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -2,7 +2,6 @@
 
 #include <memory>
 
-#include "backends/cpu/kernels/families.h"
 #include "backends/cpu/kernels/products.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {

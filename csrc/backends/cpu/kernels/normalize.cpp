@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "backends/cpu/kernels/families.h"
 #include "backends/cpu/kernels/lines.h"
 #include "backends/cpu/kernels/normalizers.h"
 

@@ -19,7 +19,7 @@ constexpr int64_t max_tile = 16384;
 constexpr int64_t min_tiles = 4;
 
 // An axis that the side repeats comes after the others, and one past the rank last.
-Order fastest_first(const CopyWalk& walk, Side side) {
+Order fastest_first(const MapWalk& walk, Side side) {
   Order order{};
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](size_t axis) {
@@ -34,7 +34,7 @@ int64_t volume(const PerAxis& tile) {
 }
 
 // The largest tile that spans about as many of the fastest elements of each side.
-PerAxis choose_tile(const CopyWalk& walk) {
+PerAxis choose_tile(const MapWalk& walk) {
   const std::array orders = {fastest_first(walk, output_side), fastest_first(walk, input_side)};
   PerAxis tile{};
   tile.fill(1);
@@ -63,7 +63,7 @@ void repeat(std::vector<Offset>& offsets, int64_t times, int64_t stride) {
 
 // One side of a tile, in the order of its memory, and where each run is staged.
 struct TileRuns {
-  TileRuns(const CopyWalk& walk, const PerAxis& tile, Side side)
+  TileRuns(const MapWalk& walk, const PerAxis& tile, Side side)
       : order(fastest_first(walk, side)), stride(walk.axes[order[0]].strides[side]) {
     for (const size_t axis : std::span(order).first(static_cast<size_t>(walk.rank))) {
       const int64_t step = walk.axes[axis].strides[side];
@@ -91,7 +91,7 @@ struct TileRuns {
 // For a walk whose sizes are multiples of the tile's.
 class Permuter {
  public:
-  Permuter(Bindings bindings, const CopyWalk& walk, const PerAxis& tile)
+  Permuter(Bindings bindings, const MapWalk& walk, const PerAxis& tile)
       : tiles_(walk),
         to_(walk, tile, output_side),
         from_(walk, tile, input_side),
@@ -119,9 +119,7 @@ class Permuter {
     const auto corner = locate(tiles_, tile);
     T* staged = scratch_for<T>(from_.staged_size() + to_.length);
     T* gathered = staged + from_.staged_size();
-    const auto line_at = [&](T* data) {
-      return Line{reinterpret_cast<std::byte*>(data), 1, in_.dtype};
-    };
+    const auto line_at = [&](T* data) { return contiguous_line(data, in_.dtype); };
     for (T* run = staged; const int64_t start : from_.starts) {
       move_elements(line_at(run), in_.moved(corner[input_side] + start), from_.length);
       run += from_.pitch();
@@ -134,7 +132,7 @@ class Permuter {
     }
   }
 
-  CopyWalk tiles_;
+  MapWalk tiles_;
   TileRuns to_;
   TileRuns from_;
   Line out_;
@@ -145,12 +143,12 @@ class Permuter {
 };
 
 // What whole tiles leave of an axis gets a tile of its own. Only two axes are ever cut.
-void permute(Bindings bindings, CopyWalk walk, const PerAxis& tile) {
+void permute(Bindings bindings, MapWalk walk, const PerAxis& tile) {
   for (size_t axis = 0; std::cmp_less(axis, walk.rank); ++axis) {
     int64_t& size = walk.axes[axis].size.value;
     const int64_t left = size % tile[axis];
     if (left == 0) continue;
-    CopyWalk edge = walk;
+    MapWalk edge = walk;
     PerAxis edge_tile = tile;
     edge.axes[axis].size.value = edge_tile[axis] = left;
     edge.count = walk.count / size * left;
@@ -164,7 +162,7 @@ void permute(Bindings bindings, CopyWalk walk, const PerAxis& tile) {
 }
 
 // Whether a run of the output uses little of each cache line that it reads.
-bool reads_are_scattered(const CopyWalk& walk, int64_t itemsize) {
+bool reads_are_scattered(const MapWalk& walk, int64_t itemsize) {
   const auto& run = walk.axes[0];
   return run.size.value * itemsize < cache_line ||
          std::abs(run.strides[input_side]) * itemsize >= cache_line;
@@ -173,9 +171,8 @@ bool reads_are_scattered(const CopyWalk& walk, int64_t itemsize) {
 }  // namespace
 
 bool try_permute(Bindings bindings) {
-  const CopyWalk& walk = bindings.back().as<MapArgs>().walk;
+  const MapWalk& walk = bindings.back().as<MapArgs>().walk;
   if (walk.rank < 2 || walk.count < min_tiles * max_tile ||
-      bindings[0].dtype != bindings[1].dtype ||
       !reads_are_scattered(walk, size_of(bindings[0].dtype)))
     return false;
   const PerAxis tile = choose_tile(walk);

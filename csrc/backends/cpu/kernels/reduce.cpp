@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "backends/cpu/kernels/families.h"
 #include "backends/cpu/kernels/reducers.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
@@ -12,7 +11,7 @@ namespace {
 // so the bits don't depend on the threads.
 constexpr int64_t wanted_tasks = 64;
 constexpr int64_t min_columns = 8;
-constexpr int64_t min_row_length = 16;
+constexpr int64_t min_reduced_row = 16;
 constexpr int64_t min_column_length = 32;
 
 // A core gets more from memory through several distant streams than through one.
@@ -216,7 +215,7 @@ bool goes_by_columns(const ReduceArgs& args, const Functions& functions) {
   }
   return kept.size.value >= min_columns &&
          (std::abs(kept.strides[0]) < std::abs(reduced.strides[0]) ||
-          reduced.size.value < min_row_length);
+          reduced.size.value < min_reduced_row);
 }
 
 void run_reduction(Bindings bindings, const Functions& functions) {

@@ -1,6 +1,5 @@
 #include "args/rope.h"
 
-#include "backends/cpu/kernels/families.h"
 #include "backends/cpu/kernels/indices.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {

@@ -157,20 +157,10 @@ inline Ints lane_numbers() {
   return numbers;
 }
 
-// For the end of an array, where count < lanes. Nothing past it is touched.
+// The ends of arrays, where count < lanes, and nothing past them may be touched. Without masks that
+// is many instructions, which would take most of the build's time if they were inlined.
 template <typename T>
-Floats load_some(const T* source, int64_t count, Floats padding = Floats{}) {
-  // ASan does not see AVX2's masked loads.
-#if defined(__AVX2__) && !defined(TINSMITH_SANITIZED)
-  if constexpr (std::is_same_v<T, float>) {
-#ifdef __AVX512F__
-    return _mm512_mask_loadu_ps(padding, static_cast<__mmask16>((1U << count) - 1), source);
-#else
-    const Ints wanted = lane_numbers() < static_cast<int32_t>(count);
-    return wanted ? _mm256_maskload_ps(source, as<__m256i>(wanted)) : padding;
-#endif
-  }
-#endif
+[[gnu::noinline]] Floats load_one_by_one(const T* source, int64_t count, Floats padding) {
   T some[lanes] = {};
   for (int64_t i = 0; i < lanes; ++i) {
     if (i < count) some[i] = source[i];
@@ -179,12 +169,49 @@ Floats load_some(const T* source, int64_t count, Floats padding = Floats{}) {
 }
 
 template <typename T>
-void store_some(T* target, int64_t count, Floats x) {
+[[gnu::noinline]] void store_one_by_one(T* target, int64_t count, Floats x) {
   T all[lanes];
   store(all, x);
   for (int64_t i = 0; i < lanes; ++i) {
     if (i < count) target[i] = all[i];
   }
+}
+
+// ASan does not see AVX2's masked loads.
+template <typename T>
+Floats load_some(const T* source, int64_t count, Floats padding = Floats{}) {
+#if defined(__AVX512F__) && !defined(TINSMITH_SANITIZED)
+  const auto wanted = static_cast<__mmask16>((1U << count) - 1);
+  if constexpr (std::is_same_v<T, float>) {
+    return _mm512_mask_loadu_ps(padding, wanted, source);
+  } else {
+    T some[lanes];
+    store_bits(some, _mm256_maskz_loadu_epi16(wanted, source));
+    return _mm512_mask_mov_ps(padding, wanted, load(some));
+  }
+#elif defined(__AVX2__) && !defined(TINSMITH_SANITIZED)
+  if constexpr (std::is_same_v<T, float>) {
+    const Ints wanted = lane_numbers() < static_cast<int32_t>(count);
+    return wanted ? _mm256_maskload_ps(source, as<__m256i>(wanted)) : padding;
+  }
+#endif
+  return load_one_by_one(source, count, padding);
+}
+
+template <typename T>
+void store_some(T* target, int64_t count, Floats x) {
+#if defined(__AVX512F__) && !defined(TINSMITH_SANITIZED)
+  const auto wanted = static_cast<__mmask16>((1U << count) - 1);
+  if constexpr (std::is_same_v<T, float>) return _mm512_mask_storeu_ps(target, wanted, x);
+  T all[lanes];
+  store(all, x);
+  return _mm256_mask_storeu_epi16(target, wanted, load_bits<__m256i>(all));
+#elif defined(__AVX2__) && !defined(TINSMITH_SANITIZED)
+  if constexpr (std::is_same_v<T, float>)
+    return _mm256_maskstore_ps(target, as<__m256i>(lane_numbers() < static_cast<int32_t>(count)),
+                               x);
+#endif
+  store_one_by_one(target, count, x);
 }
 
 // target[i] = function(sources[i]...), a vector at a time. `target` may be one of the sources.

@@ -40,7 +40,7 @@ inline Floats at_most(Floats x, float high) {
 #endif
 }
 
-inline Floats magnitude_of(Floats x) { return as<Floats>(as<Words>(x) & 0x7fffffff); }
+inline Floats fabs(Floats x) { return as<Floats>(as<Words>(x) & 0x7fffffff); }
 inline Floats flip_sign(Floats x, Words by) { return as<Floats>(as<Words>(x) ^ (by & 0x80000000)); }
 inline Floats power_of_two(Ints exponent) { return as<Floats>((as<Words>(exponent) + 127) << 23); }
 
@@ -90,7 +90,7 @@ inline Floats sqrt(Floats x) {
 }
 
 [[gnu::always_inline]] inline Floats tanh(Floats x) {
-  const Floats size = magnitude_of(x);
+  const Floats size = fabs(x);
   const Floats near =
       size +
       size * x * x * polynomial(x * x, 0.0172676835F, -0.0530584343F, 0.133260742F, -0.333331525F);
@@ -106,7 +106,7 @@ Floats sine_or_cosine(Floats x) {
   constexpr double pi_high = 0x1.921fb54p+1;
   constexpr double pi_low = 0x1.10b4611a62633p-29;
   constexpr float phase = IS_COSINE ? 0.5F : 0.0F;
-  const Floats size = magnitude_of(x);
+  const Floats size = fabs(x);
   const Floats shifted = (size * std::numbers::inv_pi_v<float> + phase) + rounder;
   const Doubles turns = __builtin_convertvector(shifted - rounder - phase, Doubles);
   const Floats r = __builtin_convertvector(
@@ -122,5 +122,24 @@ Floats sine_or_cosine(Floats x) {
   }
   return result;
 }
+
+// The rest of what shaders/lib/elementwise.h is written in.
+using Real = Floats;
+template <typename T>
+using Truth = decltype(T{} < T{});
+
+template <typename T>
+bool is_nan(T) {
+  return false;
+}
+
+[[gnu::always_inline]] inline Floats exp_decaying(Floats x) { return exp_nonpositive(x); }
+
+namespace precise {
+using TINSMITH_ISA::exp, TINSMITH_ISA::log, TINSMITH_ISA::sqrt, TINSMITH_ISA::tanh;
+inline Floats rsqrt(Floats x) { return 1.0F / sqrt(x); }
+inline Floats sin(Floats x) { return sine_or_cosine<false>(x); }
+inline Floats cos(Floats x) { return sine_or_cosine<true>(x); }
+}  // namespace precise
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -4,6 +4,7 @@
 
 #include "classes.h"
 #include "core/errors.h"
+#include "core/pipelines/embedded.h"
 #include "msl/entries.h"
 #include "msl/preprocessor.h"
 
@@ -57,6 +58,12 @@ DoubleKernel* compile_kernel(const tinsmith::ShaderSource& shader) {
   return kernel;
 }
 
+bool is_built_in(const std::string& source) {
+  return std::ranges::any_of(tinsmith::shader_files(), [&](const tinsmith::EmbeddedFile& file) {
+    return source.starts_with(tinsmith::text("#line 1 \"", file.path, "\"\n"));
+  });
+}
+
 void check_options(MTLCompileOptions* options, const std::string& instance) {
   const NSUInteger version = options.languageVersion;
   const NSUInteger newest =
@@ -87,7 +94,8 @@ id<MTLLibrary> compile_library(const std::string& source, MTLCompileOptions* opt
 
   const std::string body = source.substr(0, last);
   DoubleLibrary* library = [DoubleLibrary new];
-  if (!ending.empty()) library->kernels[instance.str(1)] = compile_kernel({body, instance.str(2)});
+  if (!ending.empty())
+    library->kernels[instance.str(1)] = compile_kernel({body, instance.str(2), is_built_in(body)});
   const tinsmith::msl::Unit unit(tinsmith::msl::preprocess(body, {}));
   for (const tinsmith::msl::Entry& entry : find_entries(unit)) {
     if (!entry.is_generic()) library->kernels[entry.name] = compile_kernel({body, entry.name});

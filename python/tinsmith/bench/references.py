@@ -1,0 +1,315 @@
+"""What each op should give. Its row drives the op suite, the property tests, selftest and bench.
+
+A reference is the op in float64 NumPy. One that gives a pair gives the result, and the size at
+which its rounding errors arise; a size of NaN leaves that element unchecked.
+"""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import tinsmith as ts
+
+from .._numpy import Array
+from .case import Equivalent, Input, Shape
+
+FLOATS = ["float32", "float16", "bfloat16"]
+INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
+NUMBERS = [*INTEGERS, *FLOATS]
+ARITHMETIC = ["bool", *NUMBERS]
+ALL_DTYPES = [*ARITHMETIC, "float64"]
+
+Pair = tuple[Any, Any]
+
+
+class Row(NamedTuple):
+    reference: Callable[..., Any]
+    dtypes: Sequence[str]
+    steps: float
+    """The tolerance, in steps of float32. With 0, the result is exact or correctly rounded."""
+    torch: Equivalent | None = None
+    sample: Callable[[int, int], Sequence[Input | Shape]] | None = None
+    """Operands, for a number of rows and columns. An element-wise op needs none, nor does one that
+    has cases of its own in table.py."""
+    options: Mapping[str, Any] = {}
+
+    def expected(self, *operands: Any, **options: Any) -> Pair:
+        """The result, and the size of its errors if that is not its own."""
+        found = self.reference(*map(exact, operands), **{**self.options, **options})
+        return found if isinstance(found, tuple) else (found, None)
+
+    def result(self, *operands: Any, **options: Any) -> Any:
+        return self.expected(*operands, **options)[0]
+
+
+def op_of(name: str) -> Callable[..., Any]:
+    """A row's op. What follows a dash names its options."""
+    op = getattr(ts, name.partition("-")[0])
+    return partial(op, **ROWS[name].options) if ROWS[name].options else op
+
+
+def arity_of(name: str) -> int:
+    parameters = inspect.signature(getattr(ts, name.partition("-")[0])).parameters.values()
+    return sum("Operand" in each.annotation for each in parameters)
+
+
+def exact(values: Any) -> Any:
+    """Floats as float64; integers and booleans as they are."""
+    array = values.numpy() if isinstance(values, ts.Tensor) else np.asarray(values)
+    return array.astype(np.float64, copy=False) if "float" in array.dtype.name else array
+
+
+# Far below zero, a gate is x * e^y, which magnifies the rounding of y by y itself. Past float32's
+# range, e^y is zero.
+TINY = 2.0**-100
+
+
+def sigmoid(x: Array) -> Any:
+    return 1 / (1 + np.exp(-x))
+
+
+def swiglu(gate: Array, up: Any = 1.0) -> Pair:
+    gated = gate * sigmoid(gate)
+    # An infinite `up` makes NaN of a gate that has underflowed.
+    is_lost = np.isinf(up) & (abs(gated) < TINY) & (gate != 0)
+    return gated * up, np.where(is_lost, np.nan, (abs(gated) + TINY) * abs(up))
+
+
+def gelu(x: Array, approximate: str = "none") -> Pair:
+    if approximate == "tanh":
+        logit = 2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
+        gated = x * sigmoid(logit)
+        return gated, abs(gated) * (1 - np.minimum(logit, 0)) + TINY
+    gated = x * np.vectorize(math.erfc, [float])(-x / math.sqrt(2)) / 2
+    return gated, abs(gated) * (2 + np.minimum(x, 0) ** 2 / 8) + TINY
+
+
+def reduce(name: str, x: Array, axis: Any, keepdims: bool = False) -> Any:
+    if not name.startswith("arg") or not isinstance(axis, tuple):
+        return np.asarray(getattr(np, name)(exact(x), axis=axis, keepdims=keepdims))
+    last = np.moveaxis(exact(x), axis, range(-len(axis), 0))
+    count = math.prod(x.shape[each] for each in axis)
+    found = getattr(np, name)(last.reshape(*last.shape[: x.ndim - len(axis)], count), axis=-1)
+    return np.expand_dims(found, axis) if keepdims else np.asarray(found)
+
+
+def log_softmax(x: Array, axis: int = -1) -> Pair:
+    shifted = x - x.max(axis, keepdims=True)
+    logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+    return logs, 1 + abs(logs)
+
+
+def softmax(x: Array, axis: int = -1) -> Pair:
+    weights = np.exp(log_softmax(x, axis)[0])
+    # e^y magnifies the rounding of y by y itself.
+    return weights, weights * (2 + np.minimum(x.max(axis, keepdims=True) - x, 1e3) / 2)
+
+
+def rms_norm(x: Array, weight: Any = 1.0, eps: float = 1e-5) -> Any:
+    return x / np.sqrt((x**2).mean(-1, keepdims=True) + eps) * exact(weight)
+
+
+def layer_norm(x: Array, weight: Any = 1.0, bias: Any = 0.0, eps: float = 1e-5) -> Pair:
+    unit, weight, bias = (
+        rms_norm(x - x.mean(-1, keepdims=True), eps=eps),
+        exact(weight),
+        exact(bias),
+    )
+    return unit * weight + bias, (abs(unit) + 1) * abs(weight) + abs(bias)
+
+
+def rope(
+    x: Array,
+    cos: Array,
+    sin: Array,
+    interleaved: bool = False,
+    layout: str = "bhtd",
+    positions: Any = None,
+) -> Pair:
+    x = x if layout == "bhtd" else x.swapaxes(1, 2)
+    batches, _, tokens, _ = x.shape
+    pairs = cos.shape[-1]
+    rows = np.broadcast_to(np.arange(tokens) if positions is None else positions, (batches, tokens))
+    cos, sin = (
+        np.broadcast_to(table, (batches, *table.shape[-2:]))[np.arange(batches)[:, None], rows][
+            :, None
+        ]
+        for table in (cos, sin)
+    )
+    first = slice(0, 2 * pairs, 2) if interleaved else slice(0, pairs)
+    second = slice(1, 2 * pairs, 2) if interleaved else slice(pairs, 2 * pairs)
+    a, b, result, scale = x[..., first], x[..., second], x.copy(), np.zeros_like(x)
+    result[..., first], result[..., second] = a * cos - b * sin, a * sin + b * cos
+    scale[..., first] = scale[..., second] = (abs(a) + abs(b)) * (abs(cos) + abs(sin))
+    return (result, scale) if layout == "bhtd" else (result.swapaxes(1, 2), scale.swapaxes(1, 2))
+
+
+def addmm(c: Any, a: Array, b: Array, alpha: float = 1.0, beta: float = 1.0) -> Pair:
+    added = beta * c if beta else 0.0
+    return added + alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b)) + abs(added)
+
+
+def attention(
+    q: Array,
+    k: Array,
+    v: Array,
+    mask: Any = None,
+    causal: bool = False,
+    scale: float | None = None,
+    kv_length: Any = None,
+) -> Pair:
+    k, v = (np.repeat(t, q.shape[1] // k.shape[1], 1) for t in (k, v))
+    key = np.arange(k.shape[2])
+    length = np.reshape(len(key) if kv_length is None else kv_length, (-1, 1, 1, 1))
+    k, v = (np.where(key[:, None] < length, t, 0) for t in (k, v))
+    scale = q.shape[-1] ** -0.5 if scale is None else scale
+    scores = q @ k.swapaxes(2, 3) * scale
+    if mask is not None:
+        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + exact(mask)
+    seen = length - np.arange(q.shape[2])[::-1, None] if causal else length
+    scores = np.where(key < seen, scores, -np.inf)
+    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
+    weights /= np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+    # An error in a score is a relative error in its weight.
+    score_size = abs(q) @ abs(k).swapaxes(2, 3) * abs(scale)
+    return weights @ v, np.where(weights > 0, weights * (1 + score_size), 0) @ abs(v)
+
+
+# These three give what `dst` becomes.
+def put(dst: Array, indices: Array, src: Array, axis: int = 0) -> Array:
+    dst = dst.copy()
+    dst[(slice(None),) * (axis % dst.ndim) + (indices,)] = src
+    return dst
+
+
+def put_along_axis(dst: Array, indices: Array, src: Array, axis: int) -> Array:
+    dst = dst.copy()
+    np.put_along_axis(dst, indices, src, axis)
+    return dst
+
+
+def copy_nd(src: Array, dst: Array, shape: Shape, src_strides: Shape, dst_strides: Shape) -> Array:
+    places = np.indices(shape).reshape(len(shape), -1).T
+    return put(dst.ravel(), places @ dst_strides, src.ravel()[places @ src_strides]).reshape(
+        dst.shape
+    )
+
+
+def _matrix(rows: int, columns: int) -> list[Shape]:
+    return [(rows, columns)]
+
+
+def _positive(count: int) -> Callable[[int, int], list[Input]]:
+    return lambda *shape: [Input(shape, mean=4, deviation=0.4)] * count
+
+
+def _order(*shape: int) -> Input:
+    return Input(shape, values="permutation")
+
+
+def _reduction(name: str, steps: float, torch: str | None = None, sample: Any = None) -> Row:
+    peer = torch and (lambda _, x: getattr(x, torch)(1))
+    return Row(
+        partial(reduce, name), ARITHMETIC, steps, peer, sample, {"axis": 1} if sample else {}
+    )
+
+
+ELEMENTWISE = {
+    "negative": Row(np.negative, NUMBERS, 0, "negative"),
+    "abs": Row(np.abs, ARITHMETIC, 0, "abs"),
+    "relu": Row(lambda x: np.maximum(x, 0), NUMBERS, 0, "relu"),
+    "exp": Row(np.exp, ARITHMETIC, 4, "exp"),
+    "log": Row(np.log, ARITHMETIC, 4, "log", _positive(1)),
+    "sqrt": Row(np.sqrt, ARITHMETIC, 4, "sqrt", _positive(1)),
+    "rsqrt": Row(lambda x: 1 / np.sqrt(x), ARITHMETIC, 4, "rsqrt", _positive(1)),
+    "sin": Row(np.sin, ARITHMETIC, 4, "sin"),
+    "cos": Row(np.cos, ARITHMETIC, 4, "cos"),
+    "tanh": Row(np.tanh, ARITHMETIC, 4, "tanh"),
+    "sigmoid": Row(sigmoid, ARITHMETIC, 4, "sigmoid"),
+    "silu": Row(swiglu, FLOATS, 4, "nn.functional.silu"),
+    "gelu-erf": Row(gelu, FLOATS, 4, "nn.functional.gelu"),
+    "gelu-tanh": Row(
+        gelu,
+        FLOATS,
+        4,
+        lambda torch, x: torch.nn.functional.gelu(x, approximate="tanh"),
+        options={"approximate": "tanh"},
+    ),
+    "swiglu": Row(swiglu, FLOATS, 4, lambda torch, x, up: torch.nn.functional.silu(x) * up),
+    "add": Row(np.add, ARITHMETIC, 0, "add"),
+    "subtract": Row(np.subtract, NUMBERS, 0, "subtract"),
+    "multiply": Row(np.multiply, ARITHMETIC, 0, "multiply"),
+    "divide": Row(np.divide, ARITHMETIC, 4, "divide", _positive(2)),
+    "maximum": Row(np.maximum, ARITHMETIC, 0, "maximum"),
+    "minimum": Row(np.minimum, ARITHMETIC, 0, "minimum"),
+    "clip": Row(lambda x, low, high: np.minimum(np.maximum(x, low), high), ARITHMETIC, 0, "clamp"),
+    "equal": Row(np.equal, ARITHMETIC, 0, "eq"),
+    "not_equal": Row(np.not_equal, ARITHMETIC, 0, "ne"),
+    "less": Row(np.less, ARITHMETIC, 0, "lt"),
+    "less_equal": Row(np.less_equal, ARITHMETIC, 0, "le"),
+    "greater": Row(np.greater, ARITHMETIC, 0, "gt"),
+    "greater_equal": Row(np.greater_equal, ARITHMETIC, 0, "ge"),
+    "logical_not": Row(np.logical_not, ["bool"], 0, "logical_not"),
+    "logical_and": Row(np.logical_and, ["bool"], 0, "logical_and"),
+    "logical_or": Row(np.logical_or, ["bool"], 0, "logical_or"),
+    "logical_xor": Row(np.logical_xor, ["bool"], 0, "logical_xor"),
+}
+
+ROWS = ELEMENTWISE | {
+    "where": Row(np.where, ALL_DTYPES, 0),
+    "copy": Row(np.copy, ALL_DTYPES, 0),
+    "concat": Row(lambda *parts, axis: np.concatenate(parts, axis), ALL_DTYPES, 0),
+    "copy_nd": Row(
+        copy_nd,
+        ALL_DTYPES,
+        0,
+        None,
+        lambda *shape: [shape, shape],
+        {"shape": (3, 5), "src_strides": (5, 1), "dst_strides": (1, 3)},
+    ),
+    "take": Row(partial(np.take, axis=0), ALL_DTYPES, 0),
+    "put": Row(
+        put,
+        ALL_DTYPES,
+        0,
+        lambda _, x, i, src: x.index_copy(0, i, src),
+        lambda m, n: [(m, n), _order(m), (m, n)],
+    ),
+    "take_along_axis": Row(
+        np.take_along_axis,
+        ALL_DTYPES,
+        0,
+        lambda torch, x, i: torch.take_along_dim(x, i, 1),
+        lambda m, n: [(m, n), _order(1, n)],
+        {"axis": 1},
+    ),
+    "put_along_axis": Row(
+        put_along_axis,
+        ALL_DTYPES,
+        0,
+        None,
+        lambda m, n: [(m, n), _order(1, n), (m, n)],
+        {"axis": 1},
+    ),
+    "sum": _reduction("sum", 4),
+    "prod": _reduction("prod", 4, "prod", lambda rows, _: [(rows, 5)]),
+    "mean": _reduction("mean", 4, "mean", _positive(1)),
+    "min": _reduction("min", 0, "amin", _matrix),
+    "max": _reduction("max", 0),
+    "argmin": _reduction("argmin", 0, "argmin", _matrix),
+    "argmax": _reduction("argmax", 0),
+    "softmax": Row(softmax, FLOATS, 4),
+    "log_softmax": Row(log_softmax, FLOATS, 4, lambda _, x: x.log_softmax(-1), _matrix),
+    "rms_norm": Row(rms_norm, FLOATS, 4),
+    "layer_norm": Row(layer_norm, FLOATS, 4),
+    "rope": Row(rope, FLOATS, 1),
+    "matmul": Row(partial(addmm, 0.0), ARITHMETIC, 4),
+    "addmm": Row(addmm, NUMBERS, 4),
+    "attention": Row(attention, FLOATS, 4),
+}

@@ -1,0 +1,193 @@
+// The formula of each element-wise op, for the shaders, the CPU kernels and @ts.kernel alike.
+//
+// A functor takes compute types, on which `Real` and a `T` that is no integer stand for a float in
+// MSL, and for a vector of floats on the CPU. So it picks with ?: and not with `if`. It may use
+// what lib/values.h and the CPU's vector_math.h both supply; whoever includes this includes one.
+// @ts.kernel takes the paragraphs that it needs, so each holds one definition with no blank line.
+#pragma once
+
+struct Identity {
+  template <typename T>
+  static T apply(T x) {
+    return x;
+  }
+};
+
+struct Negative {
+  static Real apply(Real x) { return -x; }
+  template <typename T>
+  static T apply(T x) {
+    return T(Wrapping<T>(0) - Wrapping<T>(x));
+  }
+};
+
+struct Abs {
+  static Real apply(Real x) { return fabs(x); }
+  template <typename T>
+  static T apply(T x) {
+    return x < T(0) ? Negative::apply(x) : x;
+  }
+};
+
+struct Relu {
+  template <typename T>
+  static T apply(T x) {
+    return x < T{} ? T{} : x;
+  }
+};
+
+struct LogicalNot {
+  static bool apply(bool x) { return !x; }
+};
+
+struct Exp {
+  static Real apply(Real x) { return precise::exp(x); }
+};
+
+struct Log {
+  static Real apply(Real x) { return precise::log(x); }
+};
+
+struct Sqrt {
+  static Real apply(Real x) { return precise::sqrt(x); }
+};
+
+struct Rsqrt {
+  static Real apply(Real x) { return precise::rsqrt(x); }
+};
+
+struct Sin {
+  static Real apply(Real x) { return precise::sin(x); }
+};
+
+struct Cos {
+  static Real apply(Real x) { return precise::cos(x); }
+};
+
+struct Tanh {
+  static Real apply(Real x) { return precise::tanh(x); }
+};
+
+struct Sigmoid {
+  static Real apply(Real x) { return 1.0f / (1.0f + precise::exp(-x)); }
+};
+
+struct Silu {
+  static Real apply(Real x) { return x / (1.0f + precise::exp(-x)); }
+};
+
+// P(Z > x) * exp(x^2 / 2) for a standard normal Z. A minimax fit over 0 <= x <= 14.5, past which
+// the tail is zero in float32; its relative error is 6.3e-8 before rounding.
+inline Real scaled_normal_tail(Real x) {
+  const Real t = 1.0f / (1.0f + 0.25f * x);
+  Real sum = 0.0251748841f * t - 0.150111079f;
+  sum = sum * t + 0.290470898f;
+  sum = sum * t - 0.199215785f;
+  sum = sum * t + 0.197136104f;
+  sum = sum * t + 0.0349407494f;
+  sum = sum * t + 0.103218123f;
+  sum = sum * t + 0.098593235f;
+  sum = sum * t + 0.0997928306f;
+  return sum * t;
+}
+
+// The lower tail is computed directly, so it keeps its relative accuracy.
+struct Gelu {
+  static Real apply(Real x) {
+    const Real tail = exp_decaying(-0.5f * x * x) * scaled_normal_tail(fabs(x));
+    return x * (x < 0.0f ? tail : 1.0f - tail);
+  }
+};
+
+// As x * sigmoid(logit), which has no cancellation below zero.
+struct GeluTanh {
+  static Real apply(Real x) {
+    const Real logit = 1.59576912f * (x + 0.044715f * x * x * x);
+    return x / (1.0f + precise::exp(-logit));
+  }
+};
+
+struct Add {
+  template <typename T>
+  static T apply(T x, T y) {
+    return T(Wrapping<T>(x) + Wrapping<T>(y));
+  }
+};
+
+struct Subtract {
+  template <typename T>
+  static T apply(T x, T y) {
+    return T(Wrapping<T>(x) - Wrapping<T>(y));
+  }
+};
+
+struct Multiply {
+  template <typename T>
+  static T apply(T x, T y) {
+    return T(Wrapping<T>(x) * Wrapping<T>(y));
+  }
+};
+
+struct Divide {
+  static Real apply(Real x, Real y) { return x / y; }
+};
+
+struct Swiglu {
+  static Real apply(Real gate, Real up) { return Silu::apply(gate) * up; }
+};
+
+struct Maximum {
+  template <typename T>
+  static T apply(T x, T y) {
+    return x > y || is_nan(x) ? x : y;
+  }
+};
+
+struct Minimum {
+  template <typename T>
+  static T apply(T x, T y) {
+    return x < y || is_nan(x) ? x : y;
+  }
+};
+
+struct Equal {
+  template <typename T>
+  static Truth<T> apply(T x, T y) {
+    return x == y;
+  }
+};
+
+struct NotEqual {
+  template <typename T>
+  static Truth<T> apply(T x, T y) {
+    return x != y;
+  }
+};
+
+struct Less {
+  template <typename T>
+  static Truth<T> apply(T x, T y) {
+    return x < y;
+  }
+};
+
+struct LessEqual {
+  template <typename T>
+  static Truth<T> apply(T x, T y) {
+    return x <= y;
+  }
+};
+
+struct Clip {
+  template <typename T>
+  static T apply(T x, T low, T high) {
+    return Minimum::apply(Maximum::apply(x, low), high);
+  }
+};
+
+struct Where {
+  template <typename T>
+  static T apply(bool condition, T x, T y) {
+    return condition ? x : y;
+  }
+};
