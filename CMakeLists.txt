@@ -31,18 +31,15 @@ target_compile_options(tinsmith_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TINSMITH_WERROR}>:-Werror>)
 
 # Joins sources into a few units, since each would spend most of its time on the same standard
-# headers. So the files of a unit must not reuse a private name. A source goes to the last of these
-# that is a folder in its path, or else to `ops`.
+# headers. So the files of a unit must not reuse a private name. The folders named here are a unit
+# each, and all else is one.
 function(tinsmith_unite_folders target)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)
-    cmake_path(RELATIVE_PATH source BASE_DIRECTORY "${PROJECT_SOURCE_DIR}" OUTPUT_VARIABLE path)
-    set(group ops)
-    foreach(folder IN ITEMS core msl backends cuda sim metal double)
-      if(path MATCHES "/${folder}/")
-        set(group ${folder})
-      endif()
-    endforeach()
+    set(group host)
+    if(source MATCHES "/csrc/(msl|backends/cuda|backends/sim)/")
+      cmake_path(GET CMAKE_MATCH_1 FILENAME group)
+    endif()
     set_source_files_properties("${source}" PROPERTIES UNITY_GROUP "${group}")
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
@@ -131,6 +128,7 @@ if(TINSMITH_PYTHON)
   file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
   nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
   tinsmith_unite_folders(_core)
+  tinsmith_unite_folders(nanobind-static)
   target_link_libraries(_core PRIVATE tinsmith tinsmith_options)
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$<IF:$<BOOL:${APPLE}>,@loader_path,$ORIGIN>/lib")
   if(APPLE)

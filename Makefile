@@ -22,8 +22,10 @@ ACTIONLINT := $(or $(shell command -v actionlint),\
 
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 DEV := $(CURDIR)/build/dev
+# Each core has a test process, so the references' own threads would only spin.
 PYTEST := $(IN_VENV) TINSMITH_TEST_CLANG="$(CLANG)" TINSMITH_TEST_BUILD="$(DEV)" \
-	TINSMITH_TEST_WHEELS="$(DEV)/wheels" pytest -n auto --maxprocesses 8
+	TINSMITH_TEST_WHEELS="$(DEV)/wheels" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+	pytest -n auto --maxprocesses 8 --dist worksteal --durations 10
 OP_SUITE := tests/ops
 FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_tensor \
 	python/test_foreign_arrays python/test_numpy) \
@@ -31,17 +33,23 @@ FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_te
 # Says what did not run, which is a failure in CI.
 skipped = echo "$(1)"; test -z "$$TINSMITH_TEST_REQUIRE_TOOLS"
 
-.PHONY: demo test test-metal test-sanitizers test-neon test-package quick lint format clean
+.PHONY: demo test test-devices test-metal test-programs test-sanitizers test-neon test-package \
+	quick lint format generate pin clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/tinsmith info
 	.venv-demo/bin/tinsmith bench
 
-test: .venv/installed
-	$(PYTEST) $(if $(ON_LINUX),--nvrtc) $(if $(CLANG),--msl-lint) $(PYTEST_FLAGS)
+test: test-devices
 	$(if $(CLANG),$(MAKE) test-metal,@$(call skipped,The MSL lint and test-metal did not run: they need Linux and clang 19.))
 	$(if $(ASAN),$(MAKE) test-sanitizers,@$(call skipped,test-sanitizers did not run: it needs clang's runtime.))
 	$(if $(QEMU),$(MAKE) test-neon,@$(call skipped,test-neon did not run: it needs qemu-user and C++ for arm64.))
+
+test-devices: .venv/installed
+	$(PYTEST) $(if $(ON_LINUX),--nvrtc) $(if $(CLANG),--msl-lint) $(PYTEST_FLAGS)
+
+test-programs: .venv/built
+	$(IN_VENV) cmake --build build/dev --target $(if $(ASAN),sanitized) $(if $(QEMU),neon)
 
 test-metal: .venv/installed
 	$(if $(CLANG),,$(error The Metal double needs Linux and clang; name one with CLANG=path))
@@ -49,27 +57,26 @@ test-metal: .venv/installed
 		$(PYTEST) --device metal --device metal-tight -k metal $(PYTEST_FLAGS)
 
 # Python never frees all that it has, so only the native programs look for leaks.
-test-sanitizers: .venv/installed
+test-sanitizers: .venv/installed test-programs
 	$(if $(ASAN),,$(error The sanitizers need Linux, and clang with its runtime))
-	$(IN_VENV) cmake --build build/dev --target sanitized
 	cp -R python/tinsmith build/dev/tests/sanitized
 	TINSMITH_TEST_SANITIZED="$(DEV)/tests/sanitized" PYTHONPATH="$(DEV)/tests/sanitized" \
 		LD_PRELOAD="$(ASAN) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
-		TINSMITH_DEVICE=cpu $(PYTEST) --device cpu -m 'not timed' \
+		TINSMITH_DEVICE=cpu $(PYTEST) --device cpu --sample -m 'not timed' \
 		tests/sanitized $(OP_SUITE) $(FRONT_SUITE) $(PYTEST_FLAGS)
 
-test-neon: .venv/installed
+test-neon: .venv/installed test-programs
 	$(if $(QEMU),,$(error This needs Linux, clang, qemu-user and the C++ library for arm64))
-	$(IN_VENV) cmake --build build/dev --target neon
 	LD_LIBRARY_PATH="$(DEV)/tests/backends/neon" $(PYTEST) --device cpu-neon $(OP_SUITE) $(PYTEST_FLAGS)
 
 test-package: .venv/installed
 	$(PYTEST) tests/project/test_packaging.py --from-source $(PYTEST_FLAGS)
 
 quick: .venv/installed
-	.venv/bin/pytest -q --device cpu -m 'not models' $(PYTEST_FLAGS)
+	.venv/bin/pytest -q --device cpu --sample -m 'not models' $(PYTEST_FLAGS)
 
 lint: .venv/installed $(filter build/%,$(ACTIONLINT))
+	.venv/bin/python scripts/generate.py --check
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -81,6 +88,13 @@ format: .venv/installed
 	.venv/bin/ruff check --fix-only
 	.venv/bin/ruff format
 	.venv/bin/clang-format -i $(NATIVE)
+
+# It needs only the formatters, so an existing environment is not built again first.
+generate: $(if $(wildcard .venv/installed),,.venv/installed)
+	.venv/bin/python scripts/generate.py
+
+pin: .venv/installed
+	PYTHONPATH=tests .venv/bin/python tests/project/test_public_surface.py
 
 clean:
 	rm -rf .venv .venv-demo build
@@ -98,13 +112,16 @@ build/actionlint/bin/actionlint:
 	touch $@
 
 # Not isolated, so that a rebuild compiles only what changed and clang-tidy finds the headers.
-.venv/installed: $(SOURCES) | .venv/bin/pip
+.venv/built: $(SOURCES) | .venv/bin/pip
 	.venv/bin/pip install -q scikit-build-core nanobind apache-tvm-ffi cmake ninja
 	rm -rf build/dev/wheels
 	$(IN_VENV) .venv/bin/pip wheel -q --no-build-isolation --no-deps --wheel-dir build/dev/wheels \
 		--config-settings build-dir=build/dev --config-settings cmake.define.TINSMITH_WERROR=ON \
 		--config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
 		--config-settings cmake.define.TINSMITH_METAL_DOUBLE=$(CLANG) .
+	touch $@
+
+.venv/installed: .venv/built
 	.venv/bin/pip install -q --force-reinstall --no-deps build/dev/wheels/*.whl
 	.venv/bin/pip install -q --no-compile \
 		"$$(echo build/dev/wheels/*.whl)[bench,coreml,examples,test,reference,lint$(CUDA_EXTRA)]"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -15,13 +16,16 @@ CLANG_TIDY = Path(sys.executable).parent / "clang-tidy"
 
 def is_ours(file: Path) -> bool:
     """CMake joins a folder's sources in a file of its own."""
-    return file.resolve().is_relative_to(SOURCES) or file.parent.name == "Unity"
+    sources = (
+        re.findall('#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [file]
+    )
+    return any(Path(source).resolve().is_relative_to(SOURCES) for source in sources)
 
 
 def main(build: Path) -> int:
     # The CPU kernels are built once for each instruction set. The last build stands for all.
     commands = {
-        command["file"]: command
+        re.sub(r"_(baseline|avx\w+)\.dir", "", command["file"]): command
         for command in json.loads((build / "compile_commands.json").read_text())
         if is_ours(Path(command["file"]))
     }
@@ -37,7 +41,7 @@ def main(build: Path) -> int:
                 print(done.stdout + done.stderr, flush=True)
             return done.returncode == 0
 
-        clean = sum(pool.map(is_clean, commands))
+        clean = sum(pool.map(is_clean, (command["file"] for command in commands.values())))
     print(f"clang-tidy: {clean} of {len(commands)} units are clean")
     return int(clean != len(commands))
 

@@ -1,6 +1,6 @@
 """Runs the op suite on each device, and on each under other limits and instruction sets."""
 
-import functools
+import os
 import re
 
 import pytest
@@ -60,7 +60,7 @@ def is_wanted(item):
 
 def pytest_collection_modifyitems(config, items):
     kept = list(filter(is_wanted, items))
-    if not config.getoption("all_pipelines"):
+    if not (config.getoption("all_pipelines") or config.getoption("examples")):
         kept = sampled(kept, config.getoption("sample"))
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
@@ -77,17 +77,27 @@ def pytest_runtest_call():
         raise
 
 
-@functools.cache
-def choices_of(entry):
-    """Each template argument of a pipeline, with its kernel and its place."""
-    kernel, *arguments = re.split("[<,>]", entry)
-    return {(kernel, *choice) for choice in enumerate(arguments or [""])}
-
-
 @pytest.fixture(scope="session")
-def compiled_for_cuda():
-    """A pipeline is passed over if NVRTC has seen each of its choices in another."""
-    return set()
+def is_new_to_nvrtc(tmp_path_factory):
+    """A pipeline is passed over if NVRTC has seen each of its choices in another, in any worker."""
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "nvrtc"
+    folder.mkdir(exist_ok=True)
+
+    asked = set()
+
+    def is_new(entry):
+        if entry in asked:
+            return False
+        asked.add(entry)
+        kernel, *arguments = re.split("[<,>]", entry)
+        marks = [folder / f"{kernel} {place} {value}" for place, value in enumerate(arguments)]
+        unseen = [mark for mark in marks if not mark.exists()]
+        for mark in unseen:
+            mark.touch()
+        return bool(unseen)
+
+    return is_new
 
 
 @pytest.fixture(scope="session")
@@ -102,7 +112,7 @@ def devices_to_lint(request):
 
 
 @pytest.fixture
-def device(request, compiled_for_cuda, devices_to_lint):
+def device(request, is_new_to_nvrtc, devices_to_lint):
     """The device of one variant, which is the default device during the test."""
     with applied(VARIANTS[request.param]) as chosen:
         devices_to_lint[chosen.kind] = chosen
@@ -110,8 +120,7 @@ def device(request, compiled_for_cuda, devices_to_lint):
         ts.synchronize()
     if request.param == "sim" and request.config.getoption("nvrtc"):
         for file, entry in _core.compiled_pipelines(chosen):
-            if not choices_of(entry) <= compiled_for_cuda:
-                compiled_for_cuda |= choices_of(entry)
+            if is_new_to_nvrtc(entry):
                 code = _core.compile_for_cuda(
                     _core.shader_source(file), entry, request.config.option.sm
                 )

@@ -135,7 +135,7 @@ void sources_that_cannot_be() {
   ts_library_release(library);
 }
 
-const ApiScenarios added({
+const ApiScenarios kernel_scenarios({
     SCENARIO(a_kernel_takes_each_kind_of_argument),
     SCENARIO(launches_that_cannot_be),
     SCENARIO(sources_that_cannot_be),

@@ -397,7 +397,7 @@ void objects_that_do_not_fit(const App& app) {
 
 #define APP_SCENARIO(name) {#name, in_an_app<name>}
 
-const ApiScenarios added({
+const ApiScenarios metal_scenarios({
     APP_SCENARIO(nothing_is_committed_and_scratch_is_reused),
     APP_SCENARIO(an_open_encoder_stays_open_and_in_order),
     APP_SCENARIO(memory_outlives_unretained_references),

@@ -315,7 +315,7 @@ void cuda_calls_need_a_cuda_device() {
   expect(releases == 1, "a release");
 }
 
-const ApiScenarios added({
+const ApiScenarios tensor_scenarios({
     SCENARIO(devices_and_streams),
     SCENARIO(each_thread_has_its_own_message),
     SCENARIO(making_and_reading),

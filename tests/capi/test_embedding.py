@@ -1,5 +1,6 @@
 """Every way to build a program against the library. tests/capi/ tests the C API itself."""
 
+import ctypes
 import json
 import os
 import re
@@ -10,10 +11,11 @@ from pathlib import Path
 import pytest
 
 import tinsmith as ts
-from support import run_python
+from support import each, run_python
 from support.installs import ROOT, STRICT, build_example, install, pkg_config, run
 from support.tools import clang, missing, openblas
 from tinsmith import _core, cli
+from tinsmith.bench.references import ELEMENTWISE, arity_of, op_of
 
 EXAMPLE = ROOT / "examples/c/softmax.c"
 SCORES = "0.090 0.245 0.665\n0.333 0.333 0.333\n"
@@ -185,9 +187,32 @@ def test_the_module_map_imports(prefix, tmp_path, file, module, function):
 def test_the_api_has_every_op_and_each_function_has_a_test():
     functions = declared_functions(*(path.name for path in (ROOT / "csrc/include").glob("*.h")))
     assert {f"ts_{name}" for name in dir(_core.ops) if name[0] != "_"} <= functions
-    files = [*(ROOT / "tests/capi").iterdir(), ROOT / "tests/backends/metal/test_metal_coreml.py"]
+    files = [
+        *(ROOT / "tests/capi").glob("*.[cm]*"),
+        ROOT / "tests/backends/metal/test_metal_coreml.py",
+    ]
     tests = "".join(path.read_text() for path in files)
-    assert functions <= set(re.findall(r"ts_\w+", tests))
+    assert functions - {f"ts_{name}" for name in ELEMENTWISE} <= set(re.findall(r"ts_\w+", tests))
+
+
+@each("name", [name for name in ELEMENTWISE if "-" not in name])
+def test_an_elementwise_function_gives_what_python_does(name):
+    api, pointer = ctypes.CDLL(_core.__file__), ctypes.c_void_p
+    device, stream, out = pointer(), pointer(), pointer()
+    values = [True, False] if ELEMENTWISE[name].dtypes == ["bool"] else [0.75, 1.5, 1.25]
+    operands = [pointer() for _ in values[: arity_of(name)]]
+    assert api.ts_device_open(b"cpu", ctypes.byref(device)) == 0
+    assert api.ts_device_stream(device, ctypes.byref(stream)) == 0
+    for value, operand in zip(values, operands, strict=False):
+        is_bool = isinstance(value, bool)
+        make = api.ts_scalar_bool if is_bool else api.ts_scalar_float
+        assert make(value if is_bool else ctypes.c_double(value), ctypes.byref(operand)) == 0
+    assert getattr(api, f"ts_{name}")(stream, *operands, ctypes.byref(out)) == 0
+    first = ts.asarray(values[0], device="cpu")
+    expected = op_of(name)(first, *values[1 : arity_of(name)]).numpy().tobytes()
+    got = ctypes.create_string_buffer(len(expected))
+    assert api.ts_tensor_read(stream, out, got, ctypes.c_size_t(len(got))) == 0
+    assert got.raw == expected
 
 
 @pytest.mark.devices("cuda")

@@ -71,17 +71,19 @@ def test_a_fault_planted_in_a_built_in_shader_is_found(device, monkeypatch):
 
 
 def test_the_suite_fails_on_a_finding():
-    test = f"{Path(__file__).parent}/test_shaders.py::test_these_calls_reach_every_built_in_kernel"
+    test = (
+        f"{Path(__file__).parent}/../ops/test_known_faults.py::test_a_table_longer_than_the_input"
+    )
     script = f"""
 import pytest
 source = ts._core.shader_source
 ts._core.shader_source = lambda file: source(file) + "\\ndouble planted();" * (file == "rope.metal")
-raise SystemExit(pytest.main([{test!r}, "--msl-lint", "-p", "no:cacheprovider"]))
+raise SystemExit(pytest.main([{test!r}, "--msl-lint", "--device=sim", "-p", "no:cacheprovider"]))
 """
     clang()  # Skips if there is none.
     done = run_python(script, check=False)
     assert done.returncode == 1
-    assert "1 passed" in done.stdout  # Here, no earlier test has made its pipelines for it.
+    assert "1 passed" in done.stdout
     assert re.search(r"rope.metal:\d+: 'double'.*wide-type", done.stdout)
 
 

@@ -99,13 +99,18 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     """
     x, long = ts.ones((40, 32), ts.bfloat16), ts.ones(70000, ts.bfloat16)
     heads, cache = x[None, None], long[:32000].reshape(1, 1, -1, 32)
-    ts.copy(x.T), x + x, x + x[0], x[[0]], ts.put(x, [0, 1], 1.0)
-    x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
-    ts.rope(heads, x[:, :16], x[:, :16]), x @ x.T, x[:, 0] @ x, long @ long
-    ts.attention(heads, heads, heads), ts.attention(heads[:, :, :1], cache, cache)
-    ts.attention(heads[:, :, :6], cache, cache), ts.copy(x.astype(ts.float32).T)
+    with ts.profile() as profile:
+        ts.copy(x.T), x + x, x + x[0], x[[0]], ts.put(x, [0, 1], 1.0)
+        x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
+        ts.rope(heads, x[:, :16], x[:, :16]), x @ x.T, x[:, 0] @ x, long @ long
+        ts.attention(heads, heads, heads), ts.attention(heads[:, :, :1], cache, cache)
+        ts.attention(heads[:, :, :6], cache, cache), ts.copy(x.astype(ts.float32).T)
+    # Other tests' pipelines don't count.
+    launched = {run.name for run in profile.kernels}
     reached = {
-        entry.partition("<")[0]: (file, entry) for file, entry in _core.compiled_pipelines(device)
+        entry.partition("<")[0]: (file, entry)
+        for file, entry in _core.compiled_pipelines(device)
+        if entry in launched
     }
     on_textures = {"texture_matmul_array", "texture_matmul_2d"}  # No op launches these.
     assert set(reached) == set(_core.built_in_kernels()) - on_textures

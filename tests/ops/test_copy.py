@@ -84,6 +84,7 @@ def test_copy_broadcasts(device, shape):
     assert_same(out.read(), np.broadcast_to(x.reshape(shape[-3:]), (3, 4, 5)))
 
 
+@pytest.mark.unsampled
 @each("dtype", ALL_DTYPES)
 @each("target", ALL_DTYPES[4:] + ALL_DTYPES[:4])
 def test_every_cast(device, dtype, target):

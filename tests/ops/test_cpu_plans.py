@@ -25,16 +25,26 @@ def test_streamed_copies_and_maps(device, shape, layout):
     assert_same(place(x.astype(np.float16)).astype(ts.float32), x.astype(np.float16).astype("f"))
 
 
-@each("layout", ["contiguous", "offset"])
-@each("shape", [(6300, 1021), (1_600_003, 4)])
+@pytest.mark.parametrize(
+    ("shape", "layout"), [((6200, 1029), "padded"), ((1_600_003, 4), "offset")]
+)
 def test_streamed_16_bit_floats(device, shape, layout):
-    x = random(shape, "bfloat16")
-    assert_same(run_op(ts.maximum, [x, x[0]], layout), np.maximum(x, x[0]))
+    x = random(shape, "uint16") >> 2
+    got = run_op(ts.maximum, [x.view(np.float16), x[0].view(np.float16)], layout)
+    assert np.array_equal(got.view(np.uint16), np.maximum(x, x[0]))
+    assert np.array_equal(
+        run_op(ts.negative, [x.view(np.float16)], layout).view(np.uint16), x | 0x8000
+    )
+
+
+def test_every_square_root_is_correctly_rounded(device):
+    x = np.arange(127 << 23, 129 << 23, dtype=np.uint32).view(np.float32)
+    assert np.array_equal(ts.sqrt(x).numpy(), np.sqrt(x))
 
 
 # Each width of piece that fills a row, each length that interleaves, and blocks that cut runs.
 @each("dtype", ["uint8", "float16", "float32", "int64"])
-@each("length", [2, 3, 4, 5, 9, 17, 33, 100, 255, 256])
+@each("length", [2, 3, 4, 8, 9, 17, 33, 100, 511, 512])
 def test_short_runs(device, dtype, length):
     x = random((3, 9001 // length, length), dtype)
     for layout in ("contiguous", "padded", "transposed", "reversed"):

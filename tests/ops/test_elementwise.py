@@ -57,6 +57,7 @@ def of_every_exponent():
     return x[np.abs(x) >= 2.0**-126]
 
 
+@pytest.mark.unsampled
 @pytest.mark.simulated(name=["abs", "divide", "greater", "clip"])
 @each("dtype", ARITHMETIC)
 @each("name", ELEMENTWISE)
@@ -197,6 +198,7 @@ def test_comparisons_with_integers_out_of_range(device):
             assert_same(getattr(ts, name)(bound, place(x)), getattr(np, name)(bound, x.astype(int)))
 
 
+@pytest.mark.simulated(dtype=["int64"])
 @each("dtype", ["bool", "uint8", "int32", "int64", "uint64"])
 def test_integers_are_compared_with_a_float_scalar_exactly(device, dtype):
     wanted = [0, 1, -1, -2, 255, 2**24 + 1, 1_700_000_000, 1_700_000_001, 2**53 + 1, 2**63 + 1]

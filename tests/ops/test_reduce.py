@@ -39,6 +39,7 @@ def test_regimes(device, dtype, name):
         check_reduce(name, values_for(name, shape, dtype), axis)
 
 
+@pytest.mark.unsampled
 @each("dtype", ARITHMETIC)
 @each("name", NAMES)
 def test_dtypes(device, dtype, name):

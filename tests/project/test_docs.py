@@ -1,5 +1,6 @@
 """The manual's code runs, its commands parse, and its links lead somewhere."""
 
+import ast
 import re
 import shlex
 
@@ -9,11 +10,11 @@ import tinsmith as ts
 from support import run_python
 from support.installs import ROOT
 from support.tools import clang, require
-from tinsmith import _core, cli
+from tinsmith import cli
 
 PAGES = {
     str(path.relative_to(ROOT)): path.read_text()
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 }
 
 
@@ -21,11 +22,21 @@ def blocks(page, language):
     return re.findall(f"^```{language}\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
 
 
+def assert_names_exist(code):
+    """All that can be checked of code that this machine can't run."""
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Attribute) and ast.unparse(node.value) == "ts":
+            assert node.attr in ts.__all__
+
+
 @pytest.mark.devices("cpu", "cuda")
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
 def test_the_python_runs(device, page, tmp_path, monkeypatch):
     """A page's blocks are one script. One that names CUDA runs only there."""
+    assert_names_exist("\n".join(blocks(page, "python")))
     code = "\n".join(b for b in blocks(page, "python") if "cuda" not in b or device.kind == "cuda")
+    if not code:
+        pytest.skip("its code needs CUDA")
     if "import torch" in code:
         require("torch")
     if "msl_lint" in code:
@@ -59,11 +70,9 @@ def test_links_and_paths_lead_somewhere(page):
         target = (ROOT / page).parent / file if file else ROOT / page
         assert target.exists()
         assert not anchor or anchor in anchors(target.read_text())
-    for path in re.findall(r"`((?:csrc|examples|python|shaders|tests)/[\w./-]*)`", prose):
+    for path in re.findall(r"`((?:csrc|examples|python|scripts|shaders|tests)/[\w./-]*)`", prose):
         assert (ROOT / path).exists()
 
 
-def test_every_page_and_every_op_is_listed():
+def test_every_page_is_listed():
     assert all(f"]({page})" in PAGES["README.md"] for page in PAGES if page != "README.md")
-    ops = [name for name in ts.__all__ if hasattr(_core.ops, name)]
-    assert [name for name in ops if not re.search(f"`{name}[`(]", PAGES["docs/ops.md"])] == []

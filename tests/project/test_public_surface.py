@@ -1,7 +1,6 @@
-"""Programs rely on these names, signatures and symbols, so a change to any must show.
+"""Programs rely on the names, signatures and symbols that were released, so none may go unsaid.
 
-`python tests/project/test_public_surface.py` writes the lists anew. Lines may be added to them, and a
-signature may gain an optional argument. Any other change breaks a released program.
+`make pin` adds today's to the pinned lists. It drops a line only if CHANGELOG.md names it.
 """
 
 import argparse
@@ -88,11 +87,75 @@ def c_surface():
 SURFACES = {"python": python_surface, "command-line": command_line_surface, "c": c_surface}
 
 
+def still_holds(pinned, line):
+    """A Python signature may gain arguments with defaults, if the old ones keep their places."""
+    if line == pinned:
+        return True
+    old, new = (re.fullmatch(r"(ts\.[\w.]+)\((.*)\)", each) for each in (pinned, line))
+    if not (old and new and old[1] == new[1]):
+        return False
+    (placed, named), (now_placed, now_named) = (
+        [re.findall(r"[^ ,][^,]*", part) for part in each[2].partition("*,")[::2]]
+        for each in (old, new)
+    )
+    added = {*now_placed, *now_named} - {*placed, *named}
+    return (
+        now_placed[: len(placed)] == placed
+        and {*named} <= {*now_named}
+        and all("=" in each for each in added)
+    )
+
+
+def name_in(line):
+    """As the changelog must spell it: `ts.softmax`, `bench --json`, `ts_softmax` or `TS_OK`."""
+    found = re.search(r"ts\.[\w.]+|ts_\w+(?=\(|\)\(|;$)|TS_\w+", line)
+    return found[0] if found else line
+
+
+def lost(pinned, current, changelog):
+    """The pinned lines that no longer hold, though the changelog's newest part does not say so."""
+    newest = changelog.split("\n## ")[1]
+    gone = [
+        old
+        for old in set(pinned) - set(current)
+        if not any(still_holds(old, new) for new in current)
+    ]
+    return sorted(line for line in gone if f"`{name_in(line)}`" not in newest)
+
+
+def pinned_lines(name):
+    return (PINNED / f"{name}.txt").read_text().splitlines()
+
+
+CHANGELOG = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8")
+
+
 @pytest.mark.parametrize("name", SURFACES)
-def test_nothing_has_changed(name):
-    assert SURFACES[name]() == (PINNED / f"{name}.txt").read_text().splitlines()
+def test_what_was_released_is_still_there(name):
+    assert pinned_lines(name)
+    assert lost(pinned_lines(name), SURFACES[name](), CHANGELOG) == []
+
+
+@pytest.mark.parametrize(
+    ("now", "breaks"),
+    [
+        ("ts.f(x, axis=0, more=1, *, also=2, out=None)", False),
+        ("ts.g(x, axis=0, *, out=None)", True),
+        ("ts.f(x, dim=0, *, out=None)", True),
+        ("ts.f(x, axis=1, *, out=None)", True),
+        ("ts.f(x, more=1, axis=0, *, out=None)", True),
+        ("ts.f(x, axis=0, *, needed, out=None)", True),
+        ("ts.f(x, axis=0)", True),
+    ],
+)
+def test_a_break_is_seen_unless_the_changelog_has_it(now, breaks):
+    pinned = ["ts.f(x, axis=0, *, out=None)"]
+    assert lost(pinned, [now], "\n## New\n\n## Old\n`ts.f`") == pinned * breaks
+    assert lost(pinned, [now], "\n## New\n`ts.f` is gone.") == []
 
 
 if __name__ == "__main__":
     for name, surface in SURFACES.items():
-        (PINNED / f"{name}.txt").write_text("".join(f"{line}\n" for line in surface()))
+        lines = surface()
+        lines += lost(pinned_lines(name), lines, CHANGELOG)
+        (PINNED / f"{name}.txt").write_text("".join(f"{line}\n" for line in lines))

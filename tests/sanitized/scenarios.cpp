@@ -8,18 +8,20 @@
 #include "core/streams/devices.h"
 #include "core/streams/profiler.h"
 #include "core/tensor/views.h"
+#include "dispatch/call.h"
 #include "graph/graph.h"
 #include "harness.h"
+#include "ops/map.h"
 
 namespace tinsmith::sanitized {
 namespace {
 
 constexpr int threads = 4;
-constexpr int64_t length = 7;
+constexpr int64_t elements = 7;
 // Several command buffers' worth.
 constexpr int steps = 120;
 
-Floats all(float value, int64_t count = length) {
+Floats all(float value, int64_t count = elements) {
   return Floats(static_cast<size_t>(count), value);
 }
 
@@ -45,17 +47,23 @@ void run_every_family(Device& device, int64_t rows, int64_t tokens) {
     const auto height = static_cast<float>(rows);
     expect(is_all(contiguous(turned), 1), "a transpose");
     expect(is_all(plus(slice(x, 1, 31, 32, -1), x), 2), "a sum with a reversed view");
-    expect(is_all(concat(halves, 1, nullptr), 1), "a concatenation");
-    const Dims rows = {0};
+    expect(is_all(concat(Op::concat, halves, 1, nullptr), 1), "a concatenation");
+    const Dims down = {0};
     expect(is_all(take(Op::take, x, indices, 0, nullptr), 1), "the last row");
-    expect(is_all(reduce(Op::sum, x, &rows, false, nullptr), height), "column sums");
+    expect(is_all(reduce(Op::sum, x, &down, false, nullptr), height), "column sums");
     expect(is_all(softmax(Op::softmax, x, 1, nullptr), 1.0F / 32), "an even softmax");
     expect(is_all(norm(Op::rms_norm, x, nullptr, nullptr, 0, nullptr), 1), "a norm of 1");
     expect(is_all(matmul(Op::matmul, turned, x, nullptr), height), "a product");
-    expect(is_all(attention(heads, heads, heads, {.causal = true}, nullptr), 1), "mean values");
-    expect(to_floats(rope(heads, cosines, cosines, {}, nullptr)).back() == 2, "a rotation");
+    expect(
+        is_all(attention(Op::attention, heads, heads, heads, nullptr, true, {}, nullptr, nullptr),
+               1),
+        "mean values");
+    expect(
+        to_floats(rope(Op::rope, heads, cosines, cosines, false, false, nullptr, nullptr)).back() ==
+            2,
+        "a rotation");
     const Tensor target = filled({2, 32}, 0);
-    put(target, indices, x, 0);
+    put(Op::put, target, indices, x, 0);
     expect(to_floats(target).back() == 1, "a put of duplicates");
   });
 }
@@ -84,7 +92,7 @@ void uploads_into_recycled_buffers() {
 void tensors_die_on_other_threads_while_the_cache_is_cleared() {
   std::mutex mutex;
   std::deque<std::pair<Tensor, float>> handed;
-  const Tensor one = ones({length});
+  const Tensor one = ones({elements});
   on_threads(threads, [&](int number) {
     for (int step = 0; step < steps; ++step) {
       const auto value = static_cast<float>(number * steps + step);
@@ -109,7 +117,7 @@ void wrapped_memory_outlives_its_work() {
     Tensor total = upload(all(0));
     for (int step = 0; step < steps; ++step) {
       auto* owner = new HostPage(1);
-      total = plus(total, wrap(owner->values.data() + step, length, [owner, &released] {
+      total = plus(total, wrap(owner->values.data() + step, elements, [owner, &released] {
                      expect(is_caller, "an owner to be released on a calling thread");
                      delete owner;
                      ++released;
@@ -123,7 +131,7 @@ void wrapped_memory_outlives_its_work() {
 }
 
 void a_failure_is_raised_on_one_thread() {
-  const Tensor one = ones({length});
+  const Tensor one = ones({elements});
   metal().stream().synchronize();
   metal_double::set("fail execution", 1);
   std::atomic<int> raised = 0;
@@ -136,7 +144,7 @@ void a_failure_is_raised_on_one_thread() {
 }
 
 void nil_unwinds_cleanly() {
-  const Tensor one = ones({length});
+  const Tensor one = ones({elements});
   for (const char* what : {"fail command buffer", "fail encoder"}) {
     metal().stream().synchronize();
     metal_double::set(what, 3);
@@ -153,15 +161,15 @@ void nil_unwinds_cleanly() {
 }
 
 void threads_share_a_graph_while_profiles_come_and_go() {
-  const Tensor one = ones({length});
+  const Tensor one = ones({elements});
   Graph graph(std::array{&one}, [&](const Graph::Tensors& x) {
     return Graph::Tensors{plus(plus(plus(x[0], one), one), x[0])};
   });
   on_threads(threads, [&](int number) {
     for (int step = 0; step < steps / 4; ++step) {
       if (number == 0 && step % 4 == 0) start_profile();
-      const Tensor x =
-          slice(upload(all(static_cast<float>(number), 2 * length)), 0, 0, length, 1 + step % 2);
+      const Tensor x = slice(upload(all(static_cast<float>(number), 2 * elements)), 0, 0, elements,
+                             1 + step % 2);
       expect(is_all(graph.replay(std::array{&x}).at(0), static_cast<float>(2 * number + 2)),
              "a replay");
       if (number == 0 && step % 4 == 0)
@@ -171,8 +179,8 @@ void threads_share_a_graph_while_profiles_come_and_go() {
 }
 
 void a_bad_index_is_raised_at_the_wait() {
-  const Tensor past_the_end = full({1}, Scalar::of_integer(length), DType::int32, metal());
-  take(Op::take, ones({length}), past_the_end, 0, nullptr);
+  const Tensor past_the_end = full({1}, Scalar::of_integer(elements), DType::int32, metal());
+  take(Op::take, ones({elements}), past_the_end, 0, nullptr);
   expect(raises(ErrorKind::index, [] { metal().stream().synchronize(); }), "an index error");
 }
 
@@ -183,12 +191,29 @@ void a_completion_handler_follows_its_work() {
          "the handler on the thread that ran the work");
 }
 
+void a_call_has_several_results() {
+  const Tensor x = upload({1, 2});
+  const Tensor y = upload({3, 4});
+  const auto swap_of = [&](const Tensor* first, const Tensor* second) {
+    Call call(Op::copy, std::array{first, second}, std::array{&x, &y});
+    const std::array targets = {&call.output(x.shape, x.dtype), &call.output(x.shape, x.dtype)};
+    const std::array sources = {&call.input(y, y.dtype), &call.input(x, x.dtype)};
+    for (size_t i = 0; i < 2; ++i) copy_into(*sources[i], *targets[i]);
+    return std::array{to_floats(call.finish(0)), to_floats(call.finish(1))};
+  };
+  expect(swap_of(nullptr, nullptr) == std::array{Floats{3, 4}, Floats{1, 2}}, "two new results");
+  expect(swap_of(&x, &y) == std::array{Floats{3, 4}, Floats{1, 2}}, "the inputs to be read first");
+  expect(swap_of(nullptr, &y) == std::array{Floats{1, 2}, Floats{3, 4}}, "one out of two");
+  expect(raises(ErrorKind::value, [&] { swap_of(&x, &x); }), "outs that overlap to be refused");
+}
+
 }  // namespace
 
 const Table& scenarios() {
   static const Table table = {
       SCENARIO(every_family_from_several_threads),
       SCENARIO(every_family_on_the_cpus_workers),
+      SCENARIO(a_call_has_several_results),
       SCENARIO(uploads_into_recycled_buffers),
       SCENARIO(tensors_die_on_other_threads_while_the_cache_is_cleared),
       SCENARIO(wrapped_memory_outlives_its_work),

@@ -12,12 +12,19 @@ def parameters_of(item):
     return item.callspec.params if hasattr(item, "callspec") else {}
 
 
+def is_of_an_op(item):
+    return "ops" in item.path.parts[-3:-1]
+
+
 def is_worth_its_compiles(item, device):
     parameters = parameters_of(item)
+    # test_known_faults.py reaches every kind of kernel. The double adds to `sim` only the host's
+    # code, which reports a bad index too.
+    needed = ["test_known_faults.py", "test_errors.py", *["test_index.py"] * (device == "metal")]
+    if device != "sim" and is_of_an_op(item) and item.path.name not in needed:
+        return False
     if device.endswith("-tight"):
-        # test_known_faults.py reaches every kind of kernel.
-        is_optional = item.path.parent.name == "ops" and item.path.name != "test_known_faults.py"
-        return not is_optional and parameters.get("dtype", "float32") == "float32"
+        return parameters.get("dtype", "float32") == "float32"
     marker = item.get_closest_marker("simulated")
     return not marker or all(parameters[name] in values for name, values in marker.kwargs.items())
 
@@ -40,8 +47,9 @@ def sampled(items, on_every_variant):
         compiles = is_simulated(device.removesuffix("-tight"))
         if compiles and not is_worth_its_compiles(item, device):
             continue
-        is_slow = compiles or device == "cpu-neon" or on_every_variant
-        if device and is_slow and "ops" in item.path.parts[-3:-1]:
+        is_slow = compiles or device.startswith("cpu-") or on_every_variant
+        is_slow = is_slow and (compiles or not item.get_closest_marker("unsampled"))
+        if device and is_slow and is_of_an_op(item):
             by_test[item.path, item.originalname, device].append(item)
         else:
             kept.add(item)

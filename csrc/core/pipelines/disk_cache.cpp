@@ -87,7 +87,7 @@ std::optional<std::string> load(const fs::path& path) {
   struct stat status{};
   if (fstat(descriptor, &status) == 0 && is_private(status) && status.st_size < max_entry_bytes) {
     entry.resize(static_cast<size_t>(status.st_size));
-    if (read(descriptor, entry.data(), entry.size()) != status.st_size) entry.clear();
+    if (::read(descriptor, entry.data(), entry.size()) != status.st_size) entry.clear();
   }
   close(descriptor);
   if (entry.size() <= digest_length) return std::nullopt;

@@ -70,6 +70,10 @@ SWEEPS = [
         [(4, 64, 224, 224)],
     ),
     Sweep("other", "copy-permuted-6d", [(256, 3, 14, 16, 14, 16)], [(64, 3, 14, 16, 14, 16)]),
+    Sweep("narrow", "add-row", [(2**25, 4)], [(1_000_000, 4)]),
+    Sweep("narrow", "equal-one-hot", [(2**24, 8)], [(1_000_000, 8)]),
+    Sweep("narrow", "copy-channels-last", [(256, 3, 224, 224)], [(1, 3, 64, 64), (1, 3, 224, 224)]),
+    Sweep("narrow", "take-vector", [(2**24,)], [(10_000,), (1_000_000,)]),
     Sweep("rest", " ".join(FROM_ROWS), [(8192, 4096)], [(2048, 4096)]),
 ]
 

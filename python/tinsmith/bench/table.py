@@ -190,12 +190,13 @@ def _concat(rows: int, columns: int) -> Case:
     )
 
 
+@_row("take-vector", LENGTH)
 @_row("take", MATRIX)
-def _take(rows: int, columns: int) -> Case:
+def _take(*shape: int) -> Case:
     return _case(
         "take",
-        [(rows, columns), Input((rows,), values="permutation")],
-        ".c,r->rc",
+        [shape, Input(shape[:1], values="permutation")],
+        ".c,r->rc" if shape[1:] else ".,r->r",
         numpy=lambda _, x, indices: x.take(indices, 0),
         torch=lambda _, x, indices: x.index_select(0, indices),
         onnx="y = Gather(a, b)",
@@ -231,6 +232,18 @@ def _add(*shape: int, axes: str, rotate: bool = True) -> Case:
         onnx="y = Add(a, b)",
         mlx="add",
         rotate=rotate,
+    )
+
+
+@_row("equal-one-hot", MATRIX)
+def _one_hot(rows: int, columns: int) -> Case:
+    return _case(
+        "equal",
+        [Input((rows, 1), values="permutation"), Input((columns,), values="permutation")],
+        "r.,.->r.",
+        numpy="equal",
+        onnx="y = Equal(a, b)",
+        mlx="equal",
     )
 
 

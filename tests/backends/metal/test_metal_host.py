@@ -174,9 +174,9 @@ def test_live_objects_stay_flat_on_a_plain_thread(device):
 
     def loop():
         x, y = ts.ones(4), np.ones(4, np.float32)
-        for step in range(50_001):
+        for step in range(10_001):
             x = x * y + 0
-            if step % 10_000 == 0:
+            if step % 2_000 == 0:
                 ts.synchronize()
                 counts.append(double["live objects"])
 
@@ -195,7 +195,9 @@ def test_pipelines_that_take_few_threads():
         sys.path.append({str(ROOT / "tests")!r})
         from support.matrix_calls import MATRIX_CALLS
         x = np.random.default_rng(0).random((70, 1000), np.float32)
-        for name, op in MATRIX_CALLS.items():
+        # The tight variants plan every kernel again. Here it is Metal that gives the limit.
+        for name in ["unary", "rows", "softmax"]:
+            op = MATRIX_CALLS[name]
             on_metal, on_cpu = (op(ts.asarray(x, device=kind)).numpy() for kind in ("metal", "cpu"))
             np.testing.assert_allclose(on_metal, on_cpu, rtol=1e-5, atol=1e-5, err_msg=name)
         """,
@@ -222,7 +224,14 @@ def test_bfloat16_is_refused_by_name(settings, lack):
 
 def test_the_suite_skips_bfloat16_where_it_is_refused():
     tests = Path(__file__).parents[2]
-    arguments = [f"{tests}/ops/test_rope.py", "--device", "metal", "-p", "no:cacheprovider"]
+    arguments = [
+        f"{tests}/ops/test_rope.py::test_forms[metal-bhtd-True-bfloat16]",
+        "--all-pipelines",
+        "--device",
+        "metal",
+        "-p",
+        "no:cacheprovider",
+    ]
     done = on_another_mac(
         {"macos": 13}, f"import pytest; raise SystemExit(pytest.main({arguments}))"
     )

@@ -6,23 +6,11 @@ from draws import Draw
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from support.variants import VARIANTS, is_simulated
+from support.variants import is_simulated
 
 
 def quick_examples(kind):
     return 1 if is_simulated(kind) else 12 if kind == "cpu" else 15
-
-
-def is_too_slow(item):
-    if "for_all" not in getattr(item, "fixturenames", ()) or item.config.getoption("examples"):
-        return False
-    variant = item.callspec.params["device"]
-    return is_simulated(VARIANTS[variant].device) and variant.endswith("-tight")
-
-
-def pytest_collection_modifyitems(config, items):
-    config.hook.pytest_deselected(items=list(filter(is_too_slow, items)))
-    items[:] = [item for item in items if not is_too_slow(item)]
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ template <typename T>
     for (int64_t i = 0; i < count; ++i) target[i] = source[i * stride];
   };
   if (target_stride != 1) {
+#pragma GCC unroll 4
     for (int64_t i = 0; i < count; ++i) target[i * target_stride] = source[i * source_stride];
   } else if (source_stride == 1) {
     std::memcpy(target, source, static_cast<size_t>(count) * sizeof(T));
@@ -161,6 +162,7 @@ void move_rows_as(T* target, int64_t target_stride, int64_t target_pitch, const 
     if (target_pitch == length && length == 2) return interleave<2>(target, source, stride, rows);
     if (target_pitch == length && length == 3) return interleave<3>(target, source, stride, rows);
     if (target_pitch == length && length == 4) return interleave<4>(target, source, stride, rows);
+    if (target_pitch == length && length == 8) return interleave<8>(target, source, stride, rows);
     if (length * size >= 16)
       return transpose_as(target, target_pitch, source, stride, length, rows);
   }

@@ -29,12 +29,11 @@ struct PlainLoop {
     // Streaming pays only from the loop that reads, so that reads and writes overlap.
     constexpr int64_t batch = 2 * cache_line / sizeof(Out);
     int64_t done = 0;
-    if constexpr (sizeof(Out) == sizeof(float)) {
-      for (; streams && done + batch <= count;
-           done += batch) {
+    if constexpr (sizeof(Out) == 2 || sizeof(Out) == 4) {
+      for (; streams && done + batch <= count; done += batch) {
         Out values[batch];
         fill(values, batch, (inputs + done)...);
-        for (int64_t i = 0; i < batch; i += lanes)
+        for (int64_t i = 0; i < batch; i += sizeof(Floats) / sizeof(Out))
           stream(out + done + i, load_bits<Floats>(values + i));
       }
     }
@@ -68,14 +67,14 @@ template <typename T>
 [[gnu::always_inline]] inline void store_group(const Line& line, int64_t first,
                                                const Group<Floats>& group) {
   T* target = reinterpret_cast<T*>(line.data) + first;
-  if (!line.streams) {
-    for (size_t i = 0; i < group_vectors; ++i) store(target + i * lanes, group[i]);
-    return;
+  using Stored = std::conditional_t<sizeof(T) == sizeof(float), Floats, Shorts>;
+  Group<Stored> stored;
+  for (size_t i = 0; i < group_vectors; ++i) store(reinterpret_cast<T*>(&stored[i]), group[i]);
+  if (line.streams) {
+    for (size_t i = 0; i < group_vectors; ++i) stream(target + i * lanes, stored[i]);
+  } else {
+    for (size_t i = 0; i < group_vectors; ++i) store_bits(target + i * lanes, stored[i]);
   }
-  T values[group_length];
-  for (size_t i = 0; i < group_vectors; ++i) store(values + i * lanes, group[i]);
-  for (size_t i = 0; i < group_length; i += sizeof(Floats) / sizeof(T))
-    stream(target + i, load_bits<Floats>(values + i));
 }
 
 [[gnu::always_inline]] inline void store_group(const Line& line, int64_t first,

@@ -4,7 +4,7 @@ namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
 
 // Runs shorter than this are gathered, many to a block.
-constexpr int64_t min_mapped_run = 256;
+constexpr int64_t min_mapped_run = 512;
 
 // Whether the operand's elements are evenly spaced across runs too.
 bool is_even(const MapWalk& walk, size_t operand) {

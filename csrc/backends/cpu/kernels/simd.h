@@ -76,6 +76,16 @@ inline void stream(void* target, Floats x) {
 #endif
 }
 
+inline void stream(void* target, Shorts x) {
+#if defined(__AVX512F__)
+  _mm256_stream_si256(static_cast<__m256i*>(target), as<__m256i>(x));
+#elif defined(__AVX2__)
+  _mm_stream_si128(static_cast<__m128i*>(target), as<__m128i>(x));
+#else
+  store_bits(target, x);
+#endif
+}
+
 inline int64_t bytes_to_cache_line(const void* address) {
   return static_cast<int64_t>(-reinterpret_cast<uintptr_t>(address) % cache_line);
 }

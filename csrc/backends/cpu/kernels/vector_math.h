@@ -85,6 +85,18 @@ inline Floats power_of_two(Ints exponent) { return as<Floats>((as<Words>(exponen
 }
 
 inline Floats sqrt(Floats x) {
+#ifdef __AVX512F__
+  // Markstein's iteration rounds as the instruction does, in a third of its time, as long as
+  // nothing underflows.
+  const auto bits = as<__m512i>(as<Words>(x) - as<uint32_t>(0x1p-100F));
+  if (_mm512_cmpge_epu32_mask(bits, _mm512_set1_epi32(200 << 23)) == 0) {
+    const Floats estimate = _mm512_maskz_rsqrt14_ps(0xffff, x);
+    const Floats error = _mm512_fnmadd_ps(x * estimate, 0.5F * estimate, splat(0.5F));
+    const Floats root = _mm512_fmadd_ps(x * estimate, error, x * estimate);
+    const Floats half_inverse = _mm512_fmadd_ps(0.5F * estimate, error, 0.5F * estimate);
+    return _mm512_fmadd_ps(_mm512_fnmadd_ps(root, root, x), half_inverse, root);
+  }
+#endif
   for (int lane = 0; lane < lanes; ++lane) x[lane] = __builtin_sqrtf(x[lane]);
   return x;
 }

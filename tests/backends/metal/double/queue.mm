@@ -19,7 +19,7 @@ using metal_double::validate;
 namespace {
 
 constexpr size_t max_unfinished = 64;
-constexpr NSUInteger max_inline_bytes = 4096;
+constexpr NSUInteger most_set_bytes = 4096;
 
 }  // namespace
 
@@ -103,7 +103,7 @@ constexpr NSUInteger max_inline_bytes = 4096;
 }
 
 - (void)setBytes:(const void*)bytes length:(NSUInteger)length atIndex:(NSUInteger)index {
-  validate(length <= max_inline_bytes, "setBytes takes at most 4 KB");
+  validate(length <= most_set_bytes, "setBytes takes at most 4 KB");
   const std::shared_ptr<std::byte> copy(static_cast<std::byte*>(std::malloc(length)), std::free);
   std::memcpy(copy.get(), bytes, length);
   [self bind:BoundBuffer{copy, 0, length} atIndex:index];
