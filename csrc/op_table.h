@@ -66,6 +66,7 @@ ELEMENTWISE(rsqrt, map, Rsqrt, to_float, plain, "`1 / sqrt(x)`.", x)
 ELEMENTWISE(sin, map, Sin, to_float, plain, "The sine, of radians.", x)
 ELEMENTWISE(cos, map, Cos, to_float, plain, "The cosine, of radians.", x)
 ELEMENTWISE(tanh, map, Tanh, to_float, plain, "The hyperbolic tangent.", x)
+ELEMENTWISE(erf, map, Erf, to_float, plain, "The error function.", x)
 ELEMENTWISE(sigmoid, map, Sigmoid, to_float, plain, "`1 / (1 + exp(-x))`.", x)
 ELEMENTWISE(silu, map, Silu, floats, plain, "`x * sigmoid(x)`.", x)
 ELEMENTWISE(gelu, gelu, Gelu, floats, own_c_function,

@@ -52,6 +52,9 @@ ts_status ts_cos(ts_stream* stream, const ts_tensor* x, ts_tensor** out) {
 ts_status ts_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out) {
   return run(Op::tanh, stream, {x}, out);
 }
+ts_status ts_erf(ts_stream* stream, const ts_tensor* x, ts_tensor** out) {
+  return run(Op::erf, stream, {x}, out);
+}
 ts_status ts_sigmoid(ts_stream* stream, const ts_tensor* x, ts_tensor** out) {
   return run(Op::sigmoid, stream, {x}, out);
 }

@@ -306,6 +306,8 @@ ts_status ts_sin(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 ts_status ts_cos(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* The hyperbolic tangent. */
 ts_status ts_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The error function. */
+ts_status ts_erf(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* `1 / (1 + exp(-x))`. */
 ts_status ts_sigmoid(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* `x * sigmoid(x)`. */

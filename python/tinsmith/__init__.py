@@ -170,10 +170,11 @@ __all__ = [
 # `make generate` writes from here.
 __all__ += [
     "abs", "add", "addmm", "argmax", "argmin", "attention", "clip", "concat", "copy", "copy_nd",
-    "cos", "divide", "equal", "exp", "gelu", "greater", "greater_equal", "layer_norm", "less",
-    "less_equal", "log", "log_softmax", "logical_and", "logical_not", "logical_or", "logical_xor",
-    "matmul", "max", "maximum", "mean", "min", "minimum", "multiply", "negative", "not_equal",
-    "prod", "put", "put_along_axis", "relu", "rms_norm", "rope", "rsqrt", "sigmoid", "silu", "sin",
-    "softmax", "sqrt", "subtract", "sum", "swiglu", "take", "take_along_axis", "tanh", "where",
+    "cos", "divide", "equal", "erf", "exp", "gelu", "greater", "greater_equal", "layer_norm",
+    "less", "less_equal", "log", "log_softmax", "logical_and", "logical_not", "logical_or",
+    "logical_xor", "matmul", "max", "maximum", "mean", "min", "minimum", "multiply", "negative",
+    "not_equal", "prod", "put", "put_along_axis", "relu", "rms_norm", "rope", "rsqrt", "sigmoid",
+    "silu", "sin", "softmax", "sqrt", "subtract", "sum", "swiglu", "take", "take_along_axis",
+    "tanh", "where",
 ]  # fmt: skip
 # It stops here.

@@ -127,6 +127,12 @@ def tanh(x: Operand, *, out: Out | None = None) -> Tensor:
 
 
 @op
+def erf(x: Operand, *, out: Out | None = None) -> Tensor:
+    """The error function."""
+    return run("erf", locals())
+
+
+@op
 def sigmoid(x: Operand, *, out: Out | None = None) -> Tensor:
     """`1 / (1 + exp(-x))`."""
     return run("sigmoid", locals())

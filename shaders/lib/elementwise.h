@@ -99,6 +99,17 @@ struct Gelu {
   }
 };
 
+// Near zero, where 1 - erfc would cancel, by its Taylor series.
+struct Erf {
+  static Real apply(Real x) {
+    const Real s = x * x;
+    const Real high = 1.0f / 216 + s * (-1.0f / 1320 + s * (1.0f / 9360 - s * (1.0f / 75600)));
+    const Real series = 1.0f + s * (-1.0f / 3 + s * (0.1f + s * (-1.0f / 42 + s * high)));
+    const Real far = 1.0f - 2.0f * exp_decaying(-s) * scaled_normal_tail(1.41421356f * fabs(x));
+    return s < 0.5625f ? 1.12837917f * series * x : (x < 0.0f ? -far : far);
+  }
+};
+
 // As x * sigmoid(logit), which has no cancellation below zero.
 struct GeluTanh {
   static Real apply(Real x) {

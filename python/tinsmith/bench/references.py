@@ -231,6 +231,7 @@ ELEMENTWISE = {
     "sin": Row(np.sin, ARITHMETIC, 4, "sin"),
     "cos": Row(np.cos, ARITHMETIC, 4, "cos"),
     "tanh": Row(np.tanh, ARITHMETIC, 4, "tanh"),
+    "erf": Row(np.vectorize(math.erf, [float]), ARITHMETIC, 4, "erf"),
     "sigmoid": Row(sigmoid, ARITHMETIC, 4, "sigmoid"),
     "silu": Row(swiglu, FLOATS, 4, "nn.functional.silu"),
     "gelu-erf": Row(gelu, FLOATS, 4, "nn.functional.gelu"),
