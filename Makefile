@@ -76,7 +76,7 @@ quick: .venv/installed
 	.venv/bin/pytest -q --device cpu --sample -m 'not models' $(PYTEST_FLAGS)
 
 lint: .venv/installed $(filter build/%,$(ACTIONLINT))
-	.venv/bin/python scripts/generate.py --check
+	.venv/bin/python scripts/write_ops.py --check
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
@@ -89,9 +89,9 @@ format: .venv/installed
 	.venv/bin/ruff format
 	.venv/bin/clang-format -i $(NATIVE)
 
-# It needs only the formatters, so an existing environment is not built again first.
+# It needs only clang-format, so an existing environment is not built again first.
 generate: $(if $(wildcard .venv/installed),,.venv/installed)
-	.venv/bin/python scripts/generate.py
+	.venv/bin/python scripts/write_ops.py
 
 pin: .venv/installed
 	PYTHONPATH=tests .venv/bin/python tests/project/test_public_surface.py

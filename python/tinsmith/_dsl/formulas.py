@@ -35,14 +35,6 @@ def erfc(x: float) -> float:
     return tail if x >= 0 else 2 - tail
 
 
-def erf(x: float) -> float:
-    if math.fabs(x) >= 0.5:
-        return 1 - erfc(x)
-    s = x * x
-    series = 1 + s * (-1 / 3 + s * (1 / 10 + s * (-1 / 42 + s * (1 / 216 - s / 1320))))
-    return 2 / math.sqrt(math.pi) * x * series
-
-
 def log1p(x: float) -> float:
     """The quotient makes up for the rounding of 1 + x."""
     rounded = 1.0 + x
@@ -75,7 +67,7 @@ _STAND_INS: dict[int, Callable[..., Any]] = {
     id(getattr(module, formula.__name__)): formula
     for module, formulas in (
         (ops, [clip, relu, where]),
-        (math, [erf, erfc, log1p, expm1, hypot, radians, degrees]),
+        (math, [erfc, log1p, expm1, hypot, radians, degrees]),
     )
     for formula in cast("list[Callable[..., Any]]", formulas)
 }

@@ -201,6 +201,7 @@ def _add_python() -> None:
         **{each: _of_two(each.__name__) for each in (math.atan2, math.copysign, math.fmod)},
         **{each: _of_one(each.__name__, BOOL) for each in (math.isfinite, math.isinf, math.isnan)},
         **{each: partial(_to_int, each.__name__) for each in (math.ceil, math.floor, math.trunc)},
+        math.erf: lambda body, x: _by_functor("erf", body, x),
         math.log: _log,
         math.pow: _of_two("pow"),
         abs: _abs,

@@ -132,9 +132,8 @@ def read_table() -> list[Family]:
 
 
 def wrapped(text: str, indent: str, width: int) -> str:
-    return "\n\n".join(textwrap.fill(part, width) for part in text.split("\n\n")).replace(
-        "\n", f"\n{indent}"
-    )
+    filled = "\n\n".join(textwrap.fill(part, width) for part in text.split("\n\n"))
+    return textwrap.indent(filled, indent).lstrip()
 
 
 def c_prototypes(families: list[Family]) -> Iterator[str]:
@@ -153,7 +152,7 @@ def c_prototypes(families: list[Family]) -> Iterator[str]:
 
 
 def c_functions(families: list[Family]) -> Iterator[str]:
-    yield f"// Part of ops.cpp. {NOTICE}"
+    yield f"// Part of ops.cpp. {NOTICE}\n// clang-format off"
     for op in (op for family in families for op in family.without("own_c_function")):
         names = [", ".join(re.findall(r"(\w+)(?:,|$)", each.in_c)) for each in op.parameters]
         given = ", ".join(f"{{{each}}}" if "," in each else each for each in names)
@@ -162,16 +161,14 @@ def c_functions(families: list[Family]) -> Iterator[str]:
 
 
 def python_functions(families: list[Family]) -> Iterator[str]:
-    yield f'"""The ops. {NOTICE}"""\n\nfrom __future__ import annotations\n'
-    yield "from collections.abc import Iterable, Sequence\nfrom typing import Literal\n"
-    yield "from ._core import Tensor\nfrom ._operands import Operand, Out, op, run"
-    for family in families:
-        for op in family.without("only_in_c"):
-            result = "Tensor" if op.has_out else "None"
-            yield f"@op\ndef {op.signature(is_typed=True)} -> {result}:"
-            summary = wrapped(op.summary, "    ", 90)
-            yield f'    """{summary}' + "\n    " * ("\n" in summary) + '"""'
-            yield f'    {"return " * op.has_out}run("{op.name}", locals())'
+    yield f'"""The ops. {NOTICE}"""\n\n# fmt: off\n# ruff: noqa: E501, I001'
+    yield "from __future__ import annotations\nfrom collections.abc import Iterable, Sequence"
+    yield "from typing import Literal\nfrom ._core import Tensor"
+    yield "from ._operands import Operand, Out, op, run"
+    for op in (op for family in families for op in family.without("only_in_c")):
+        yield f"\n@op\ndef {op.signature(is_typed=True)} -> {'Tensor' if op.has_out else None}:"
+        yield f'    """{wrapped(op.summary, "    ", 90)}"""'
+        yield f'    {"return " * op.has_out}run("{op.name}", locals())'
 
 
 def python_names(families: list[Family]) -> Iterator[str]:
@@ -198,10 +195,6 @@ WRITERS = {
     "python/tinsmith/__init__.py": python_names,
     "docs/reference.md": reference_page,
 }
-FORMATTERS = {
-    ".h": ["clang-format", "--assume-filename"],
-    ".py": ["ruff", "format", "--stdin-filename"],
-}
 
 
 def main(is_check: bool) -> int:
@@ -212,9 +205,8 @@ def main(is_check: bool) -> int:
         new = "".join(f"{line}\n" for line in writer(families))
         if region := REGION.search(old):
             new = old[: region.end(1)] + new + old[region.start(2) :]
-        if path.suffix in FORMATTERS:
-            tool, *flags = FORMATTERS[path.suffix]
-            command = [str(Path(sys.executable).with_name(tool)), *flags, str(path)]
+        if path.suffix == ".h":
+            command = [Path(sys.executable).with_name("clang-format"), f"--assume-filename={path}"]
             new = subprocess.check_output(command, input=new, encoding="utf-8")
         if new != old:
             stale.append(name)
