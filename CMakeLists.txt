@@ -20,12 +20,9 @@ if(TINSMITH_PYTHON)
 endif()
 include(GNUInstallDirs)
 
-include(cmake/dlpack.cmake)
-
 add_library(tinsmith_options INTERFACE)
 target_compile_features(tinsmith_options INTERFACE cxx_std_20)
 target_include_directories(tinsmith_options INTERFACE csrc csrc/include shaders)
-target_include_directories(tinsmith_options SYSTEM INTERFACE "${DLPACK_INCLUDE_DIR}")
 target_compile_definitions(tinsmith_options INTERFACE TINSMITH_VERSION="${PROJECT_VERSION}")
 target_compile_options(tinsmith_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TINSMITH_WERROR}>:-Werror>)

@@ -9,22 +9,31 @@
 namespace tinsmith::dlpack {
 namespace {
 
-DLDataType type_of(DType dtype) {
-  DLDataTypeCode code = traits(dtype).is_signed ? kDLInt : kDLUInt;
-  if (dtype == DType::boolean) code = kDLBool;
-  if (is_float(dtype)) code = dtype == DType::bfloat16 ? kDLBfloat : kDLFloat;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * size_of(dtype)), 1};
+enum TypeCode : uint8_t {
+  signed_integer = 0,
+  unsigned_integer = 1,
+  ieee_float = 2,
+  brain_float = 4,
+  complex = 5,
+  boolean = 6
+};
+
+TypeCode type_code(DType dtype) {
+  if (dtype == DType::boolean) return boolean;
+  if (is_float(dtype)) return dtype == DType::bfloat16 ? brain_float : ieee_float;
+  return traits(dtype).is_signed ? signed_integer : unsigned_integer;
 }
 
-DType dtype_of(DLDataType type) {
+DType dtype_of(const Description& described) {
   for (size_t code = 0; code < dtype_table.size(); ++code) {
     const auto dtype = static_cast<DType>(code);
-    const DLDataType own = type_of(dtype);
-    if (type.code == own.code && type.bits == own.bits && type.lanes == own.lanes) return dtype;
+    if (described.type_code == type_code(dtype) && described.type_bits == 8 * size_of(dtype) &&
+        described.type_lanes == 1)
+      return dtype;
   }
-  if (type.code == kDLComplex)
+  if (described.type_code == complex)
     fail(ErrorKind::type, "it is complex; pass its real part or its magnitude");
-  fail(ErrorKind::type, "DLPack's type ", type.code, " of ", type.bits,
+  fail(ErrorKind::type, "DLPack's type ", described.type_code, " of ", described.type_bits,
        " bits has no tinsmith dtype; cast it to float32 first");
 }
 
@@ -34,19 +43,21 @@ Managed* export_as(const Tensor& tensor) {
     Managed managed{};
     Tensor tensor;
   };
-  const DLDevice place = place_of(tensor.device());
+  const Place place = place_of(tensor.device());
   auto* made = new Export{{}, tensor};
-  made->managed.manager_ctx = made;
-  made->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
+  made->managed.context = made;
+  made->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
   // The offset goes in the pointer, as PyTorch and NumPy have it.
   const uintptr_t address = tensor.size() > 0 ? tensor.address() : 0;
-  made->managed.dl_tensor = {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-                             place,
-                             tensor.rank(),
-                             type_of(tensor.dtype),
-                             &made->tensor.shape[0],
-                             &made->tensor.strides[0],
-                             0};
+  made->managed.tensor = {reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+                          place,
+                          tensor.rank(),
+                          type_code(tensor.dtype),
+                          static_cast<uint8_t>(8 * tensor.itemsize()),
+                          1,
+                          &made->tensor.shape[0],
+                          &made->tensor.strides[0],
+                          0};
   return &made->managed;
 }
 
@@ -57,20 +68,20 @@ std::shared_ptr<Managed> own(Managed* managed) {
           }};
 }
 
-Tensor view_of(const DLTensor& described, const std::shared_ptr<void>& owner) {
+Tensor view_of(const Description& described, const std::shared_ptr<void>& owner) {
   Dims shape;
   Dims strides;
-  if (described.ndim < 0 || (described.ndim > 0 && described.shape == nullptr))
+  if (described.rank < 0 || (described.rank > 0 && described.shape == nullptr))
     fail(ErrorKind::value, "the DLPack tensor has a negative rank, or no shape");
-  for (int axis = 0; axis < described.ndim; ++axis) {
+  for (int axis = 0; axis < described.rank; ++axis) {
     shape.push_back(described.shape[axis]);
     if (described.strides != nullptr) strides.push_back(described.strides[axis]);
   }
-  const DType dtype = dtype_of(described.dtype);
+  const DType dtype = dtype_of(described);
   if (checked_bytes(shape, size_of(dtype)) > 0 && described.data == nullptr)
     fail(ErrorKind::value, "the DLPack tensor has elements, but no memory");
   if (described.strides == nullptr) strides = contiguous_strides(shape);
-  Device& device = device_at(described.device.device_type, described.device.device_id);
+  Device& device = device_at(described.place);
   std::byte* data = static_cast<std::byte*>(described.data) + described.byte_offset;
   const Memory first = {data, device.is_cpu() ? data : nullptr, reinterpret_cast<uintptr_t>(data)};
   Tensor tensor = borrow_tensor(device, first, shape, strides, dtype, [owner] {});
@@ -81,17 +92,17 @@ Tensor view_of(const DLTensor& described, const std::shared_ptr<void>& owner) {
 
 }  // namespace
 
-DLDevice place_of(const Device& device) {
+Place place_of(const Device& device) {
   if (device.kind() == DeviceKind::meta)
     fail(ErrorKind::buffer, "a tensor on the meta device has no memory to share");
-  return device.kind() == DeviceKind::cuda ? DLDevice{kDLCUDA, device.index()}
-                                           : DLDevice{kDLCPU, 0};
+  return device.kind() == DeviceKind::cuda ? Place{cuda, device.index()} : Place{cpu, 0};
 }
 
-Device& device_at(int32_t type, int32_t index) {
-  if (type == kDLCPU || type == kDLCUDAHost) return cpu_device();
-  if (type == kDLCUDA || type == kDLCUDAManaged) return open_device(text("cuda:", index));
-  fail(ErrorKind::buffer, "memory on DLPack's device type ", type,
+Device& device_at(Place place) {
+  if (place.type == cpu || place.type == cuda_host) return cpu_device();
+  if (place.type == cuda || place.type == cuda_managed)
+    return open_device(text("cuda:", place.index));
+  fail(ErrorKind::buffer, "memory on DLPack's device type ", int32_t{place.type},
        " can't be shared; move it to the CPU first");
 }
 
@@ -99,33 +110,32 @@ void hand_over(const Tensor& tensor, intptr_t stream) {
   Device& device = tensor.device();
   device.check_process();
   check_readable(*tensor.buffer);
-  if (place_of(device).device_type == kDLCPU && tensor.size() > 0) check_host_visible(tensor);
+  if (place_of(device).type == cpu && tensor.size() > 0) check_host_visible(tensor);
   device.lend(*tensor.buffer, stream);
 }
 
-DLManagedTensor* export_unversioned(const Tensor& tensor) {
+Unversioned* export_unversioned(const Tensor& tensor) {
   if (tensor.read_only)
     fail(ErrorKind::buffer,
          "a read-only tensor can be shared only with DLPack 1.0 or later; pass a copy");
-  return export_as<DLManagedTensor>(tensor);
+  return export_as<Unversioned>(tensor);
 }
 
-DLManagedTensorVersioned* export_versioned(const Tensor& tensor, bool copied) {
-  auto* managed = export_as<DLManagedTensorVersioned>(tensor);
-  managed->version = {1, 0};
-  managed->flags = (tensor.read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0) |
-                   (copied ? DLPACK_FLAG_BITMASK_IS_COPIED : 0);
+Versioned* export_versioned(const Tensor& tensor, bool copied) {
+  auto* managed = export_as<Versioned>(tensor);
+  managed->major = 1;
+  managed->flags = (tensor.read_only ? flag_read_only : 0) | (copied ? flag_copied : 0);
   return managed;
 }
 
-Tensor import_tensor(DLManagedTensor* managed) { return view_of(managed->dl_tensor, own(managed)); }
+Tensor import_tensor(Unversioned* managed) { return view_of(managed->tensor, own(managed)); }
 
-Tensor import_tensor(DLManagedTensorVersioned* managed) {
+Tensor import_tensor(Versioned* managed) {
   const auto owner = own(managed);
-  if (managed->version.major != 1)
-    fail(ErrorKind::buffer, "DLPack ", managed->version.major, " is not supported; 1 is");
-  Tensor tensor = view_of(managed->dl_tensor, owner);
-  tensor.read_only = (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0;
+  if (managed->major != 1)
+    fail(ErrorKind::buffer, "DLPack ", managed->major, " is not supported; 1 is");
+  Tensor tensor = view_of(managed->tensor, owner);
+  tensor.read_only = (managed->flags & flag_read_only) != 0;
   return tensor;
 }
 
