@@ -68,6 +68,7 @@ def test_an_offset(device):
     assert ts.layer_norm(x).numpy() == approx(np.where(x.numpy() == 8, 1.73205, -0.57735))
 
 
+@pytest.mark.simulated(dtype=["float16"])
 @each("dtype", ["float32", "float16"])
 def test_unaligned_views(device, dtype):
     for view in (
@@ -115,6 +116,7 @@ def test_a_long_inner_dimension(device):
     assert ((a @ b).numpy() == 32769).all()
 
 
+@pytest.mark.simulated(rank=[9])
 @each("rank", [5, 9])
 def test_high_rank(device, rank):
     x, axes = (

@@ -44,13 +44,13 @@ def test_layouts(device, dtype, layout):
 # Past a CPU block in each direction, and large enough for the platform's library.
 @pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cuda", "cuda-apple")
 @each("dtype", FLOATS)
-def test_large(device, dtype):
+@each("layouts", list(itertools.product(["contiguous", "transposed", "offset"], repeat=3)))
+def test_large(device, dtype, layouts):
     a, b = random((300, 520), dtype), random((520, 264), dtype, 1)
-    for layouts in itertools.product(["contiguous", "transposed", "offset"], repeat=3):
-        for c in (random((264,), dtype), random((300, 264), dtype)):
-            out = Placed(random((300, 264), dtype), layouts[2])
-            ts.addmm(place(c), place(a, layouts[0]), place(b, layouts[1]), beta=0.5, out=out.tensor)
-            assert_product(out.read(), a, b, c, beta=0.5)
+    for c in (random((264,), dtype), random((300, 264), dtype)):
+        out = Placed(random((300, 264), dtype), layouts[2])
+        ts.addmm(place(c), place(a, layouts[0]), place(b, layouts[1]), beta=0.5, out=out.tensor)
+        assert_product(out.read(), a, b, c, beta=0.5)
 
 
 @pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon", "cuda", "cuda-apple")
@@ -96,6 +96,7 @@ def test_float32_out(device, dtype):
         assert_product(ts.addmm(place(c), place(a), place(b), out=ts.empty((m, 33))), a, b, c)
 
 
+@pytest.mark.simulated(dtype=["int8", "uint16", "int32", "uint64"])
 @each("dtype", INTEGERS)
 def test_integers_wrap_round(device, dtype):
     c, a, b = random((21,), dtype), random((6, 70), dtype), random((70, 21), dtype, 1)

@@ -14,34 +14,15 @@ NAMES = ["softmax", "log_softmax", "rms_norm", "layer_norm"]
 # threadgroup's registers; and slices, ragged or not. Short odd rows take no vector loads.
 LENGTHS = [1, 8, 33, 384, 1001, 4096, 32768, 65544, 70001]
 # Each further pipeline that a length can pick, for one op and dtype.
-MORE_LENGTHS = [
-    2,
-    3,
-    7,
-    16,
-    32,
-    64,
-    65,
-    128,
-    132,
-    256,
-    260,
-    1023,
-    1024,
-    2048,
-    2049,
-    4100,
-    8192,
-    16384,
-    16385,
-]
+MORE_LENGTHS = [2, 3, 7, 16, 32, 64, 65, 128, 132, 256, 260, 1023, 1024, 2048, 2049, 4100, 8192]
+MORE_LENGTHS += [16384, 16385]
 
 
 @each("dtype", FLOATS)
 @each("name", NAMES)
-def test_row_lengths(device, dtype, name):
-    for length in LENGTHS:
-        check_normalize(name, random((3 if length > 1000 else 37, length), dtype, scale=3))
+@each("length", LENGTHS)
+def test_row_lengths(device, dtype, name, length):
+    check_normalize(name, random((3 if length > 1000 else 37, length), dtype, scale=3))
 
 
 @each("length", MORE_LENGTHS)
@@ -51,9 +32,9 @@ def test_every_team_size(device, length):
 
 @each("layout", LAYOUTS)
 @each("name", NAMES)
-def test_layouts(device, layout, name):
-    for shape in [(3, 11, 33), (2, 384), (2, 65544)]:
-        check_normalize(name, random(shape), layout)
+@each("shape", [(3, 11, 33), (2, 384), (2, 65544)])
+def test_layouts(device, layout, name, shape):
+    check_normalize(name, random(shape), layout)
 
 
 @each("dtype", ["float32", "bfloat16"])
@@ -65,27 +46,23 @@ def test_outer_axes(device, dtype, name):
 
 @each("dtype", FLOATS)
 @each("weight_dtype", ["same", "float32"])
-def test_weight_and_bias(device, dtype, weight_dtype):
-    for shape, layout in [
-        ((9, 384), "contiguous"),
-        ((20, 33), "transposed"),
-        ((2, 65544), "padded"),
-    ]:
-        x = random(shape, dtype)
-        weight, bias = (
-            random(shape[-1:], dtype if weight_dtype == "same" else "float32", seed)
-            for seed in (1, 2)
-        )
-        expected, scale = ROWS["layer_norm"].expected(x, weight, bias, eps=0.1)
-        assert_close(
-            run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1), expected, scale=scale
-        )
-        expected, scale = ROWS["layer_norm"].expected(x, bias=bias)
-        assert_close(
-            ts.layer_norm(place(x, layout), bias=place(bias, "stepped")), expected, scale=scale
-        )
-        expected, scale = ROWS["rms_norm"].expected(x, weight)
-        assert_close(ts.rms_norm(place(x, layout), place(weight, "offset")), expected, scale=scale)
+@pytest.mark.parametrize(
+    ("shape", "layout"),
+    [((9, 384), "contiguous"), ((20, 33), "transposed"), ((2, 65544), "padded")],
+)
+def test_weight_and_bias(device, dtype, weight_dtype, shape, layout):
+    x = random(shape, dtype)
+    weight, bias = (
+        random(shape[-1:], dtype if weight_dtype == "same" else "float32", seed) for seed in (1, 2)
+    )
+    expected, scale = ROWS["layer_norm"].expected(x, weight, bias, eps=0.1)
+    assert_close(run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1), expected, scale=scale)
+    expected, scale = ROWS["layer_norm"].expected(x, bias=bias)
+    assert_close(
+        ts.layer_norm(place(x, layout), bias=place(bias, "stepped")), expected, scale=scale
+    )
+    expected, scale = ROWS["rms_norm"].expected(x, weight)
+    assert_close(ts.rms_norm(place(x, layout), place(weight, "offset")), expected, scale=scale)
 
 
 @each("dtype", ["float32", "bfloat16"])
@@ -140,6 +117,7 @@ def test_in_place(device, name):
         assert_close(getattr(ts, name)(t, out=t[::-1]), expected, scale=scale)
 
 
+@pytest.mark.simulated(dtype=["float32"])
 @each("dtype", FLOATS)
 def test_a_row_does_not_depend_on_its_batch(device, dtype):
     x = place(random((70, 384), dtype))

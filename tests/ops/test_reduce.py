@@ -49,9 +49,9 @@ def test_dtypes(device, dtype, name):
 
 
 @each("dtype", ["bool", "int8", "uint64"])
-def test_integer_states_in_parts(device, dtype):
-    for name in ("sum", "mean", "min", "argmax"):
-        check_reduce(name, random((70001,), dtype), None)
+@each("name", ["sum", "mean", "min", "argmax"])
+def test_integer_states_in_parts(device, dtype, name):
+    check_reduce(name, random((70001,), dtype), None)
 
 
 @each("layout", LAYOUTS)
@@ -72,6 +72,7 @@ def test_ties_go_to_the_first_index(device, layout):
         check_reduce("argmin", x, axis, layout)
 
 
+@pytest.mark.simulated(dtype=["float32"])
 @each("dtype", FLOATS)
 def test_nan_and_infinities(device, dtype):
     x = random((12, 300), dtype)

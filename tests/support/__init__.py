@@ -101,7 +101,8 @@ def assert_same(actual, expected):
     actual = actual.numpy() if isinstance(actual, ts.Tensor) else actual
     expected = np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    np.testing.assert_array_equal(exact(actual), exact(expected))
+    if actual.tobytes() != expected.tobytes():
+        np.testing.assert_array_equal(exact(actual), exact(expected))
 
 
 def assert_close(actual, expected, steps=4, scale=None):

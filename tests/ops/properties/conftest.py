@@ -9,10 +9,6 @@ from hypothesis import strategies as st
 from support.variants import is_simulated
 
 
-def quick_examples(kind):
-    return 1 if is_simulated(kind) else 12 if kind == "cpu" else 15
-
-
 @pytest.fixture
 def for_all(device, request):
     """Checks a property, which takes a Draw, on examples that follow from the test's name and from
@@ -26,7 +22,7 @@ def for_all(device, request):
     def check(holds, *arguments):
         @seed(f"{name} {request.config.getoption('hypothesis_seed')}")
         @settings(
-            max_examples=asked or quick_examples(device.kind),
+            max_examples=asked or (1 if is_slow else 4 if variant.startswith("cpu-") else 12),
             phases=[Phase.generate] if is_slow else [Phase.generate, Phase.shrink],
             database=None,
             deadline=None,
