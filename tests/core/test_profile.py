@@ -5,6 +5,8 @@ import pytest
 
 import tinsmith as ts
 
+pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
+
 
 def test_each_kernel_has_a_name_a_grid_a_time_and_its_traffic(device):
     x, row, picks = ts.ones((8, 64)), ts.ones(64), ts.asarray([1, 2], dtype=ts.int32)

@@ -5,12 +5,18 @@ import gc
 import pickle
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 import tinsmith as ts
+from support.variants import VARIANTS
+
+pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
+# What is recorded follows from the plan, which limits and instruction sets change.
+under_every_plan = pytest.mark.devices(*VARIANTS)
 
 
 def normal(*shape, seed=0):
@@ -21,6 +27,7 @@ def counting(*shape):
     return ts.arange(np.prod(shape), dtype=ts.float32).reshape(shape)
 
 
+@under_every_plan
 def test_a_replay_gives_the_eager_bits_for_new_arguments(device):
     weight, gain = normal(24, 40, seed=1), normal(24, seed=2)
 
@@ -91,6 +98,7 @@ LAYOUTS = {
 }
 
 
+@under_every_plan
 @pytest.mark.parametrize("example", LAYOUTS)
 def test_arguments_may_have_another_layout_than_the_examples(device, example):
     reads = ts.capture(lambda x: (x[1:] + x[0], x[2]), LAYOUTS[example]())
@@ -160,6 +168,7 @@ def test_a_raw_view_needs_the_examples_strides(device):
         step(counting(4))
 
 
+@under_every_plan
 def test_writes_before_a_bad_index_are_kept(device):
     def fill_and_take(x, at):
         x[...] = 5
@@ -241,6 +250,7 @@ def test_a_capture_takes_no_memory_for_each_intermediate(device):
     assert ts.capture(hoard, x).arena_bytes == x.nbytes
 
 
+@under_every_plan
 @pytest.mark.parametrize("seed", range(4))
 def test_random_programs_keep_their_live_tensors_apart(device, seed):
     def program(x):
@@ -263,6 +273,7 @@ def test_random_programs_keep_their_live_tensors_apart(device, seed):
         assert_array_equal(replayed.numpy(), eager.numpy())
 
 
+@under_every_plan
 def test_large_products_follow_their_arguments(device):
     def product(c, a, b):
         return ts.addmm(c, a, b) @ b
@@ -294,6 +305,7 @@ def test_empty_and_meta_tensors(device):
     assert ts.capture(lambda x: x.T @ x, shaped)(shaped).shape == (3, 3)
 
 
+@under_every_plan
 def test_a_bad_index_is_reported_by_the_replay_that_meets_it(device):
     table = counting(4)
     step = ts.capture(lambda at: ts.take(table, at), ts.asarray([99]))
@@ -422,15 +434,10 @@ def test_only_the_capturing_thread_is_recorded(device):
 def test_threads_may_replay_one_graph_at_once(device):
     size = 200_000 if device.kind in ("cpu", "cuda") else 64
     step = ts.capture(lambda x: ((x + 1) * 2 - 2).max(), ts.ones(size))
-    results = {}
 
     def work(value):
         x = ts.full(size, float(value))
-        results[value] = {step(x).item() for _ in range(20)}
+        return {step(x).item() for _ in range(20)}
 
-    threads = [threading.Thread(target=work, args=(value,)) for value in range(4)]
-    for thread in threads:
-        thread.start()
-    for thread in threads:
-        thread.join()
-    assert results == {value: {2 * value} for value in range(4)}
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(work, range(4))) == [{2 * value} for value in range(4)]

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from support import run_python
-
 pytestmark = pytest.mark.devices("sim", "cuda")
 
-TWO_KERNELS = "assert (ts.exp([0.0]).item(), ts.negative([2.0]).item()) == (1, -2)\n"
+ONE_KERNEL = "assert ts.exp([0.0]).item() == 1\n"
+ANOTHER = "assert ts.negative([2.0]).item() == -2\n"
 GIB = 2**30
 
 
@@ -21,22 +20,15 @@ def folder(tmp_path):
 
 
 @pytest.fixture
-def run(device, folder):
+def run(in_child, folder):
     """Returns each entry's inode, which changes when the entry is made again."""
 
     def run(before="", root=folder.parent):
-        done = run_python(before + TWO_KERNELS, TINSMITH_DEVICE=device, TINSMITH_CACHE_DIR=root)
+        done = in_child(before + ONE_KERNEL, TINSMITH_CACHE_DIR=root)
         assert done.stderr == ""
         return {entry: entry.lstat().st_ino for entry in folder.glob("*")}
 
     return run
-
-
-def test_entries_are_private_versioned_and_reused(run, folder):
-    entries = run()
-    assert [entry.suffix for entry in entries] == [".v2", ".v2"]
-    assert all(path.stat().st_mode & 0o077 == 0 for path in [folder, *entries])
-    assert run() == entries
 
 
 def cut_and_flip(first, second):
@@ -58,14 +50,17 @@ def open_to_others_and_pipe(first, second):
     os.mkfifo(second, 0o600)
 
 
-@pytest.mark.parametrize("damage", [cut_and_flip, swap, open_to_others_and_pipe])
-def test_damaged_entries_are_made_again(run, damage):
-    entries = run()
-    damage(*entries)
-    damaged = {entry: entry.lstat().st_ino for entry in entries}
-    mended = run()
-    assert mended.keys() == entries.keys()
-    assert all(mended[entry] != damaged[entry] for entry in entries)
+def test_entries_are_private_versioned_reused_and_made_again_if_damaged(run, folder):
+    entries = run(ANOTHER)
+    assert [entry.suffix for entry in entries] == [".v2", ".v2"]
+    assert all(path.stat().st_mode & 0o077 == 0 for path in [folder, *entries])
+    assert run(ANOTHER) == entries
+    for damage in (cut_and_flip, swap, open_to_others_and_pipe):
+        damage(*entries)
+        damaged = {entry: entry.lstat().st_ino for entry in entries}
+        mended = run(ANOTHER)
+        assert mended.keys() == entries.keys(), damage
+        assert all(mended[entry] != damaged[entry] for entry in entries), damage
 
 
 def test_a_folder_that_others_can_write_to_is_not_used(run, folder):
@@ -115,15 +110,14 @@ else:
 resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
 """
     nvrtc = compile_for_cuda if request.config.getoption("nvrtc") else ""
-    assert len(run(limit + nvrtc + refused_until_there_is_room)) == 2
+    assert len(run(limit + nvrtc + refused_until_there_is_room)) == 1
 
 
-def test_processes_that_write_at_once(run, device, folder):
-    settings = {"TINSMITH_DEVICE": device, "TINSMITH_CACHE_DIR": folder.parent}
+def test_processes_that_write_at_once(run, in_child, folder):
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: run_python(TWO_KERNELS, **settings), range(4)))
+        list(pool.map(lambda _: in_child(ONE_KERNEL, TINSMITH_CACHE_DIR=folder.parent), range(4)))
     entries = run()
-    assert len(entries) == 2
+    assert len(entries) == 1
     assert run() == entries
 
 

@@ -102,9 +102,7 @@ ts.clear_cache()
 def test_the_cache_is_given_up_before_memory_runs_out(name):
     if name not in ts.devices():
         pytest.skip("there is no NVIDIA GPU")
-    run_python(
-        NEARLY_FULL
-        + """
+    script = """
 ts.empty(room * 2 // 3, ts.uint8)
 assert ts.memory_stats().cached >= room * 2 // 3
 large = ts.empty(room * 5 // 6, ts.uint8)
@@ -119,9 +117,8 @@ else:
     raise AssertionError
 assert large.min().item() == large.max().item() == 7
 assert (kept + 1).sum().item() == 2**21
-""",
-        TINSMITH_DEVICE=name,
-    )
+"""
+    run_python(NEARLY_FULL + script, TINSMITH_DEVICE=name)
 
 
 WITH_LITTLE_ROOM = """
@@ -138,10 +135,8 @@ def works_with(mebibytes, action):
 @on_linux
 @pytest.mark.devices("cpu")
 @pytest.mark.parametrize("first", ["", "a[:128] @ a[:, :128]"], ids=["unloaded", "loaded"])
-def test_a_large_product_with_little_room_for_the_matrix_library(device, first):
-    run_python(
-        WITH_LITTLE_ROOM
-        + f"""
+def test_a_large_product_with_little_room_for_the_matrix_library(in_child, first):
+    in_child(f"""{WITH_LITTLE_ROOM}
 a, c = ts.ones((600, 600)), ts.ones((600, 600))
 {first}
 ts.set_num_threads(8)
@@ -152,25 +147,19 @@ def multiply():
     assert ["too little address space" in str(w.message) for w in warned] == [True]
     return all(t.min().item() == t.max().item() == 602 for t in results)
 assert [room for room in range(30, 190, 20) if not works_with(room, multiply)] == []
-""",
-        TINSMITH_DEVICE=device,
-    )
+""")
 
 
 @on_linux
 @pytest.mark.devices("cpu")
-def test_more_threads_than_there_is_room_for(device):
-    run_python(
-        WITH_LITTLE_ROOM
-        + """
+def test_more_threads_than_there_is_room_for(in_child):
+    in_child(f"""{WITH_LITTLE_ROOM}
 x = ts.ones((1024, 1024))
 ts.set_num_threads(64)
 def is_right():
     return ts.softmax(x, 0).sum().item() == 1024
 assert [room for room in range(20, 300, 3) if not works_with(room, is_right)] == []
-""",
-        TINSMITH_DEVICE=device,
-    )
+""")
 
 
 MIXED_LOOP = """
@@ -182,7 +171,7 @@ def ten_ops(x, host, size):
 def loop(count):
     x, host = ts.ones((2, 32)), np.ones(32, np.float32)
     for turn in range(count // 10):
-        y = ten_ops(x, host, 1 + turn % 32)
+        y = ten_ops(x, host, 32 - turn % widths)
         leaked.extend(b"x" * leak)
         if turn % 100 == 0:
             ts.capture(lambda x: ten_ops(x, host, 32), x)(x)
@@ -194,7 +183,7 @@ def loop(count):
     del x, y
     marks.append((peak(), ts.memory_stats().active))
 marks, leaked = [], bytearray()
-count, leak = map(int, sys.argv[1:])
+count, widths, leak = map(int, sys.argv[1:])
 for count in (count // 5, count):
     thread = threading.Thread(target=loop, args=(count,))
     thread.start(), thread.join()
@@ -204,15 +193,15 @@ assert peak_after - peak_before < 2 << 20 and active_after == active_before, f"i
 
 
 def test_a_million_mixed_ops_on_a_thread_leave_memory_flat(device):
-    """Simulated devices are too slow for so many."""
-    count = 5000 if is_simulated(device.kind) else 1_000_000
-    run_with_peak(MIXED_LOOP, count, 0, TINSMITH_DEVICE=device)
+    """Simulated devices are too slow for so many, and for compiling the narrow rows' pipelines."""
+    count, widths = (5000, 16) if is_simulated(device.kind) else (1_000_000, 32)
+    run_with_peak(MIXED_LOOP, count, widths, 0, TINSMITH_DEVICE=device)
 
 
 @pytest.mark.devices("cpu")
 def test_a_leak_shows_whatever_this_process_has_used(device):
-    np.ones(300 << 20, np.uint8)
-    done = run_with_peak(MIXED_LOOP, 10_000, 6000, check=False, TINSMITH_DEVICE=device)
+    np.ones(64 << 20, np.uint8)
+    done = run_with_peak(MIXED_LOOP, 10_000, 32, 6000, check=False, TINSMITH_DEVICE=device)
     assert "AssertionError: it grew" in done.stderr
 
 

@@ -5,14 +5,13 @@ import multiprocessing
 import pytest
 
 import tinsmith as ts
-from support import assert_same, each, place, random, run_python
+from support import assert_same, each, place, random
 
 pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 
 
-def test_fork(device):
-    run_python(
-        """
+def test_fork(in_child):
+    in_child("""
         import os, pickle, warnings
         def on_cpu():
             return ts.ones(2**20, device="cpu").sum().item() == 2**20
@@ -34,15 +33,12 @@ def test_fork(device):
             raise SystemExit(not passed)
         assert os.wait()[1] == 0
         assert on_cpu() and x.sum().item() == 1000
-        """,
-        TINSMITH_DEVICE=device,
-    )
+    """)
 
 
 @pytest.mark.devices("cpu")
-def test_a_child_is_no_part_of_its_parent_s_profile(device):
-    run_python(
-        """
+def test_a_child_is_no_part_of_its_parent_s_profile(in_child):
+    in_child("""
         import os
         x = ts.ones(2)
         with ts.profile() as outer:
@@ -54,14 +50,11 @@ def test_a_child_is_no_part_of_its_parent_s_profile(device):
                 os._exit([run.op for run in inner.kernels] != ["subtract"])
             assert os.wait()[1] == 0
         assert [run.op for run in outer.kernels] == ["add"]
-        """,
-        TINSMITH_DEVICE=device,
-    )
+    """)
 
 
-def test_fork_while_other_threads_work(device):
-    run_python(
-        """
+def test_fork_while_other_threads_work(in_child):
+    in_child("""
         import os, signal, threading
         def on_cpu():
             x = ts.ones((256, 256), device="cpu")
@@ -79,9 +72,7 @@ def test_fork_while_other_threads_work(device):
                 signal.alarm(30)
                 os._exit(not (on_cpu() and translate()))
             assert os.waitpid(child, 0)[1] == 0
-        """,
-        TINSMITH_DEVICE=device,
-    )
+    """)
 
 
 def test_spawn_with_pickled_tensors(device):
@@ -95,9 +86,8 @@ def test_spawn_with_pickled_tensors(device):
 
 
 @pytest.mark.devices("cpu")
-def test_a_program_that_ignores_its_children_sees_the_compilers_errors(device):
-    run_python(
-        """
+def test_a_program_that_ignores_its_children_sees_the_compilers_errors(in_child):
+    in_child("""
         import signal
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         try:
@@ -105,9 +95,7 @@ def test_a_program_that_ignores_its_children_sees_the_compilers_errors(device):
         except ts.CompileError as error:
             raise SystemExit("missing" not in str(error))
         raise SystemExit("it compiled")
-        """,
-        TINSMITH_DEVICE=device,
-    )
+    """)
 
 
 EXIT = """
@@ -142,14 +130,14 @@ queued = [x + 1 for _ in range(5)]
 
 
 @each("work", [("wait", "BLAS"), ("capture", "callback")])
-def test_exit_with_work_under_way(device, work):
+def test_exit_with_work_under_way(in_child, work):
     for _ in range(3):
-        assert run_python(EXIT, *work, TINSMITH_DEVICE=device).stderr == ""
+        assert in_child(EXIT, *work).stderr == ""
 
 
 @pytest.mark.devices("sim", "cuda")
-def test_exit_during_a_compile_leaves_no_files(device, request, tmp_path):
+def test_exit_during_a_compile_leaves_no_files(in_child, request, tmp_path):
     work = ["compile", "NVRTC"] if request.config.getoption("nvrtc") else ["compile"]
     for _ in range(2):
-        assert run_python(EXIT, *work, TINSMITH_DEVICE=device, TMPDIR=tmp_path).stderr == ""
+        assert in_child(EXIT, *work, TMPDIR=tmp_path).stderr == ""
     assert not list(tmp_path.iterdir())

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import each, place, random
+from support import assert_same, each, place, random
 from support.matrix_calls import MATRIX_CALLS
 from support.variants import is_simulated
 
@@ -23,8 +23,10 @@ def test_each_thread_gets_its_own_sums(device):
         size = 1024 if number % 2 or is_simulated(device.kind) else 2**17
         return {ts.full(size, number).sum().item() / size for _ in range(200)}
 
-    with ThreadPoolExecutor(8) as pool:
-        assert list(pool.map(work, range(8))) == [{number} for number in range(8)]
+    # Each thread that finds a pipeline missing compiles it, and two are enough for that race.
+    for count in (2, 8):
+        with ThreadPoolExecutor(count) as pool:
+            assert list(pool.map(work, range(count))) == [{number} for number in range(count)]
 
 
 def test_threads_run_every_op_on_one_tensor(device):
@@ -44,11 +46,12 @@ def test_a_tensor_outlives_its_thread_and_needs_no_wait(device):
     def make(value):
         made.put((value, ts.asarray(np.full(size, value, np.float32)) + 1))
 
+    ts.ones(size) + 1  # Or each thread would compile it.
     for value in range(50):
         threading.Thread(target=make, args=(value,)).start()
     for _ in range(50):
         value, tensor = made.get(timeout=60)
-        assert set((tensor + 1).numpy()) == {value + 2}
+        assert_same(tensor + 1, np.full(size, value + 2, np.float32))
 
 
 def others_run_during(action):
