@@ -109,10 +109,6 @@ Dims to_dims(const char* op, const char* argument, nb::handle object) {
   return dims;
 }
 
-std::optional<Dims> to_optional_dims(const char* op, const char* argument, nb::handle object) {
-  return object.is_none() ? std::nullopt : std::optional(to_dims(op, argument, object));
-}
-
 Scalar to_scalar(const char* op, const char* argument, nb::handle object) {
   std::optional<Scalar> scalar = as_scalar(object);
   if (!scalar && nb::hasattr(object, "item")) scalar = as_scalar(object.attr("item")());

@@ -41,7 +41,6 @@ double to_real(const char* op, const char* argument, nb::handle object);
 bool to_flag(nb::handle object);
 // From an integer, or a sequence of them.
 Dims to_dims(const char* op, const char* argument, nb::handle object);
-std::optional<Dims> to_optional_dims(const char* op, const char* argument, nb::handle object);
 // From a Python or NumPy number.
 Scalar to_scalar(const char* op, const char* argument, nb::handle object);
 DType to_dtype(nb::handle object);

@@ -87,7 +87,8 @@ void bind_views(nb::class_<Tensor>& type) {
       .def(
           "squeeze",
           [](const Tensor& t, nb::handle axis) {
-            return to_python(squeeze(t, to_optional_dims("squeeze", "axis", axis)));
+            if (axis.is_none()) return to_python(squeeze(t, std::nullopt));
+            return to_python(squeeze(t, to_dims("squeeze", "axis", axis)));
           },
           "axis"_a = nb::none(), "A view without these axes of size 1, or without all such axes.")
       .def(

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -44,6 +45,14 @@ std::string text(const Parts&... parts) {
   std::string message;
   (append(message, parts), ...);
   return message;
+}
+
+// With commas between them.
+template <typename Items, typename Spell = std::identity>
+std::string joined(const Items& items, Spell spell = {}) {
+  std::string list;
+  for (const auto& item : items) list += text(list.empty() ? "" : ", ", std::invoke(spell, item));
+  return list;
 }
 
 template <typename... Parts>

@@ -9,15 +9,8 @@
 namespace tinsmith {
 namespace {
 
-bool has_strides_of(const Tensor& argument, const Tensor& parameter) {
-  for (int axis = 0; axis < argument.rank(); ++axis) {
-    if (argument.shape[axis] > 1 && argument.strides[axis] != parameter.strides[axis]) return false;
-  }
-  return true;
-}
-
 bool has_layout_of(const Tensor& argument, const Tensor& parameter) {
-  return has_strides_of(argument, parameter) &&
+  return same_strides(argument, parameter) &&
          (argument.address() - parameter.address()) % pack_bytes == 0;
 }
 
@@ -84,7 +77,7 @@ class Graph::Run {
         fail(ErrorKind::value, "the graph writes to argument ", i, ", but it ",
              given.read_only ? "is read-only" : "may repeat its elements");
       }
-      if (wanted.buffer->is_seen_raw && !has_strides_of(given, wanted)) {
+      if (wanted.buffer->is_seen_raw && !same_strides(given, wanted)) {
         fail(ErrorKind::value, "argument ", i, " of the graph has strides ", given.strides,
              ", but as_strided or copy_nd used it with ", wanted.strides);
       }
@@ -160,13 +153,8 @@ class Graph::Run {
   [[nodiscard]] Tensor stand_in(size_t argument) const {
     return view_in(graph_.parameters_[argument], places_[argument]);
   }
-  void copy_in(size_t argument) const { copy(argument, *arguments_[argument], stand_in(argument)); }
-  void copy_out(size_t argument) const {
-    copy(argument, stand_in(argument), *arguments_[argument]);
-  }
-  void copy(size_t argument, const Tensor& source, const Tensor& target) const {
-    copy_into(reached(argument, source), reached(argument, target));
-  }
+  void copy_in(size_t i) const { copy_into(reached(i, *arguments_[i]), reached(i, stand_in(i))); }
+  void copy_out(size_t i) const { copy_into(reached(i, stand_in(i)), reached(i, *arguments_[i])); }
   // All that the steps may touch of an argument, or of its stand-in.
   [[nodiscard]] Tensor reached(size_t argument, const Tensor& tensor) const {
     return graph_.parameters_[argument].buffer->is_seen_raw ? with_gaps(tensor) : tensor;
@@ -237,7 +225,7 @@ class Graph::Run {
     const Tensor& given = *arguments_[argument];
     const Tensor& parameter = graph_.parameters_[argument];
     Tensor result = view_in(view, places_[argument]);
-    if (has_strides_of(given, parameter)) {
+    if (same_strides(given, parameter)) {
       result = view_in(view, {given.buffer.get(), given.byte_offset - parameter.byte_offset});
     } else if (modes_[argument] == Mode::isolated) {
       copy_in(argument);

@@ -1,10 +1,8 @@
 #include "kernels/arguments.h"
 
 #include "core/errors.h"
-#include "core/streams/devices.h"
 #include "core/streams/recorder.h"
 #include "core/tensor/views.h"
-#include "dispatch/dtype_rules.h"
 #include "dispatch/transfer.h"
 #include "ops/map.h"
 

@@ -77,8 +77,7 @@ int64_t UserKernel::max_threads(Device& device) { return thread_limit(device, pi
 
 void UserKernel::check_counts(size_t arguments, size_t lengths) const {
   const auto listed = [&](const std::vector<size_t>& chosen) {
-    std::string names;
-    for (const size_t slot : chosen) names += text(names.empty() ? "" : ", ", slots()[slot].name);
+    const std::string names = joined(chosen, [&](size_t slot) { return slots()[slot].name; });
     return text(chosen.size(), names.empty() ? "" : text(" (", names, ")"));
   };
   if (arguments != argument_slots_.size()) {

@@ -1,6 +1,5 @@
 // To C++ all memory is alike, so `constant` becomes const, and the other spaces go. Only a
 // threadgroup variable needs more.
-#include "msl/entries.h"
 #include "msl/rewrites.h"
 
 namespace tinsmith::msl {

@@ -1,7 +1,5 @@
 #include "msl/edits.h"
 
-#include "msl/lexer.h"
-
 namespace tinsmith::msl {
 namespace {
 

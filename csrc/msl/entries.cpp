@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "msl/lexer.h"
-
 namespace tinsmith::msl {
 namespace {
 
@@ -60,9 +58,9 @@ bool is_named(const Entry& entry, const std::string& name) {
 }
 
 [[noreturn]] void fail_unknown(const std::vector<Entry>& entries, const std::string& name) {
-  std::string known;
-  for (const Entry& entry : std::span(entries).first(std::min(entries.size(), max_listed_names)))
-    known += text(known.empty() ? "" : ", ", entry.name, entry.is_generic() ? "<...>" : "");
+  std::string known =
+      joined(std::span(entries).first(std::min(entries.size(), max_listed_names)),
+             [](const Entry& each) { return each.name + (each.is_generic() ? "<...>" : ""); });
   if (entries.size() > max_listed_names)
     known += text(" and ", entries.size() - max_listed_names, " more");
   fail(ErrorKind::compile, "the source has no kernel '", name, "'; it has ",

@@ -1,16 +1,10 @@
-#include "msl/entry_point.h"
+#include "msl/rewrites.h"
 
 namespace tinsmith::msl {
 namespace {
 
 constexpr int default_max_threads = 1024;
 constexpr std::string_view max_threads_attribute = "max_total_threads_per_threadgroup";
-
-std::string joined(const std::vector<std::string>& items) {
-  std::string list;
-  for (const std::string& item : items) list += text(list.empty() ? "" : ", ", item);
-  return list;
-}
 
 std::string helper_of(const Parameter& parameter) {
   return text(parameter.position.empty() ? "msl_detail::Bound" : "msl_detail::Position",

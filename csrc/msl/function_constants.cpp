@@ -67,9 +67,8 @@ std::string initializer(const FunctionConstant& constant, const std::vector<Scal
     fail(ErrorKind::value, "the function constant '", constant.name, "' is of type ", constant.type,
          ", but got ", values.size(), " values");
   }
-  std::string list;
-  for (const Scalar& value : values)
-    list += text(list.empty() ? "" : ", ", literal(constant, type.element, value));
+  const std::string list =
+      joined(values, [&](const Scalar& value) { return literal(constant, type.element, value); });
   return values.size() == 1 ? text(" = static_cast<", constant.type, ">(", list, ")")
                             : text(" = ", constant.type, "(", list, ")");
 }

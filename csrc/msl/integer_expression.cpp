@@ -1,6 +1,5 @@
 #include "msl/integer_expression.h"
 
-#include <array>
 #include <charconv>
 
 namespace tinsmith::msl {
@@ -17,26 +16,13 @@ Integer truth(bool value) { return {value ? 1U : 0U}; }
 
 // Zero for what is no binary operator.
 int precedence(const Token& token) {
-  static constexpr std::array<std::pair<std::string_view, int>, 18> table = {{{"||", 1},
-                                                                              {"&&", 2},
-                                                                              {"|", 3},
-                                                                              {"^", 4},
-                                                                              {"&", 5},
-                                                                              {"==", 6},
-                                                                              {"!=", 6},
-                                                                              {"<", 7},
-                                                                              {">", 7},
-                                                                              {"<=", 7},
-                                                                              {">=", 7},
-                                                                              {"<<", 8},
-                                                                              {">>", 8},
-                                                                              {"+", 9},
-                                                                              {"-", 9},
-                                                                              {"*", 10},
-                                                                              {"/", 10},
-                                                                              {"%", 10}}};
-  for (const auto& [symbol, level] : table) {
-    if (token == symbol) return level;
+  static constexpr std::string_view loosest_first[][4] = {
+      {"||"},       {"&&"},     {"|"},          {"^"}, {"&"}, {"==", "!="}, {"<", ">", "<=", ">="},
+      {"<<", ">>"}, {"+", "-"}, {"*", "/", "%"}};
+  if (token.text.empty()) return 0;
+  for (size_t level = 0; level < std::size(loosest_first); ++level) {
+    if (std::ranges::count(loosest_first[level], token.text) > 0)
+      return static_cast<int>(level) + 1;
   }
   return 0;
 }

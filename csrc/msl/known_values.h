@@ -1,8 +1,7 @@
 #pragma once
 
-#include <map>
-
 #include <cstdint>
+#include <map>
 
 #include "msl/declarations.h"
 

@@ -1,9 +1,8 @@
-#include "msl/lexer.h"
-
 #include <array>
 #include <utility>
 
 #include "msl/limits.h"
+#include "msl/token.h"
 
 namespace tinsmith::msl {
 namespace {

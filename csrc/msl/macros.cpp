@@ -3,7 +3,6 @@
 #include <optional>
 #include <utility>
 
-#include "msl/lexer.h"
 #include "msl/limits.h"
 
 namespace tinsmith::msl {

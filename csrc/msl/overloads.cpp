@@ -26,9 +26,11 @@ Renamed parameter_names(const Syntax& syntax, const Declaration& declaration) {
   return names;
 }
 
-void read_parts(const Unit& unit, Overload& overload) {
+Overload take_apart(const Unit& unit, const Declaration& declaration) {
   const Syntax& syntax = unit.syntax;
-  const Declaration& declaration = *overload.declaration;
+  Overload overload = {&declaration,
+                       text(declaration.qualified_name(), " ", declaration.owner.value_or(SIZE_MAX),
+                            spell(syntax[declaration.template_header]))};
   const Range head = {declaration.name_token, declaration.head().end};
   const size_t end = syntax.find(head, {":", ";"});
   const Renamed names = parameter_names(syntax, declaration);
@@ -51,13 +53,6 @@ void read_parts(const Unit& unit, Overload& overload) {
     const auto name = names.find(token.text);
     overload.body += (name != names.end() ? text("$", name->second) : token.text) + ' ';
   }
-}
-
-Overload take_apart(const Unit& unit, const Declaration& declaration) {
-  Overload overload = {&declaration,
-                       text(declaration.qualified_name(), " ", declaration.owner.value_or(SIZE_MAX),
-                            spell(unit.syntax[declaration.template_header]))};
-  read_parts(unit, overload);
   return overload;
 }
 

@@ -1,13 +1,10 @@
-#include "msl/prelude.h"
-
 #include <map>
 #include <mutex>
 
 #include "core/fork.h"
 #include "core/pipelines/embedded.h"
-#include "msl/edits.h"
-#include "msl/lexer.h"
 #include "msl/preprocessor.h"
+#include "msl/rewrites.h"
 
 namespace tinsmith::msl {
 namespace {

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "msl/integer_expression.h"
-#include "msl/lexer.h"
 #include "msl/limits.h"
 #include "msl/macros.h"
 

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "msl/edits.h"
+#include "msl/entries.h"
+#include "msl/signature.h"
 #include "msl/translate.h"
 
 namespace tinsmith::msl {
@@ -58,5 +60,14 @@ void cast_conditionals(const Syntax& syntax, Edits& edits);
 // Has each thread tell the simulator how far it has come: on the way to a SIMD-group function or a
 // barrier, or else everywhere.
 void mark_progress(const Unit& unit, bool everywhere, Edits& edits);
+
+// The function that a back end calls, which finds a kernel's arguments and calls it. It goes after
+// the source, and comes after all other edits.
+std::string entry_point(const Syntax& syntax, const Entry& entry,
+                        const std::vector<Parameter>& parameters, const ShaderSource& shader,
+                        Target target, Edits& edits);
+
+// What `code` needs of our <metal_stdlib>. The rest would only add to the time to compile.
+std::string prelude_for(std::string_view code, const ShaderSource& shader, const Options& options);
 
 }  // namespace tinsmith::msl

@@ -1,7 +1,6 @@
 #include "msl/specialize.h"
 
 #include "msl/entries.h"
-
 #include "msl/preprocessor.h"
 
 namespace tinsmith::msl {

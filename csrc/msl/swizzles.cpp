@@ -13,10 +13,8 @@ bool spells_swizzle(const Token& token) {
 }
 
 std::string tag_of(const std::string& letters) {
-  std::string list;
-  for (const char& letter : letters)
-    list += text(list.empty() ? "'" : ", '", std::string_view(&letter, 1), "'");
-  return text("msl_detail::Swizzle<", list, ">");
+  const auto quoted = [](char letter) { return std::string{'\'', letter, '\''}; };
+  return text("msl_detail::Swizzle<", joined(letters, quoted), ">");
 }
 
 bool is_changed(const Syntax& syntax, size_t member) {

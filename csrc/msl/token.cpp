@@ -4,7 +4,6 @@
 #include <set>
 
 #include "core/fork.h"
-#include "msl/lexer.h"
 #include "msl/limits.h"
 
 namespace tinsmith::msl {

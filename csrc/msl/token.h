@@ -73,4 +73,10 @@ std::string spell(TokenSpan tokens);
 std::string quote(std::string_view contents);
 std::string unquote(std::string_view literal);
 
+// Takes any line endings, and a byte order mark. Comments are dropped.
+Tokens tokenize(std::string_view source, Location start);
+
+// Whether the two would be read as other tokens with no space between them.
+bool would_merge(std::string_view left, std::string_view right);
+
 }  // namespace tinsmith::msl

@@ -1,8 +1,5 @@
 #include "msl/translate.h"
 
-#include "msl/entry_point.h"
-
-#include "msl/prelude.h"
 #include "msl/preprocessor.h"
 #include "msl/rewrites.h"
 

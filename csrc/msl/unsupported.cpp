@@ -1,7 +1,6 @@
 #include <map>
 
 #include "msl/rewrites.h"
-#include "msl/signature.h"
 
 namespace tinsmith::msl {
 namespace {

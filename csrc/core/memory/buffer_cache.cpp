@@ -1,12 +1,12 @@
 #include "core/memory/buffer_cache.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "core/errors.h"
 #include "core/streams/device.h"
 #include "core/streams/guest_stream.h"
 #include "core/streams/recorder.h"
-#include "core/tensor/dims.h"
 
 namespace tinsmith {
 namespace {

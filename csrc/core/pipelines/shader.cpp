@@ -1,5 +1,7 @@
 #include "core/pipelines/shader.h"
 
+#include <span>
+
 #include "core/errors.h"
 
 namespace tinsmith {
@@ -15,13 +17,10 @@ size_t ShaderKey::hash() const {
 }
 
 std::string ShaderKey::entry() const {
-  std::string spelling = text(kernel, "<");
-  for (size_t index = 0; index < count; ++index) {
-    const TemplateArgument& argument = arguments[index];
-    if (index > 0) spelling += ", ";
-    spelling += argument.name != nullptr ? argument.name : text(argument.value);
-  }
-  return spelling + ">";
+  const auto spell = [](const TemplateArgument& argument) {
+    return argument.name != nullptr ? argument.name : text(argument.value);
+  };
+  return text(kernel, "<", joined(std::span(arguments).first(count), spell), ">");
 }
 
 }  // namespace tinsmith

@@ -34,15 +34,11 @@ void Device::check_kind(DeviceKind wanted) const {
   check_process();
 }
 
-std::optional<Memory> Device::share_host_memory(std::byte*, int64_t) { return std::nullopt; }
-
 std::unique_ptr<Pipeline> Device::compile(const ShaderSource&) {
   fail(ErrorKind::device, *this, " runs no shaders");
 }
 
 const Pipeline& Device::host_kernel(Op) { fail(ErrorKind::device, *this, " runs no CPU kernels"); }
-
-const Pipeline* Device::vendor_gemm(Bindings) { return nullptr; }
 
 void Device::lend(Buffer& buffer, intptr_t) {
   own_stream().use(buffer, true);

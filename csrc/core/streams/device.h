@@ -44,8 +44,6 @@ using Facts = std::vector<std::pair<std::string, std::string>>;
 class Device {
  public:
   Device(DeviceKind kind, int index, std::string name, int64_t cache_limit);
-  Device(const Device&) = delete;
-  Device& operator=(const Device&) = delete;
   virtual ~Device() = default;
 
   [[nodiscard]] DeviceKind kind() const { return kind_; }
@@ -85,14 +83,14 @@ class Device {
   // Queued work may still be using the buffer.
   virtual void free(const Buffer& buffer) noexcept = 0;
   // The host's memory as this device sees it, if it can.
-  virtual std::optional<Memory> share_host_memory(std::byte* data, int64_t bytes);
+  virtual std::optional<Memory> share_host_memory(std::byte*, int64_t) { return std::nullopt; }
   virtual void unshare_host_memory(const Memory&) noexcept {}
 
   virtual std::unique_ptr<Pipeline> compile(const ShaderSource& shader);
   // On `cpu`: the function that takes the same bindings as an op's shader.
   virtual const Pipeline& host_kernel(Op op);
   // The platform's own routine for this product, bound as (out, a, b, c, args), if it has one.
-  virtual const Pipeline* vendor_gemm(Bindings bindings);
+  virtual const Pipeline* vendor_gemm(Bindings) { return nullptr; }
 
   // For sharing memory with other libraries. Streams are numbered as DLPack does it.
   virtual void lend(Buffer& buffer, intptr_t other_stream);

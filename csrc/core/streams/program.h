@@ -30,9 +30,6 @@ class Step {
   Step(const Command& command, const OpCall& call);
   Step(Step&&) = default;
   Step& operator=(Step&&) = default;
-  Step(const Step&) = delete;
-  Step& operator=(const Step&) = delete;
-  ~Step() = default;
 
   void move_to_region(size_t slot, int region, int64_t offset);
   // The command for these places. Its bindings are in `storage`.

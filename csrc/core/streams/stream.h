@@ -22,8 +22,6 @@ class Stream {
   enum class Faults : uint8_t { raise_once, raise_and_keep };
 
   Stream(Device& device, Mode mode) : device_(device), mode_(mode), own_(*this) {}
-  Stream(const Stream&) = delete;
-  Stream& operator=(const Stream&) = delete;
   virtual ~Stream() = default;
 
   [[nodiscard]] Device& device() const { return device_; }

@@ -7,9 +7,7 @@ namespace tinsmith {
 void fail_rank() { fail(ErrorKind::value, "a tensor has at most ", int{max_rank}, " dimensions"); }
 
 void append(std::string& message, const Dims& dims) {
-  message += '(';
-  for (int axis = 0; axis < dims.rank(); ++axis) message += text(axis == 0 ? "" : ", ", dims[axis]);
-  message += dims.rank() == 1 ? ",)" : ")";
+  message += text("(", joined(dims), dims.rank() == 1 ? ",)" : ")");
 }
 
 int64_t checked_bytes(const Dims& shape, int64_t itemsize) {

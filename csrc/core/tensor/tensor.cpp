@@ -99,13 +99,16 @@ bool may_overlap(const Tensor& a, const Tensor& b) {
   return address_range(a).meets(address_range(b));
 }
 
-bool same_elements(const Tensor& a, const Tensor& b) {
-  if (a.address() != b.address() || a.itemsize() != b.itemsize() || a.shape != b.shape)
-    return false;
+bool same_strides(const Tensor& a, const Tensor& b) {
   for (int axis = 0; axis < a.rank(); ++axis) {
     if (a.shape[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;
   }
-  return has_distinct_elements(a);
+  return true;
+}
+
+bool same_elements(const Tensor& a, const Tensor& b) {
+  return a.address() == b.address() && a.itemsize() == b.itemsize() && a.shape == b.shape &&
+         same_strides(a, b) && has_distinct_elements(a);
 }
 
 }  // namespace tinsmith

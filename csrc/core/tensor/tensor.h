@@ -126,6 +126,8 @@ inline bool has_distinct_elements(const Tensor& tensor) {
 [[noreturn]] void refuse_repeats(std::string_view what, const Dims& shape, const Dims& strides);
 // Whether the two views' address ranges meet, whichever buffers they came through.
 bool may_overlap(const Tensor& a, const Tensor& b);
+// For two of one shape. An axis of one element may have any stride.
+bool same_strides(const Tensor& a, const Tensor& b);
 // Whether each index leads to the same bytes in both, and no two indices to the same.
 bool same_elements(const Tensor& a, const Tensor& b);
 
