@@ -1,7 +1,6 @@
 #include "dispatch/call.h"
 
 #include "args/index.h"
-#include "core/errors.h"
 #include "core/streams/devices.h"
 #include "core/streams/recorder.h"
 #include "core/tensor/views.h"

@@ -62,6 +62,15 @@ bool try_launch(Device& device, const Plan& plan, Bindings bindings) {
   return true;
 }
 
+void launch_threads(Device& device, int64_t count, Bindings bindings, const ShaderKey& shader,
+                    int64_t most_threads) {
+  launch(device, most_threads, bindings, [&](int64_t threads) {
+    Plan plan = {shader, threads, ceil_div(count, threads)};
+    plan.shader.arguments.at(plan.shader.count++) = threads;
+    return plan;
+  });
+}
+
 void run_on_cpu(Op op, Bindings bindings) {
   Device& cpu = cpu_device();
   cpu.stream().submit({cpu.host_kernel(op), {}, bindings});

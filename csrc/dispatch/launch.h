@@ -183,6 +183,11 @@ bool launch(Device& device, int64_t threads, Bindings bindings, const Planner& p
   }
 }
 
+// The same for `count` threads that need not cooperate. The threadgroup's size becomes the
+// shader's last template argument.
+void launch_threads(Device& device, int64_t count, Bindings bindings, const ShaderKey& shader,
+                    int64_t most_threads = usual_threads);
+
 void run_on_cpu(Op op, Bindings bindings);
 
 }  // namespace tinsmith

@@ -54,12 +54,8 @@ struct AttentionOperands {
   const Tensor* lengths;
 };
 
-struct AttentionOptions {
-  bool causal;
-  std::optional<double> scale;
-};
-
-AttentionArgs plan_args(const AttentionOperands& operands, const AttentionOptions& options) {
+AttentionArgs plan_args(const AttentionOperands& operands, bool causal,
+                        std::optional<double> scale) {
   const auto& [out, q, k, v, mask, lengths] = operands;
   AttentionArgs args{};
   args.out = head_strides(out);
@@ -74,8 +70,8 @@ AttentionArgs plan_args(const AttentionOperands& operands, const AttentionOption
   args.key_size = q.shape[3];
   args.value_size = v.shape[3];
   args.scale =
-      static_cast<float>(options.scale.value_or(1 / std::sqrt(static_cast<double>(args.key_size))));
-  args.causal = options.causal;
+      static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(args.key_size))));
+  args.causal = causal;
   if (mask != nullptr) {
     args.mask = head_strides(*mask);
     const int added = mask->dtype == DType::float32 ? mask_float32 : mask_like_inputs;
@@ -107,10 +103,10 @@ int64_t grouped_memory(int64_t size, int64_t threads) {
 
 class AttentionPlan {
  public:
-  AttentionPlan(const AttentionOperands& operands, const AttentionOptions& options)
+  AttentionPlan(const AttentionOperands& operands, bool causal, std::optional<double> scale)
       : device_(operands.q.device()),
         dtype_(operands.q.dtype),
-        args_(plan_args(operands, options)),
+        args_(plan_args(operands, causal, scale)),
         bindings_{write(operands.out),
                   read(operands.q),
                   read(operands.k),
@@ -224,14 +220,10 @@ class AttentionPlan {
     launch(device_, most_threads, bindings,
            [&](int64_t threads) { return Plan{kernel(threads), threads, blocks * parts}; });
     if (parts == 1) return;
-    launch(device_, attention_threads, std::array{out, partials.read(), args},
-           [&](int64_t threads) {
-             return Plan{{"attention_decode.metal",
-                          "attention_partials",
-                          {shader_type(dtype_), index_, threads}},
-                         threads,
-                         ceil_div(all_rows * args_.value_size * attention_partial_lanes, threads)};
-           });
+    launch_threads(device_, all_rows * args_.value_size * attention_partial_lanes,
+                   std::array{out, partials.read(), args},
+                   {"attention_decode.metal", "attention_partials", {shader_type(dtype_), index_}},
+                   attention_threads);
   }
 
   Device& device_;
@@ -269,7 +261,7 @@ Tensor attention(Op op, const Tensor& q, const Tensor& k, const Tensor& v, const
     if (mask != nullptr) mask = &call.input(*mask, masking);
     AttentionPlan(
         {target, call.input(q, dtype), call.input(k, dtype), call.input(v, dtype), mask, lengths},
-        {causal, scale})
+        causal, scale)
         .run();
   }
   return call.finish();

@@ -5,7 +5,6 @@
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
-#include "dispatch/transfer.h"
 #include "ops/map.h"
 
 namespace tinsmith {

@@ -94,11 +94,7 @@ void run_take(Op op, const IndexOperands& operands) {
   bindings[3] = device.stream().fault_flag(op);
   const char* type = widen_elements(args, bindings[0], bindings[1]);
   const char* index = index_type(device, {&out, &operands.indexed, &operands.indices});
-  launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"index.metal", "take", {type, index, threads}},
-                threads,
-                ceil_div(args.walk.count, threads)};
-  });
+  launch_threads(device, args.walk.count, bindings, {"index.metal", "take", {type, index}});
 }
 
 void claim_places(Op op, IndexArgs args, const Tensor& indices, const Scratch& claims,
@@ -112,11 +108,7 @@ void claim_places(Op op, IndexArgs args, const Tensor& indices, const Scratch& c
   Device& device = indices.device();
   const std::array bindings = {claims.write(), read(indices), device.stream().fault_flag(op),
                                by_value(args)};
-  launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"index.metal", "claim_places", {index, threads}},
-                threads,
-                ceil_div(args.walk.count, threads)};
-  });
+  launch_threads(device, args.walk.count, bindings, {"index.metal", "claim_places", {index}});
 }
 
 void run_put(Op op, const Dims& shape, const IndexOperands& operands) {
@@ -142,11 +134,7 @@ void run_put(Op op, const Dims& shape, const IndexOperands& operands) {
   bindings[0].any_write_wins = !may_mix;
   bindings[3] = claims.read();
   bindings[4] = device.stream().fault_flag(op);
-  launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"index.metal", "put", {type, index, threads}},
-                threads,
-                ceil_div(args.walk.count, threads)};
-  });
+  launch_threads(device, args.walk.count, bindings, {"index.metal", "put", {type, index}});
 }
 
 }  // namespace

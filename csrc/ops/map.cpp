@@ -152,14 +152,11 @@ void run_map(Op op, DType dtype, const Tensor& out, DType out_dtype,
   const DenseMapArgs dense_args = {args.walk.count, args.immediates};
   if (dense) bindings.back() = by_value(dense_args);
   const char* index = index_type(device, {tensors[0], tensors[1], tensors[2], tensors[3]});
-  launch(device, usual_threads, bindings, [&](int64_t threads) {
-    return Plan{{"map.metal",
-                 dense ? "map_dense" : "map_strided",
-                 {traits(op).functor, shader_type(dtype), shader_type(out_dtype), stored[0],
-                  stored[1], stored[2], width, index, threads}},
-                threads,
-                ceil_div(args.walk.count, width * threads)};
-  });
+  launch_threads(device, ceil_div(args.walk.count, width), bindings,
+                 {"map.metal",
+                  dense ? "map_dense" : "map_strided",
+                  {traits(op).functor, shader_type(dtype), shader_type(out_dtype), stored[0],
+                   stored[1], stored[2], width, index}});
 }
 
 void copy_into(const Tensor& source, const Tensor& target) {

@@ -20,19 +20,11 @@ struct RopeOperands {
   const Tensor* positions;
 };
 
-struct RopeOptions {
-  bool interleaved;
-  bool tokens_before_heads;  // the "bthd" layout
-  const Tensor* positions;
-};
-
-int token_axis(const RopeOptions& options) { return options.tokens_before_heads ? 1 : 2; }
-
-void check_shapes(const Tensor& x, const Tensor& cos, const Tensor& sin,
-                  const RopeOptions& options) {
+void check_shapes(const Tensor& x, const Tensor& cos, const Tensor& sin, const Tensor* positions,
+                  int token_axis) {
   if (x.rank() != 4) fail(ErrorKind::value, "rope: x has shape ", x.shape, ", but needs 4 axes");
   const int64_t batches = x.shape[0];
-  const int64_t tokens = x.shape[token_axis(options)];
+  const int64_t tokens = x.shape[token_axis];
   const auto fits_batches = [&](const Tensor& tensor, int shared_rank) {
     return tensor.rank() == shared_rank || (tensor.rank() == shared_rank + 1 &&
                                             (tensor.shape[0] == batches || tensor.shape[0] == 1));
@@ -49,7 +41,6 @@ void check_shapes(const Tensor& x, const Tensor& cos, const Tensor& sin,
          " columns, one for each pair, but x's ", x.shape.back(), " features make at most ",
          x.shape.back() / 2, " pairs");
   }
-  const Tensor* positions = options.positions;
   if (positions == nullptr && cos.shape.back(2) < tokens) {
     fail(ErrorKind::value, "rope: cos has ", cos.shape.back(2), " rows, but x has ", tokens,
          " tokens");
@@ -60,10 +51,9 @@ void check_shapes(const Tensor& x, const Tensor& cos, const Tensor& sin,
   }
 }
 
-RopeArgs plan_args(const RopeOperands& operands, const RopeOptions& options) {
+RopeArgs plan_args(const RopeOperands& operands, int token_axis, bool interleaved) {
   const auto& [out, x, cos, sin, positions] = operands;
-  const int tokens = token_axis(options);
-  const int heads = 3 - tokens;
+  const int heads = 3 - token_axis;
   const auto position_stride = [&](int axis) {
     return operands.positions != nullptr ? broadcast_stride(*operands.positions, axis, 2) : 0;
   };
@@ -75,15 +65,15 @@ RopeArgs plan_args(const RopeOperands& operands, const RopeOptions& options) {
   args.pairs = cos.shape.back();
   args.table_rows = cos.shape.back(2);
   args.head_strides = {out.strides[heads], x.strides[heads]};
-  const int64_t step = options.interleaved ? 2 : 1;
-  const int64_t partner = options.interleaved ? 1 : args.pairs;
+  const int64_t step = interleaved ? 2 : 1;
+  const int64_t partner = interleaved ? 1 : args.pairs;
   args.pair_strides = {out.strides.back() * step, x.strides.back() * step};
   args.partner_strides = {out.strides.back() * partner, x.strides.back() * partner};
   args.cos_strides = {cos.strides.back(2), cos.strides.back()};
   args.sin_strides = {sin.strides.back(2), sin.strides.back()};
   args.position_type = index_type_of(positions);
-  add_axis(args.walk, x.shape[tokens],
-           {out.strides[tokens], x.strides[tokens], args.cos_strides.row * rows_per_token,
+  add_axis(args.walk, x.shape[token_axis],
+           {out.strides[token_axis], x.strides[token_axis], args.cos_strides.row * rows_per_token,
             args.sin_strides.row * rows_per_token, position_stride(1), 0});
   add_axis(args.walk, ceil_div(args.heads, block),
            {args.head_strides.out * block, args.head_strides.x * block, 0, 0, 0, block});
@@ -95,12 +85,11 @@ RopeArgs plan_args(const RopeOperands& operands, const RopeOptions& options) {
   return args;
 }
 
-void run_rope(const RopeOperands& operands, const RopeOptions& options) {
+void run_rope(const RopeOperands& operands, int token_axis, bool interleaved) {
   const auto& [out, x, cos, sin, positions] = operands;
   Device& device = x.device();
-  RopeArgs args = plan_args(operands, options);
-  const int64_t rows =
-      positions != nullptr ? positions->size() : x.shape[0] * x.shape[token_axis(options)];
+  RopeArgs args = plan_args(operands, token_axis, interleaved);
+  const int64_t rows = positions != nullptr ? positions->size() : x.shape[0] * x.shape[token_axis];
   const int64_t table_bytes = rows * args.pairs * cos.itemsize();
   std::array bindings = {write(out),
                          read(x),
@@ -113,7 +102,7 @@ void run_rope(const RopeOperands& operands, const RopeOptions& options) {
   bindings[5] = device.stream().fault_flag(Op::rope);
 
   const int64_t width = pack_width(x.dtype);
-  const int64_t packed_pairs = options.interleaved ? width / 2 : width;
+  const int64_t packed_pairs = interleaved ? width / 2 : width;
   const bool packed = args.pairs % packed_pairs == 0 && is_packed(x, feature_axis, width) &&
                       is_packed(out, feature_axis, width) &&
                       is_packed(cos, cos.rank() - 1, packed_pairs) &&
@@ -122,20 +111,18 @@ void run_rope(const RopeOperands& operands, const RopeOptions& options) {
   args.chunks_per_head = make_divisor(args.pairs / pairs);
   const char* type = shader_type(x.dtype);
   const char* table_type = shader_type(cos.dtype);
-  const char* adjacent = packed && options.interleaved ? "true" : "false";
+  const char* adjacent = packed && interleaved ? "true" : "false";
   const char* index = index_type(device, {&out, &x, &cos, &sin, positions});
-  launch(device, usual_threads / 2, bindings, [&](int64_t threads) {
-    return Plan{{"rope.metal", "rope", {type, table_type, pairs, adjacent, index, threads}},
-                threads,
-                ceil_div(args.walk.count * args.chunks_per_head.value, threads)};
-  });
+  launch_threads(device, args.walk.count * args.chunks_per_head.value, bindings,
+                 {"rope.metal", "rope", {type, table_type, pairs, adjacent, index}},
+                 usual_threads / 2);
 }
 
 }  // namespace
 
 Tensor rope(Op op, const Tensor& x, const Tensor& cos, const Tensor& sin, bool interleaved,
             bool tokens_before_heads, const Tensor* positions, const Tensor* out) {
-  const RopeOptions options = {interleaved, tokens_before_heads, positions};
+  const int token_axis = tokens_before_heads ? 1 : 2;
   Call call(op, out, {&x, &cos, &sin, positions});
   CommonDType common(op);
   common.add("x", x);
@@ -144,7 +131,7 @@ Tensor rope(Op op, const Tensor& x, const Tensor& cos, const Tensor& sin, bool i
   const DType cos_dtype = companion_dtype(op, "cos", cos, dtype);
   const DType table_dtype =
       companion_dtype(op, "sin", sin, dtype) == cos_dtype ? cos_dtype : DType::float32;
-  check_shapes(x, cos, sin, options);
+  check_shapes(x, cos, sin, positions, token_axis);
   const Tensor& target = call.output(x.shape, dtype);
   if (positions != nullptr) positions = &call.indices(*positions, 0, cos.shape.back(2) - 1);
   if (!call.has_work()) return call.finish();
@@ -154,7 +141,7 @@ Tensor rope(Op op, const Tensor& x, const Tensor& cos, const Tensor& sin, bool i
   if (turned > 0) {
     run_rope(
         {target, source, call.input(cos, table_dtype), call.input(sin, table_dtype), positions},
-        options);
+        token_axis, interleaved);
   }
   const int64_t passed = x.shape.back() - turned;
   if (passed > 0 && !same_elements(source, target)) {
