@@ -69,22 +69,29 @@ struct Heuristic {
 };
 
 struct CublasGemm::Api {
-  int (*create)(Handle* handle);
-  int (*create_description)(Handle* description, int compute_type, int scale_type);
-  int (*set_description)(Handle description, int attribute, const void* value, size_t bytes);
-  int (*destroy_description)(Handle description);
-  int (*create_layout)(Handle* layout, int type, uint64_t rows, uint64_t columns, int64_t pitch);
-  int (*set_layout)(Handle layout, int attribute, const void* value, size_t bytes);
-  int (*destroy_layout)(Handle layout);
-  int (*create_preference)(Handle* preference);
-  int (*set_preference)(Handle preference, int attribute, const void* value, size_t bytes);
-  int (*destroy_preference)(Handle preference);
+  SharedLibrary library;
+  int (*create)(Handle* handle) = library.find("cublasLtCreate");
+  int (*create_description)(Handle* description, int compute_type,
+                            int scale_type) = library.find("cublasLtMatmulDescCreate");
+  int (*set_description)(Handle description, int attribute, const void* value,
+                         size_t bytes) = library.find("cublasLtMatmulDescSetAttribute");
+  int (*destroy_description)(Handle description) = library.find("cublasLtMatmulDescDestroy");
+  int (*create_layout)(Handle* layout, int type, uint64_t rows, uint64_t columns,
+                       int64_t pitch) = library.find("cublasLtMatrixLayoutCreate");
+  int (*set_layout)(Handle layout, int attribute, const void* value,
+                    size_t bytes) = library.find("cublasLtMatrixLayoutSetAttribute");
+  int (*destroy_layout)(Handle layout) = library.find("cublasLtMatrixLayoutDestroy");
+  int (*create_preference)(Handle* preference) = library.find("cublasLtMatmulPreferenceCreate");
+  int (*set_preference)(Handle preference, int attribute, const void* value,
+                        size_t bytes) = library.find("cublasLtMatmulPreferenceSetAttribute");
+  int (*destroy_preference)(Handle preference) = library.find("cublasLtMatmulPreferenceDestroy");
   int (*heuristic)(Handle handle, Handle description, Handle a, Handle b, Handle c, Handle d,
-                   Handle preference, int wanted, Heuristic* results, int* found);
+                   Handle preference, int wanted, Heuristic* results,
+                   int* found) = library.find("cublasLtMatmulAlgoGetHeuristic");
   int (*matmul)(Handle handle, Handle description, const float* alpha, uintptr_t a, Handle a_layout,
                 uintptr_t b, Handle b_layout, const float* beta, uintptr_t c, Handle c_layout,
                 uintptr_t d, Handle d_layout, const void* algorithm, uintptr_t workspace,
-                size_t workspace_bytes, Handle stream);
+                size_t workspace_bytes, Handle stream) = library.find("cublasLtMatmul");
 };
 
 // The product as cuBLAS sees it, column-major. A row-major output makes it the transposed one.
@@ -174,21 +181,9 @@ struct CublasGemm::Plan {
 };
 
 CublasGemm::CublasGemm(const SharedLibrary& library, BufferRef scratch)
-    : api_(std::make_unique<Api>()), workspace_(std::move(scratch)) {
+    : api_(new Api{library}), workspace_(std::move(scratch)) {
   name = "cuBLASLt matmul";
   workspace = workspace_.get();
-  library.bind(api_->create, "cublasLtCreate");
-  library.bind(api_->create_description, "cublasLtMatmulDescCreate");
-  library.bind(api_->set_description, "cublasLtMatmulDescSetAttribute");
-  library.bind(api_->destroy_description, "cublasLtMatmulDescDestroy");
-  library.bind(api_->create_layout, "cublasLtMatrixLayoutCreate");
-  library.bind(api_->set_layout, "cublasLtMatrixLayoutSetAttribute");
-  library.bind(api_->destroy_layout, "cublasLtMatrixLayoutDestroy");
-  library.bind(api_->create_preference, "cublasLtMatmulPreferenceCreate");
-  library.bind(api_->set_preference, "cublasLtMatmulPreferenceSetAttribute");
-  library.bind(api_->destroy_preference, "cublasLtMatmulPreferenceDestroy");
-  library.bind(api_->heuristic, "cublasLtMatmulAlgoGetHeuristic");
-  library.bind(api_->matmul, "cublasLtMatmul");
   check_status(api_->create(&handle_), "starting");
 }
 

@@ -3,7 +3,6 @@
 #include "backends/cuda/kernel.h"
 #include "backends/cuda/nvrtc.h"
 #include "backends/cuda/stream.h"
-#include "backends/cuda/toolkit.h"
 #include "core/errors.h"
 #include "core/hooks.h"
 
@@ -203,14 +202,10 @@ Discovery discover() {
 }  // namespace
 }  // namespace tinsmith::cuda
 
-namespace tinsmith {
-
-Discovery discover_cuda() {
+tinsmith::Discovery tinsmith::discover_cuda() {
   try {
     return cuda::discover();
   } catch (const Error& error) {
     return {{}, error.what(), true};
   }
 }
-
-}  // namespace tinsmith

@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <mutex>
 
+#include "backends/cuda/toolkit.h"
+
 namespace tinsmith::cuda {
 
 using Result = int;
@@ -87,59 +89,75 @@ struct EdgeData {
 inline constexpr EdgeData programmatic_edge = {1, 0, 1};
 
 struct Driver {
-  Result (*init)(unsigned flags);
-  Result (*version)(int* version);
-  Result (*error_string)(Result result, const char** text);
-  Result (*device_count)(int* count);
-  Result (*device_get)(int* device, int ordinal);
-  Result (*device_name)(char* name, int length, int device);
-  Result (*device_attribute)(int* value, DeviceAttribute attribute, int device);
-  Result (*device_memory)(size_t* bytes, int device);
-  Result (*retain_primary_context)(Handle* context, int device);
-  Result (*current_context)(Handle* context);
-  Result (*set_context)(Handle context);
-  Result (*synchronize_context)();
-  Result (*allocate)(Address* address, size_t bytes);
-  Result (*free)(Address address);
-  Result (*allocate_pinned)(void** data, size_t bytes, unsigned flags);
-  Result (*pinned_address)(Address* address, void* data, unsigned flags);
-  Result (*copy_to_device)(Address target, const void* source, size_t bytes, Handle stream);
-  Result (*copy_to_host)(void* target, Address source, size_t bytes, Handle stream);
-  Result (*create_stream)(Handle* stream, unsigned flags);
-  Result (*synchronize_stream)(Handle stream);
-  Result (*stream_wait_event)(Handle stream, Handle event, unsigned flags);
-  Result (*stream_context)(Handle stream, Handle* context);
-  Result (*stream_id)(Handle stream, unsigned long long* id);
-  Result (*is_capturing)(Handle stream, int* status);
-  Result (*exchange_capture_mode)(int* mode);
+  // Null in a driver from before `since`. One too old for us is then refused by its version.
+  [[nodiscard]] SharedLibrary::Symbol find(const char* symbol,
+                                           int since = oldest_major_version * 1000) const;
+
+  SharedLibrary library;
+  Result (*init)(unsigned flags) = library.find("cuInit");
+  Result (*version)(int* version) = library.find("cuDriverGetVersion");
+  Result (*error_string)(Result result, const char** text) = library.find("cuGetErrorString");
+  Result (*device_count)(int* count) = find("cuDeviceGetCount");
+  Result (*device_get)(int* device, int ordinal) = find("cuDeviceGet");
+  Result (*device_name)(char* name, int length, int device) = find("cuDeviceGetName");
+  Result (*device_attribute)(int* value, DeviceAttribute attribute,
+                             int device) = find("cuDeviceGetAttribute");
+  Result (*device_memory)(size_t* bytes, int device) = find("cuDeviceTotalMem_v2");
+  Result (*retain_primary_context)(Handle* context, int device) = find("cuDevicePrimaryCtxRetain");
+  Result (*current_context)(Handle* context) = find("cuCtxGetCurrent");
+  Result (*set_context)(Handle context) = find("cuCtxSetCurrent");
+  Result (*synchronize_context)() = find("cuCtxSynchronize");
+  Result (*allocate)(Address* address, size_t bytes) = find("cuMemAlloc_v2");
+  Result (*free)(Address address) = find("cuMemFree_v2");
+  Result (*allocate_pinned)(void** data, size_t bytes, unsigned flags) = find("cuMemHostAlloc");
+  Result (*pinned_address)(Address* address, void* data,
+                           unsigned flags) = find("cuMemHostGetDevicePointer_v2");
+  Result (*copy_to_device)(Address target, const void* source, size_t bytes,
+                           Handle stream) = find("cuMemcpyHtoDAsync_v2");
+  Result (*copy_to_host)(void* target, Address source, size_t bytes,
+                         Handle stream) = find("cuMemcpyDtoHAsync_v2");
+  Result (*create_stream)(Handle* stream, unsigned flags) = find("cuStreamCreate");
+  Result (*synchronize_stream)(Handle stream) = find("cuStreamSynchronize");
+  Result (*stream_wait_event)(Handle stream, Handle event,
+                              unsigned flags) = find("cuStreamWaitEvent");
+  Result (*stream_context)(Handle stream, Handle* context) = find("cuStreamGetCtx");
+  Result (*stream_id)(Handle stream, unsigned long long* id) = find("cuStreamGetId");
+  Result (*is_capturing)(Handle stream, int* status) = find("cuStreamIsCapturing");
+  Result (*exchange_capture_mode)(int* mode) = find("cuThreadExchangeStreamCaptureMode");
   Result (*pointer_attributes)(unsigned count, PointerAttribute* names, void** values,
-                               Address address);
-  Result (*destroy_event)(Handle event);
-  Result (*create_event)(Handle* event, unsigned flags);
-  Result (*record_event)(Handle event, Handle stream);
-  Result (*query_event)(Handle event);
-  Result (*synchronize_event)(Handle event);
-  Result (*load_module)(Handle* module, const void* image);
-  Result (*module_function)(Handle* function, Handle module, const char* name);
-  Result (*function_attribute)(int* value, int attribute, Handle function);
-  Result (*launch)(const LaunchConfig* config, Handle function, void** parameters, void** extra);
-  Result (*elapsed_time)(float* milliseconds, Handle start, Handle end);
-  Result (*begin_capture)(Handle stream, int mode);
-  Result (*end_capture)(Handle stream, Handle* graph);
-  Result (*create_graph)(Handle* graph, unsigned flags);
-  Result (*destroy_graph)(Handle graph);
+                               Address address) = find("cuPointerGetAttributes");
+  Result (*destroy_event)(Handle event) = find("cuEventDestroy_v2");
+  Result (*create_event)(Handle* event, unsigned flags) = find("cuEventCreate");
+  Result (*record_event)(Handle event, Handle stream) = find("cuEventRecord");
+  Result (*query_event)(Handle event) = find("cuEventQuery");
+  Result (*synchronize_event)(Handle event) = find("cuEventSynchronize");
+  Result (*load_module)(Handle* module, const void* image) = find("cuModuleLoadData");
+  Result (*module_function)(Handle* function, Handle module,
+                            const char* name) = find("cuModuleGetFunction");
+  Result (*function_attribute)(int* value, int attribute,
+                               Handle function) = find("cuFuncGetAttribute");
+  Result (*launch)(const LaunchConfig* config, Handle function, void** parameters,
+                   void** extra) = find("cuLaunchKernelEx");
+  Result (*elapsed_time)(float* milliseconds, Handle start,
+                         Handle end) = find("cuEventElapsedTime");
+  Result (*begin_capture)(Handle stream, int mode) = find("cuStreamBeginCapture_v2");
+  Result (*end_capture)(Handle stream, Handle* graph) = find("cuStreamEndCapture");
+  Result (*create_graph)(Handle* graph, unsigned flags) = find("cuGraphCreate");
+  Result (*destroy_graph)(Handle graph) = find("cuGraphDestroy");
   Result (*add_kernel_node)(Handle* node, Handle graph, const Handle* after, size_t count,
-                            const KernelNode* kernel);
+                            const KernelNode* kernel) = find("cuGraphAddKernelNode_v2");
   Result (*add_child_node)(Handle* node, Handle graph, const Handle* after, size_t count,
-                           Handle child);
-  // Null before `version_with_edge_data`.
+                           Handle child) = find("cuGraphAddChildGraphNode");
   Result (*add_edges)(Handle graph, const Handle* from, const Handle* to, const EdgeData* data,
-                      size_t count);
-  Result (*instantiate_graph)(Handle* executable, Handle graph, unsigned long long flags);
-  Result (*update_kernel_node)(Handle executable, Handle node, const KernelNode* kernel);
-  Result (*update_child_node)(Handle executable, Handle node, Handle child);
-  Result (*launch_graph)(Handle executable, Handle stream);
-  Result (*destroy_executable)(Handle executable);
+                      size_t count) = find("cuGraphAddDependencies_v2", version_with_edge_data);
+  Result (*instantiate_graph)(Handle* executable, Handle graph,
+                              unsigned long long flags) = find("cuGraphInstantiateWithFlags");
+  Result (*update_kernel_node)(Handle executable, Handle node, const KernelNode* kernel) =
+      find("cuGraphExecKernelNodeSetParams_v2");
+  Result (*update_child_node)(Handle executable, Handle node,
+                              Handle child) = find("cuGraphExecChildGraphNodeSetParams");
+  Result (*launch_graph)(Handle executable, Handle stream) = find("cuGraphLaunch");
+  Result (*destroy_executable)(Handle executable) = find("cuGraphExecDestroy");
 };
 
 // Whether libcuda is on this machine. Raises if it lacks a function.

@@ -23,7 +23,6 @@ class Kernel final : public CudaPipeline {
     Launch(const Kernel& kernel, const Command& command);
     Launch(const Launch&) = delete;
     Launch& operator=(const Launch&) = delete;
-    ~Launch() = default;
 
     KernelNode node;
   };

@@ -72,21 +72,10 @@ void read_slot_types(Compiled& compiled) {
 
 }  // namespace
 
-Nvrtc::Nvrtc(const SharedLibrary& library) {
-  int (*version)(int* major, int* minor) = nullptr;
-  library.bind(version, "nvrtcVersion");
-  library.bind(architecture_count_, "nvrtcGetNumSupportedArchs");
-  library.bind(architectures_, "nvrtcGetSupportedArchs");
-  library.bind(create_, "nvrtcCreateProgram");
-  library.bind(destroy_, "nvrtcDestroyProgram");
-  library.bind(compile_, "nvrtcCompileProgram");
-  library.bind(log_size_, "nvrtcGetProgramLogSize");
-  library.bind(log_, "nvrtcGetProgramLog");
-  library.bind(code_size_, "nvrtcGetCUBINSize");
-  library.bind(code_, "nvrtcGetCUBIN");
+Nvrtc::Nvrtc(const SharedLibrary& library) : library_(library) {
   int major = 0;
   int minor = 0;
-  version(&major, &minor);
+  get_version_(&major, &minor);
   version_ = text(major, ".", minor);
   description_ = text(version_, " (", library.path(), ")");
   // NVRTC opens this by name, which fails in a folder that is not on the search path.

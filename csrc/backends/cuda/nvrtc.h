@@ -32,18 +32,22 @@ class Nvrtc {
   [[nodiscard]] std::string build(const std::string& source, const std::string& name,
                                   int architecture) const;
 
+  SharedLibrary library_;
   std::string version_;
   std::string description_;
-  int (*architecture_count_)(int* count) = nullptr;
-  int (*architectures_)(int* architectures) = nullptr;
+  int (*get_version_)(int* major, int* minor) = library_.find("nvrtcVersion");
+  int (*architecture_count_)(int* count) = library_.find("nvrtcGetNumSupportedArchs");
+  int (*architectures_)(int* architectures) = library_.find("nvrtcGetSupportedArchs");
   int (*create_)(Program* program, const char* source, const char* name, int headers,
-                 const char* const* texts, const char* const* names) = nullptr;
-  int (*destroy_)(Program* program) = nullptr;
-  int (*compile_)(Program program, int count, const char* const* options) = nullptr;
-  int (*log_size_)(Program program, size_t* size) = nullptr;
-  int (*log_)(Program program, char* log) = nullptr;
-  int (*code_size_)(Program program, size_t* size) = nullptr;
-  int (*code_)(Program program, char* code) = nullptr;
+                 const char* const* texts,
+                 const char* const* names) = library_.find("nvrtcCreateProgram");
+  int (*destroy_)(Program* program) = library_.find("nvrtcDestroyProgram");
+  int (*compile_)(Program program, int count,
+                  const char* const* options) = library_.find("nvrtcCompileProgram");
+  int (*log_size_)(Program program, size_t* size) = library_.find("nvrtcGetProgramLogSize");
+  int (*log_)(Program program, char* log) = library_.find("nvrtcGetProgramLog");
+  int (*code_size_)(Program program, size_t* size) = library_.find("nvrtcGetCUBINSize");
+  int (*code_)(Program program, char* code) = library_.find("nvrtcGetCUBIN");
 };
 
 }  // namespace tinsmith::cuda

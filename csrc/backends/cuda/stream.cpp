@@ -9,6 +9,18 @@ namespace tinsmith::cuda {
 namespace {
 
 constexpr int64_t staging_page_bytes = int64_t{512} << 10;
+constexpr const char* timing = "timing a kernel";
+
+// Keeps the GPU busy while the host queues the work, so that the host's time is not counted.
+constexpr const char* pause_kernel = R"(
+.version 6.3
+.target sm_70
+.address_size 64
+.visible .entry pause() {
+  nanosleep.u32 50000;
+  ret;
+}
+)";
 
 }  // namespace
 
@@ -55,12 +67,29 @@ void CudaStream::launch(Program& program, Places places, Handle stream) {
   program.prepared = std::move(graph);
 }
 
+CudaStream::Stopwatch CudaStream::make_stopwatch() {
+  Stopwatch made{};
+  Handle module = nullptr;
+  check(driver().load_module(&module, pause_kernel), timing);
+  check(driver().module_function(&made.pause, module, "pause"), timing);
+  check(driver().create_event(&made.started, 0), timing);
+  check(driver().create_event(&made.stopped, 0), timing);
+  return made;
+}
+
 double CudaStream::time(const Command& command, Handle stream) {
   const CurrentContext current(context_);
-  if (stopwatch_ == nullptr) stopwatch_ = std::make_unique<Stopwatch>();
-  stopwatch_->start(stream);
+  if (!stopwatch_) stopwatch_ = make_stopwatch();
+  const auto [pause, started, stopped] = *stopwatch_;
+  const LaunchConfig one_thread = {{1, 1, 1}, {1, 1, 1}, 0, stream};
+  check(driver().launch(&one_thread, pause, nullptr, nullptr), timing);
+  check(driver().record_event(started, stream), timing);
   launch(command, stream);
-  return stopwatch_->stop(stream);
+  check(driver().record_event(stopped, stream), timing);
+  check(driver().synchronize_event(stopped), "running queued work");
+  float milliseconds = 0;
+  check(driver().elapsed_time(&milliseconds, started, stopped), timing);
+  return milliseconds / 1e3;
 }
 
 std::byte* CudaStream::stage(int64_t bytes) {

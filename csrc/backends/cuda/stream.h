@@ -1,9 +1,6 @@
 #pragma once
 
-#include <memory>
-
 #include "backends/cuda/driver.h"
-#include "backends/cuda/stopwatch.h"
 #include "core/streams/stream.h"
 
 namespace tinsmith::cuda {
@@ -42,6 +39,12 @@ class CudaStream final : public Stream {
     Handle read = nullptr;
   };
 
+  struct Stopwatch {
+    Handle pause;
+    Handle started;
+    Handle stopped;
+  };
+
   void encode(const Command& command) override { launch(command, handle()); }
   void encode_program(Program& program, Places places) override {
     launch(program, places, handle());
@@ -55,13 +58,14 @@ class CudaStream final : public Stream {
 
   Handle handle();
   void create();
+  static Stopwatch make_stopwatch();
   std::byte* stage(int64_t bytes);
 
   Context& context_;
   std::once_flag created_;
   Handle stream_ = nullptr;
   Handle side_stream_ = nullptr;
-  std::unique_ptr<Stopwatch> stopwatch_;
+  std::optional<Stopwatch> stopwatch_;
   std::array<StagingPage, 8> pages_;
   size_t page_ = 0;
   int64_t page_used_ = 0;

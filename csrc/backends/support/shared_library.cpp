@@ -38,10 +38,10 @@ std::optional<SharedLibrary> SharedLibrary::open(const std::vector<std::string>&
   return std::nullopt;
 }
 
-void* SharedLibrary::address_of(const char* symbol) const {
+SharedLibrary::Symbol SharedLibrary::find(const char* symbol) const {
   void* address = dlsym(handle_, symbol);
   if (address == nullptr) fail(ErrorKind::device, path_, " has no ", symbol, "; update it");
-  return address;
+  return {address};
 }
 
 std::vector<std::string> in_package_roots(const std::string& relative) {

@@ -9,16 +9,26 @@ namespace tinsmith {
 // A library opened at run time. It is never closed.
 class SharedLibrary {
  public:
+  // It becomes a pointer to any function.
+  struct Symbol {
+    void* address = nullptr;
+
+    template <typename Function>
+    operator Function*() const {
+      return reinterpret_cast<Function*>(address);
+    }
+  };
+
   // The first of the paths that loads. A bare name is looked up as the system does it.
   static std::optional<SharedLibrary> open(const std::vector<std::string>& paths);
 
   [[nodiscard]] const std::string& path() const { return path_; }
   // Raises DeviceError if it is missing.
-  [[nodiscard]] void* address_of(const char* symbol) const;
+  [[nodiscard]] Symbol find(const char* symbol) const;
 
   template <typename Function>
   void bind(Function*& function, const char* symbol) const {
-    function = reinterpret_cast<Function*>(address_of(symbol));
+    function = find(symbol);
   }
 
  private:
