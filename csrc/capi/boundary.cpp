@@ -74,17 +74,16 @@ int64_t length_of(size_t bytes) {
   return static_cast<int64_t>(bytes);
 }
 
-size_t check_struct(const void* given, StructSizes sizes, bool is_input, const char* argument) {
+void check_struct(const void* given, size_t known, bool is_input, const char* argument) {
   const size_t size = required(static_cast<const size_t*>(given), argument);
-  if (size < sizes.oldest || size > max_struct_size)
+  if (size < known || size > max_struct_size)
     fail(ErrorKind::value, argument, "->struct_size is ", size,
          ", but must be the struct's sizeof");
   const auto* bytes = static_cast<const unsigned char*>(given);
-  for (size_t place = sizes.known; is_input && place < size; ++place) {
+  for (size_t place = known; is_input && place < size; ++place) {
     if (bytes[place] != 0)
       fail(ErrorKind::value, argument, " sets a field that tinsmith ", ts_version(), " lacks");
   }
-  return std::min(size, sizes.known);
 }
 
 }  // namespace tinsmith::capi

@@ -2,7 +2,6 @@
 // only C can get wrong, such as a null pointer. All other checks are those of ops/.
 #pragma once
 
-#include <cstring>
 #include <span>
 #include <vector>
 
@@ -54,31 +53,22 @@ Dims dims_of(const int64_t* values, size_t rank, const char* argument);
 DType dtype_of(ts_dtype dtype);
 int64_t length_of(size_t bytes);
 
-// The sizes of a versioned struct: at ABI version 1, and here. It is the same until one grows.
-struct StructSizes {
-  size_t oldest;
-  size_t known;
-};
+// Takes the size that we know, or a later version's. No struct has grown since ABI version 1; one
+// that does must be taken at its older sizes too.
+void check_struct(const void* given, size_t known, bool is_input, const char* argument);
 
-// Returns how many bytes the caller's version and ours have in common.
-size_t check_struct(const void* given, StructSizes sizes, bool is_input, const char* argument);
-
-// A struct that has grown names its `oldest` size.
 template <typename Struct>
-Struct read_struct(const Struct* given, const char* argument, size_t oldest = sizeof(Struct)) {
-  const size_t common = check_struct(given, {oldest, sizeof(Struct)}, true, argument);
-  Struct known{};
-  std::memcpy(&known, given, common);
-  return known;
+Struct read_struct(const Struct* given, const char* argument) {
+  check_struct(given, sizeof(Struct), true, argument);
+  return *given;
 }
 
 // Each item's own size leads to the next, since the caller's may differ from ours.
 template <typename Struct>
-std::vector<Struct> read_structs(const Struct* given, size_t count, const char* argument,
-                                 size_t oldest = sizeof(Struct)) {
+std::vector<Struct> read_structs(const Struct* given, size_t count, const char* argument) {
   std::vector<Struct> known;
   while (known.size() < count) {
-    known.push_back(read_struct(given, argument, oldest));
+    known.push_back(read_struct(given, argument));
     if (known.back().struct_size != known.front().struct_size ||
         known.back().struct_size % alignof(Struct) != 0)
       fail(ErrorKind::value, "each struct_size in ", argument, " must be the struct's sizeof");
@@ -89,16 +79,15 @@ std::vector<Struct> read_structs(const Struct* given, size_t count, const char* 
 }
 
 template <typename Struct>
-Struct read_options(const Struct* given, size_t oldest = sizeof(Struct)) {
-  return given != nullptr ? read_struct(given, "options", oldest) : Struct{};
+Struct read_options(const Struct* given) {
+  return given != nullptr ? read_struct(given, "options") : Struct{};
 }
 
 template <typename Struct>
-void write_struct(Struct* given, Struct known, const char* argument,
-                  size_t oldest = sizeof(Struct)) {
-  const size_t common = check_struct(given, {oldest, sizeof(Struct)}, false, argument);
+void write_struct(Struct* given, Struct known, const char* argument) {
+  check_struct(given, sizeof(Struct), false, argument);
   known.struct_size = given->struct_size;
-  std::memcpy(given, &known, common);
+  *given = known;
 }
 
 }  // namespace tinsmith::capi

@@ -1,10 +1,17 @@
 #include "backends/metal/guest.h"
 #include "capi/handles.h"
-#include "capi/metal_objects.h"
 #include "tinsmith_metal.h"
 
 using namespace tinsmith;
 using namespace tinsmith::capi;
+
+namespace {
+
+void require(id object, const char* argument) {
+  if (object == nil) fail_null(argument);
+}
+
+}  // namespace
 
 ts_status ts_metal_device(id<MTLDevice> metal_device, id<MTLCommandQueue> queue,
                           ts_device** device) {
@@ -42,5 +49,16 @@ ts_status ts_metal_buffer(ts_stream* stream, const ts_tensor* tensor,
     const metal::Allocation* allocation = metal::allocation_of(used.buffer.get());
     *buffer = allocation != nullptr ? allocation->buffer : nil;
     return allocation != nullptr ? used.address() - allocation->start : 0;
+  });
+}
+
+ts_status ts_metal_texture_matmul(id<MTLCommandBuffer> commands, id<MTLTexture> a, id<MTLTexture> b,
+                                  id<MTLTexture> out, size_t channels) {
+  return guarded([&] {
+    require(commands, "commands");
+    require(a, "a");
+    require(b, "b");
+    require(out, "out");
+    metal::encode_texture_matmul(commands, a, b, out, channels);
   });
 }

@@ -2,9 +2,7 @@
 
 #include <atomic>
 
-#include "coreml/multi_arrays.h"
-#include "coreml/shapes.h"
-#include "coreml/status.h"
+#include "coreml/parts.h"
 #include "tinsmith_coreml.h"
 #include "tinsmith_metal.h"
 

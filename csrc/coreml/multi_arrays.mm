@@ -1,10 +1,7 @@
-#include "coreml/multi_arrays.h"
-
 #include <exception>
 #include <memory>
 
-#include "coreml/shapes.h"
-#include "coreml/status.h"
+#include "coreml/parts.h"
 
 namespace tinsmith::coreml {
 namespace {

@@ -1,8 +1,6 @@
-#include "coreml/shapes.h"
-
 #include <algorithm>
 
-#include "core/errors.h"
+#include "coreml/parts.h"
 
 namespace tinsmith::coreml {
 
@@ -20,11 +18,7 @@ NSArray<NSNumber*>* numbers_of(const Sizes& sizes) {
   return [NSArray arrayWithObjects:numbers.data() count:numbers.size()];
 }
 
-std::string describe(const Sizes& shape) {
-  std::string listed;
-  for (const int64_t size : shape) listed += text(listed.empty() ? "" : ", ", size);
-  return text("(", listed, ")");
-}
+std::string describe(const Sizes& shape) { return text("(", joined(shape), ")"); }
 
 // Zeros pass: a model that is still loading may not know its sizes.
 Sizes product_shape(const Sizes& a, const Sizes& b) {

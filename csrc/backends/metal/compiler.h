@@ -27,4 +27,7 @@ struct MetalPipeline final : Pipeline {
 std::unique_ptr<Pipeline> compile(id<MTLDevice> device, const Features& features,
                                   const ShaderSource& shader);
 
+// Fills in what only the compiler knows of each slot.
+void describe_slots(std::vector<Slot>& slots, MTLComputePipelineReflection* reflection);
+
 }  // namespace tinsmith::metal

@@ -1,7 +1,6 @@
 #include "backends/metal/compiler.h"
 
 #include "args/walk.h"
-#include "backends/metal/reflection.h"
 #include "core/errors.h"
 #include "msl/entries.h"
 #include "msl/preprocessor.h"

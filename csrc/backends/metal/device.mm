@@ -60,15 +60,13 @@ class MetalDevice final : public Device {
   }
 
   Memory allocate(int64_t bytes) override {
-    Memory memory;
     const auto length = static_cast<NSUInteger>(bytes);
-    if (length > max_buffer_bytes_) return memory;
-    with_pool([&] {
+    if (length > max_buffer_bytes_) return {};
+    return with_pool([&] {
       id<MTLBuffer> buffer = [device_ newBufferWithLength:length
                                                   options:MTLResourceStorageModeShared];
-      memory = memory_in(buffer, static_cast<std::byte*>(buffer.contents));
+      return memory_in(buffer, static_cast<std::byte*>(buffer.contents));
     });
-    return memory;
   }
 
   void free(const Buffer& buffer) noexcept override { unshare_host_memory(buffer.memory); }
@@ -151,11 +149,9 @@ Device& adopt_device(id<MTLDevice> device, id<MTLCommandQueue> queue) {
 }  // namespace tinsmith::metal
 
 tinsmith::Discovery tinsmith::discover_metal() {
-  Discovery discovery;
   try {
-    metal::with_pool([&] { discovery = metal::discover(); });
+    return metal::with_pool(metal::discover);
   } catch (const Error& error) {
-    discovery = {{}, error.what(), true};
+    return {{}, error.what(), true};
   }
-  return discovery;
 }

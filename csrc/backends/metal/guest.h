@@ -21,4 +21,8 @@ std::shared_ptr<Stream> adopt_commands(Device& device, id<MTLCommandBuffer> comm
 // For such a stream. With nil, it opens encoders of its own again.
 void adopt_encoder(Stream& stream, id<MTLComputeCommandEncoder> encoder);
 
+// What ts_metal_texture_matmul does, for objects that are not nil.
+void encode_texture_matmul(id<MTLCommandBuffer> commands, id<MTLTexture> a, id<MTLTexture> b,
+                           id<MTLTexture> out, size_t channels);
+
 }  // namespace tinsmith::metal

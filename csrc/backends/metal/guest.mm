@@ -73,9 +73,8 @@ class MetalGuest final : public GuestStream {
  private:
   [[nodiscard]] MTLCommandBufferStatus status() const { return commands_.status; }
   [[nodiscard]] bool has_completed() const {
-    bool has = *is_over_;
-    if (!has) with_pool([&] { has = watched_.status >= MTLCommandBufferStatusCompleted; });
-    return has;
+    return *is_over_ ||
+           with_pool([&] { return watched_.status >= MTLCommandBufferStatusCompleted; });
   }
 
   void encode(const Command& command) override {
@@ -179,8 +178,7 @@ void check_uncommitted(id<MTLCommandBuffer> commands) {
 }
 
 BufferRef adopt_buffer(Device& device, id<MTLBuffer> buffer, std::shared_ptr<void> owner) {
-  BufferRef adopted;
-  with_pool([&] {
+  return with_pool([&] {
     own_stream_for(device, buffer.device, "buffer");
     auto* host = buffer.storageMode == MTLStorageModeShared
                      ? static_cast<std::byte*>(buffer.contents)
@@ -188,18 +186,16 @@ BufferRef adopt_buffer(Device& device, id<MTLBuffer> buffer, std::shared_ptr<voi
     const uintptr_t address = host != nullptr ? reinterpret_cast<uintptr_t>(host)
                                               : buffer.gpuAddress | private_address_mark;
     const Memory memory = {new Allocation{buffer, address}, host, address};
-    adopted = borrow_buffer(
+    return borrow_buffer(
         device, memory, static_cast<int64_t>(buffer.length),
         [&device, memory, owner = std::move(owner)] { device.unshare_host_memory(memory); });
   });
-  return adopted;
 }
 
 std::shared_ptr<Stream> adopt_commands(Device& device, id<MTLCommandBuffer> commands) {
-  std::shared_ptr<MetalGuest> guest;
-  with_pool([&] {
-    guest = std::make_shared<MetalGuest>(own_stream_for(device, commands.device, "command buffer"),
-                                         commands);
+  const auto guest = with_pool([&] {
+    return std::make_shared<MetalGuest>(own_stream_for(device, commands.device, "command buffer"),
+                                        commands);
   });
   return {guest.get(), [guest](Stream*) { guest->close(); }};
 }

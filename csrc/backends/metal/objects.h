@@ -19,16 +19,16 @@ namespace tinsmith::metal {
 // Every call into Metal goes through this, since a plain thread drains no pool of its own.
 // An exception that left @autoreleasepool would not drain it, so it is carried round.
 template <typename Body>
-void with_pool(const Body& body) {
+auto with_pool(const Body& body) {
   std::exception_ptr error;
   @autoreleasepool {
     try {
-      body();
+      return body();
     } catch (...) {
       error = std::current_exception();
     }
   }
-  if (error) std::rethrow_exception(error);
+  std::rethrow_exception(error);
 }
 
 template <typename Object>

@@ -1,6 +1,6 @@
-#include "backends/metal/reflection.h"
-
 #include <algorithm>
+
+#include "backends/metal/compiler.h"
 
 namespace tinsmith::metal {
 namespace {
@@ -30,12 +30,6 @@ std::optional<DType> element_of(MTLDataType type) {
   return std::nullopt;
 }
 
-Slot* find_slot(std::vector<Slot>& slots, SlotKind kind, NSUInteger index) {
-  const auto found = std::ranges::find_if(
-      slots, [&](const Slot& slot) { return slot.kind == kind && slot.index == index; });
-  return found != slots.end() ? &*found : nullptr;
-}
-
 std::optional<SlotKind> kind_of_binding(MTLBindingType type) {
   if (type == MTLBindingTypeBuffer) return SlotKind::buffer;
   if (type == MTLBindingTypeTexture) return SlotKind::texture;
@@ -45,8 +39,9 @@ std::optional<SlotKind> kind_of_binding(MTLBindingType type) {
 
 void describe_slot(std::vector<Slot>& slots, id<MTLBinding> binding) {
   const std::optional<SlotKind> kind = kind_of_binding(binding.type);
-  Slot* slot = kind ? find_slot(slots, *kind, binding.index) : nullptr;
-  if (slot == nullptr) return;
+  const auto slot = std::ranges::find_if(
+      slots, [&](const Slot& each) { return each.kind == kind && each.index == binding.index; });
+  if (slot == slots.end()) return;
   // Read-only is zero, under one name before macOS 14 and under another since.
   slot->is_writable = binding.access != 0;
   if (kind == SlotKind::threadgroup) {

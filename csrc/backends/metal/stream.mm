@@ -78,17 +78,15 @@ void MetalStream::encode_program(Program& program, Places places) {
 
 // Metal times command buffers, so the command gets one of its own.
 double MetalStream::run_timed(const Command& command) {
-  double seconds = 0;
-  with_pool([&] {
+  return with_pool([&] {
     const std::scoped_lock lock(mutex_);
     commit();
     dispatch(command);
     id<MTLCommandBuffer> commands = open_.commands;
     commit();
     [commands waitUntilCompleted];
-    seconds = commands.GPUEndTime - commands.GPUStartTime;
+    return commands.GPUEndTime - commands.GPUStartTime;
   });
-  return seconds;
 }
 
 // A recycled buffer may still be in queued work's hands. Then the data goes by way of a new one.
@@ -183,12 +181,10 @@ uint64_t MetalStream::last_finished(uint64_t submitted) {
 }
 
 uint64_t MetalStream::poll(uint64_t submitted) {
-  uint64_t finished = 0;
-  with_pool([&] {
+  return with_pool([&] {
     const std::scoped_lock lock(mutex_);
-    finished = last_finished(submitted);
+    return last_finished(submitted);
   });
-  return finished;
 }
 
 void MetalStream::wait_until_idle() {

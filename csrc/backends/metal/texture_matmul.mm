@@ -1,6 +1,4 @@
 // The one launch plan outside ops/: its operands are Metal's own textures, not tensors.
-#include "backends/metal/texture_matmul.h"
-
 #include <algorithm>
 #include <bit>
 

@@ -1,8 +1,7 @@
-#include "backends/sim/aligned_copies.h"
-
 #include <set>
 #include <sstream>
 
+#include "backends/sim/compiler.h"
 #include "core/errors.h"
 
 namespace tinsmith::sim {

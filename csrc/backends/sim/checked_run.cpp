@@ -1,5 +1,3 @@
-#include "backends/sim/checked_run.h"
-
 #include <dlfcn.h>
 
 #include <map>

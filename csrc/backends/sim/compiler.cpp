@@ -11,7 +11,6 @@
 #include <sstream>
 #include <vector>
 
-#include "backends/sim/aligned_copies.h"
 #include "backends/sim/process.h"
 #include "core/errors.h"
 #include "core/fork.h"

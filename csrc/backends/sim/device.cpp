@@ -10,15 +10,13 @@ namespace {
 
 class SimStream final : public HostStream {
  public:
-  explicit SimStream(Device& device) : HostStream(device, Mode::queued), device_(device) {}
+  explicit SimStream(Device& device) : HostStream(device, Mode::queued) {}
 
  private:
   void encode(const Command& command) override {
-    static_cast<const Kernel&>(command.pipeline).run(command, device_.limits());
+    static_cast<const Kernel&>(command.pipeline).run(command, device().limits());
   }
   [[nodiscard]] bool encode_blocks() const override { return true; }
-
-  Device& device_;
 };
 
 class SimDevice final : public HostDevice {
@@ -43,12 +41,8 @@ class SimDevice final : public HostDevice {
 }  // namespace
 }  // namespace tinsmith::sim
 
-namespace tinsmith {
-
-Discovery discover_sim() {
+tinsmith::Discovery tinsmith::discover_sim() {
   if (const sim::Compiler* compiler = sim::Compiler::find())
     return {{new sim::SimDevice(*compiler)}, {}};
   return {{}, sim::Compiler::why_missing()};
 }
-
-}  // namespace tinsmith

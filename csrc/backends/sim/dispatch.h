@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <span>
 
 #include "core/streams/command.h"
@@ -30,5 +31,19 @@ struct Dispatch {
     return uint64_t{grid.groups[0]} * grid.groups[1] * grid.groups[2];
   }
 };
+
+// Runs a kernel on copies of its arguments, and judges each of its accesses. It throws a Fault, and
+// then leaves the arguments as they were. To learn its line, the launch is repeated with the module
+// that `trace` gives. Calls from several threads take turns.
+void run_checked(const Dispatch& dispatch, Races races,
+                 const std::function<const sim_abi::Module&()>& trace);
+// What a module that is compiled for that must be given.
+const sim_abi::Runtime& checked_runtime();
+const sim_abi::Sanitizer& sanitizer();
+
+// Runs a kernel on the arguments themselves, with its threadgroups spread over the CPU's threads.
+// It still throws a Fault for threads that fail to meet, and for a crash.
+void run_unchecked(const Dispatch& dispatch);
+const sim_abi::Runtime& unchecked_runtime();
 
 }  // namespace tinsmith::sim

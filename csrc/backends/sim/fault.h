@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "core/errors.h"
 #include "msl/prelude/sim_abi.h"
 
 namespace tinsmith::sim {
@@ -23,11 +24,14 @@ struct Fault : std::exception {
   std::string problem;
   std::string detail;
   std::optional<Place> place;
-
-  [[noreturn]] void raise_for(const std::string& kernel) const;
 };
 
 // " at file:8, in thread (1, 0, 0) of threadgroup (0, 0, 0)"
-void append(std::string& message, const Place& place);
+inline void append(std::string& message, const Place& place) {
+  if (place.site.file != nullptr)
+    message += text(" at ", place.site.file, ":", place.site.line, ",");
+  message += text(" in thread (", joined(place.thread.member), ") of threadgroup (",
+                  joined(place.thread.group), ")");
+}
 
 }  // namespace tinsmith::sim

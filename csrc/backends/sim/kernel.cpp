@@ -4,9 +4,7 @@
 #include <cstring>
 #include <deque>
 
-#include "backends/sim/checked_run.h"
 #include "backends/sim/fault.h"
-#include "backends/sim/unchecked_run.h"
 #include "core/errors.h"
 #include "msl/translate.h"
 
@@ -67,7 +65,8 @@ void Kernel::run(std::span<const Argument> arguments, const Grid& grid,
     if (checks_ == Checks::off) return run_unchecked(dispatch);
     run_checked(dispatch, races, [&]() -> const sim_abi::Module& { return traced_module(); });
   } catch (const Fault& fault) {
-    fault.raise_for(name);
+    fail(ErrorKind::kernel_fault, name, ": ", fault.problem, fault.place ? text(*fault.place) : "",
+         fault.detail.empty() ? "" : ": ", fault.detail);
   }
 }
 

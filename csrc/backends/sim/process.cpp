@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <sstream>
 #include <thread>
 
 #include "backends/sim/signals.h"
@@ -83,12 +84,9 @@ Ending await(pid_t child, const std::string& log, double seconds, const SignalTr
 std::optional<std::string> find_program(const std::string& name) {
   const auto runs = [](const std::string& path) { return access(path.c_str(), X_OK) == 0; };
   if (name.find('/') != std::string::npos) return runs(name) ? std::optional(name) : std::nullopt;
-  const std::string folders = environment("PATH").value_or("/usr/bin");
-  for (size_t begin = 0; begin < folders.size();) {
-    const size_t end = std::min(folders.find(':', begin), folders.size());
-    std::string path = text(folders.substr(begin, end - begin), "/", name);
-    if (runs(path)) return path;
-    begin = end + 1;
+  std::istringstream folders(environment("PATH").value_or("/usr/bin"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    if (std::string path = text(folder, "/", name); runs(path)) return path;
   }
   return std::nullopt;
 }

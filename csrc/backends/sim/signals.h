@@ -18,8 +18,6 @@ class SignalTrap {
  public:
   SignalTrap();
   ~SignalTrap();
-  SignalTrap(const SignalTrap&) = delete;
-  SignalTrap& operator=(const SignalTrap&) = delete;
 
   // A signal that comes while the trap is armed leaves `body` at once, and runs no destructor.
   template <typename Body>

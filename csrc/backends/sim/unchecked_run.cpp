@@ -1,5 +1,3 @@
-#include "backends/sim/unchecked_run.h"
-
 #include <atomic>
 #include <memory>
 
@@ -30,8 +28,6 @@ class BorrowedScheduler {
     const std::scoped_lock lock(pool().mutex);
     pool().idle.push_back(std::move(scheduler_));
   }
-  BorrowedScheduler(const BorrowedScheduler&) = delete;
-  BorrowedScheduler& operator=(const BorrowedScheduler&) = delete;
 
   Scheduler* operator->() const { return scheduler_.get(); }
 
