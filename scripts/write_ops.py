@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
+CLANG_FORMAT = str(Path(sys.executable).with_name("clang-format"))
 NOTICE = "`make generate` writes this from csrc/op_table.h."
 REGION = re.compile(
     r"(`make generate` writes from here\..*?\n).*?(^.{2,3}It stops here)", re.S | re.M
@@ -131,9 +132,9 @@ def read_table() -> list[Family]:
     return families
 
 
-def wrapped(text: str, indent: str, width: int) -> str:
-    filled = "\n\n".join(textwrap.fill(part, width) for part in text.split("\n\n"))
-    return textwrap.indent(filled, indent).lstrip()
+def docstring(text: str) -> str:
+    filled = "\n\n".join(textwrap.fill(part, 90) for part in text.split("\n\n"))
+    return textwrap.indent(f'"""{filled}"""', "    ")
 
 
 def c_prototypes(families: list[Family]) -> Iterator[str]:
@@ -161,20 +162,16 @@ def c_functions(families: list[Family]) -> Iterator[str]:
 
 
 def python_functions(families: list[Family]) -> Iterator[str]:
-    yield f'"""The ops. {NOTICE}"""\n\n# fmt: off\n# ruff: noqa: E501, I001'
+    yield f'"""The ops. {NOTICE}"""\n\n# fmt: off\n# ruff: noqa: E501, I001, RUF022'
     yield "from __future__ import annotations\nfrom collections.abc import Iterable, Sequence"
     yield "from typing import Literal\nfrom ._core import Tensor"
     yield "from ._operands import Operand, Out, op, run"
-    for op in (op for family in families for op in family.without("only_in_c")):
+    ops = [op for family in families for op in family.without("only_in_c")]
+    yield f"\n__all__ = {[op.name for op in ops]}"
+    for op in ops:
         yield f"\n@op\ndef {op.signature(is_typed=True)} -> {'Tensor' if op.has_out else None}:"
-        yield f'    """{wrapped(op.summary, "    ", 90)}"""'
+        yield docstring(op.summary)
         yield f'    {"return " * op.has_out}run("{op.name}", locals())'
-
-
-def python_names(families: list[Family]) -> Iterator[str]:
-    names = sorted(op.name for family in families for op in family.without("only_in_c"))
-    listed = wrapped(" ".join(f'"{name}",' for name in names), "    ", 96)
-    yield f"__all__ += [\n    {listed}\n]  # fmt: skip"
 
 
 def reference_page(families: list[Family]) -> Iterator[str]:
@@ -192,7 +189,6 @@ WRITERS = {
     "csrc/include/tinsmith.h": c_prototypes,
     "csrc/capi/op_functions.h": c_functions,
     "python/tinsmith/_ops.py": python_functions,
-    "python/tinsmith/__init__.py": python_names,
     "docs/reference.md": reference_page,
 }
 
@@ -206,7 +202,7 @@ def main(is_check: bool) -> int:
         if region := REGION.search(old):
             new = old[: region.end(1)] + new + old[region.start(2) :]
         if path.suffix == ".h":
-            command = [Path(sys.executable).with_name("clang-format"), f"--assume-filename={path}"]
+            command = [CLANG_FORMAT, f"--assume-filename={path}"]
             new = subprocess.check_output(command, input=new, encoding="utf-8")
         if new != old:
             stale.append(name)

@@ -17,57 +17,71 @@ Rules for all ops:
 
 import os as _os
 import sys as _sys
+import typing as _typing
 
-from . import _core, _dtypes, _errors, _methods, grid
-from ._core import Device, Graph, Tensor
+from . import _core, _dtypes, _errors, _methods
+from . import grid as grid
+from ._core import Device as Device
+from ._core import Graph as Graph
+from ._core import Tensor as Tensor
 from ._core import __version__ as __version__
-from ._creation import arange, as_strided, asarray, broadcast_to, empty, full, ones, zeros
-from ._devices import (
-    MemoryStats,
-    clear_cache,
-    cuda_stream,
-    default_device,
-    devices,
-    get_num_threads,
-    memory_stats,
-    set_default_device,
-    set_num_threads,
-    synchronize,
-)
-from ._dlpack import from_dlpack
-from ._dsl.kernel import PythonKernel, kernel
-from ._dsl.language import (
-    atomic_add,
-    barrier,
-    cast,
-    constexpr,
-    grid_size,
-    load_chunk,
-    local_array,
-    program_id,
-    simd_id,
-    simd_lane,
-    simd_max,
-    simd_min,
-    simd_shuffle,
-    simd_sum,
-    store_chunk,
-    thread_id,
-    threadgroup_array,
-    threadgroup_count,
-    threadgroup_id,
-    threadgroup_max,
-    threadgroup_min,
-    threadgroup_size,
-    threadgroup_sum,
-)
-from ._dtypes import DType
-from ._errors import CompileError, DeviceError, KernelFault
-from ._graph import capture
-from ._library import Kernel, Library, strided
+from ._creation import arange as arange
+from ._creation import as_strided as as_strided
+from ._creation import asarray as asarray
+from ._creation import broadcast_to as broadcast_to
+from ._creation import empty as empty
+from ._creation import full as full
+from ._creation import ones as ones
+from ._creation import zeros as zeros
+from ._devices import MemoryStats as MemoryStats
+from ._devices import clear_cache as clear_cache
+from ._devices import cuda_stream as cuda_stream
+from ._devices import default_device as default_device
+from ._devices import devices as devices
+from ._devices import get_num_threads as get_num_threads
+from ._devices import memory_stats as memory_stats
+from ._devices import set_default_device as set_default_device
+from ._devices import set_num_threads as set_num_threads
+from ._devices import synchronize as synchronize
+from ._dlpack import from_dlpack as from_dlpack
+from ._dsl.kernel import PythonKernel as PythonKernel
+from ._dsl.kernel import kernel as kernel
+from ._dsl.language import atomic_add as atomic_add
+from ._dsl.language import barrier as barrier
+from ._dsl.language import cast as cast
+from ._dsl.language import constexpr as constexpr
+from ._dsl.language import grid_size as grid_size
+from ._dsl.language import load_chunk as load_chunk
+from ._dsl.language import local_array as local_array
+from ._dsl.language import program_id as program_id
+from ._dsl.language import simd_id as simd_id
+from ._dsl.language import simd_lane as simd_lane
+from ._dsl.language import simd_max as simd_max
+from ._dsl.language import simd_min as simd_min
+from ._dsl.language import simd_shuffle as simd_shuffle
+from ._dsl.language import simd_sum as simd_sum
+from ._dsl.language import store_chunk as store_chunk
+from ._dsl.language import thread_id as thread_id
+from ._dsl.language import threadgroup_array as threadgroup_array
+from ._dsl.language import threadgroup_count as threadgroup_count
+from ._dsl.language import threadgroup_id as threadgroup_id
+from ._dsl.language import threadgroup_max as threadgroup_max
+from ._dsl.language import threadgroup_min as threadgroup_min
+from ._dsl.language import threadgroup_size as threadgroup_size
+from ._dsl.language import threadgroup_sum as threadgroup_sum
+from ._dtypes import DType as DType
+from ._errors import CompileError as CompileError
+from ._errors import DeviceError as DeviceError
+from ._errors import KernelFault as KernelFault
+from ._graph import capture as capture
+from ._library import Kernel as Kernel
+from ._library import Library as Library
+from ._library import strided as strided
 from ._ops import *
-from ._profile import KernelRun, Profile, profile
-from .grid import Grid
+from ._profile import KernelRun as KernelRun
+from ._profile import Profile as Profile
+from ._profile import profile as profile
+from .grid import Grid as Grid
 
 _core.configure(
     tuple(_dtypes.BY_NAME.values()),
@@ -92,89 +106,6 @@ bfloat16 = _dtypes.BY_NAME["bfloat16"]
 float32 = _dtypes.BY_NAME["float32"]
 float64 = _dtypes.BY_NAME["float64"]
 
-__all__ = [
-    "CompileError",
-    "DType",
-    "Device",
-    "DeviceError",
-    "Graph",
-    "Grid",
-    "Kernel",
-    "KernelFault",
-    "KernelRun",
-    "Library",
-    "MemoryStats",
-    "Profile",
-    "PythonKernel",
-    "Tensor",
-    "arange",
-    "as_strided",
-    "asarray",
-    "atomic_add",
-    "barrier",
-    "bfloat16",
-    "bool",
-    "broadcast_to",
-    "capture",
-    "cast",
-    "clear_cache",
-    "constexpr",
-    "cuda_stream",
-    "default_device",
-    "devices",
-    "empty",
-    "float16",
-    "float32",
-    "float64",
-    "from_dlpack",
-    "full",
-    "get_num_threads",
-    "grid",
-    "grid_size",
-    "int8",
-    "int16",
-    "int32",
-    "int64",
-    "kernel",
-    "load_chunk",
-    "local_array",
-    "memory_stats",
-    "ones",
-    "profile",
-    "program_id",
-    "set_default_device",
-    "set_num_threads",
-    "simd_id",
-    "simd_lane",
-    "simd_max",
-    "simd_min",
-    "simd_shuffle",
-    "simd_sum",
-    "store_chunk",
-    "strided",
-    "synchronize",
-    "thread_id",
-    "threadgroup_array",
-    "threadgroup_count",
-    "threadgroup_id",
-    "threadgroup_max",
-    "threadgroup_min",
-    "threadgroup_size",
-    "threadgroup_sum",
-    "uint8",
-    "uint16",
-    "uint32",
-    "uint64",
-    "zeros",
-]
-# `make generate` writes from here.
-__all__ += [
-    "abs", "add", "addmm", "argmax", "argmin", "attention", "clip", "concat", "copy", "copy_nd",
-    "cos", "divide", "equal", "erf", "exp", "gelu", "greater", "greater_equal", "layer_norm",
-    "less", "less_equal", "log", "log_softmax", "logical_and", "logical_not", "logical_or",
-    "logical_xor", "matmul", "max", "maximum", "mean", "min", "minimum", "multiply", "negative",
-    "not_equal", "prod", "put", "put_along_axis", "relu", "rms_norm", "rope", "rsqrt", "sigmoid",
-    "silu", "sin", "softmax", "sqrt", "subtract", "sum", "swiglu", "take", "take_along_axis",
-    "tanh", "where",
-]  # fmt: skip
-# It stops here.
+# A type checker can't evaluate this. It knows a public name by its `import name as name`.
+if not _typing.TYPE_CHECKING:
+    __all__ = [name for name in dir() if not name.startswith("_")]

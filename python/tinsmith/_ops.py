@@ -1,12 +1,14 @@
 """The ops. `make generate` writes this from csrc/op_table.h."""
 
 # fmt: off
-# ruff: noqa: E501, I001
+# ruff: noqa: E501, I001, RUF022
 from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Literal
 from ._core import Tensor
 from ._operands import Operand, Out, op, run
+
+__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'negative', 'abs', 'relu', 'exp', 'log', 'sqrt', 'rsqrt', 'sin', 'cos', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'attention']
 
 @op
 def copy(src: Operand, *, out: Out | None=None) -> Tensor:
