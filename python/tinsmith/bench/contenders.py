@@ -103,6 +103,12 @@ class Peer(Contender):
         )
         return function
 
+    def tensor(self, result: Any) -> ts.Tensor:
+        return ts.asarray(np.asarray(result), device="cpu")
+
+    def wait(self) -> None:
+        """A peer with no queue has finished when it returns."""
+
 
 def _numpy_like_view(xp: Any, array: Any, layout: Layout | None) -> Any:
     if layout is None:
@@ -133,12 +139,6 @@ class NumPy(Peer):
 
     def argument(self, operand: Operand) -> Any:
         return _numpy_like_view(np, _host_array(operand.stored), operand.layout)
-
-    def tensor(self, result: Any) -> ts.Tensor:
-        return ts.asarray(np.asarray(result), device="cpu")
-
-    def wait(self) -> None:
-        """NumPy has finished when it returns."""
 
 
 class OnnxRuntime(Peer):
@@ -173,12 +173,6 @@ class OnnxRuntime(Peer):
 
     def argument(self, operand: Operand) -> Any:
         return _host_array(operand.stored)
-
-    def tensor(self, result: Any) -> ts.Tensor:
-        return ts.asarray(result, device="cpu")
-
-    def wait(self) -> None:
-        """A session has finished when it returns."""
 
 
 class Torch(Peer):

@@ -1,4 +1,4 @@
-"""The ops that take a peer several steps. `xp` is NumPy or CuPy; NumPy's are the references."""
+"""The ops that take a peer several steps. `xp` is NumPy or CuPy."""
 
 from __future__ import annotations
 

@@ -116,11 +116,8 @@ def rms_norm(x: Array, weight: Any = 1.0, eps: float = 1e-5) -> Any:
 
 
 def layer_norm(x: Array, weight: Any = 1.0, bias: Any = 0.0, eps: float = 1e-5) -> Pair:
-    unit, weight, bias = (
-        rms_norm(x - x.mean(-1, keepdims=True), eps=eps),
-        exact(weight),
-        exact(bias),
-    )
+    unit = rms_norm(x - x.mean(-1, keepdims=True), eps=eps)
+    weight, bias = exact(weight), exact(bias)
     return unit * weight + bias, (abs(unit) + 1) * abs(weight) + abs(bias)
 
 
@@ -136,12 +133,8 @@ def rope(
     batches, _, tokens, _ = x.shape
     pairs = cos.shape[-1]
     rows = np.broadcast_to(np.arange(tokens) if positions is None else positions, (batches, tokens))
-    cos, sin = (
-        np.broadcast_to(table, (batches, *table.shape[-2:]))[np.arange(batches)[:, None], rows][
-            :, None
-        ]
-        for table in (cos, sin)
-    )
+    picks = np.arange(batches)[:, None, None], rows[:, None]
+    cos, sin = (np.broadcast_to(table, (batches, *table.shape[-2:]))[picks] for table in (cos, sin))
     first = slice(0, 2 * pairs, 2) if interleaved else slice(0, pairs)
     second = slice(1, 2 * pairs, 2) if interleaved else slice(pairs, 2 * pairs)
     a, b, result, scale = x[..., first], x[..., second], x.copy(), np.zeros_like(x)
@@ -196,9 +189,8 @@ def put_along_axis(dst: Array, indices: Array, src: Array, axis: int) -> Array:
 
 def copy_nd(src: Array, dst: Array, shape: Shape, src_strides: Shape, dst_strides: Shape) -> Array:
     places = np.indices(shape).reshape(len(shape), -1).T
-    return put(dst.ravel(), places @ dst_strides, src.ravel()[places @ src_strides]).reshape(
-        dst.shape
-    )
+    flat = put(dst.ravel(), places @ dst_strides, src.ravel()[places @ src_strides])
+    return flat.reshape(dst.shape)
 
 
 def _matrix(rows: int, columns: int) -> list[Shape]:
@@ -215,9 +207,13 @@ def _order(*shape: int) -> Input:
 
 def _reduction(name: str, steps: float, torch: str | None = None, sample: Any = None) -> Row:
     peer = torch and (lambda _, x: getattr(x, torch)(1))
-    return Row(
-        partial(reduce, name), ARITHMETIC, steps, peer, sample, {"axis": 1} if sample else {}
-    )
+    options = {"axis": 1} if sample else {}
+    return Row(partial(reduce, name), ARITHMETIC, steps, peer, sample, options)
+
+
+def _move(reference: Any, sample: Any = None, torch: Any = None, **options: Any) -> Row:
+    """An op that computes nothing, and so is exact in any dtype."""
+    return Row(reference, ALL_DTYPES, 0, torch, sample, options)
 
 
 ELEMENTWISE = {
@@ -263,41 +259,23 @@ ELEMENTWISE = {
 }
 
 ROWS = ELEMENTWISE | {
-    "where": Row(np.where, ALL_DTYPES, 0),
-    "copy": Row(np.copy, ALL_DTYPES, 0),
-    "concat": Row(lambda *parts, axis: np.concatenate(parts, axis), ALL_DTYPES, 0),
-    "copy_nd": Row(
-        copy_nd,
-        ALL_DTYPES,
-        0,
-        None,
-        lambda *shape: [shape, shape],
-        {"shape": (3, 5), "src_strides": (5, 1), "dst_strides": (1, 3)},
+    "where": _move(np.where),
+    "copy": _move(np.copy),
+    "concat": _move(lambda *parts, axis: np.concatenate(parts, axis)),
+    "copy_nd": _move(
+        copy_nd, lambda *shape: [shape, shape], shape=(3, 5), src_strides=(5, 1), dst_strides=(1, 3)
     ),
-    "take": Row(partial(np.take, axis=0), ALL_DTYPES, 0),
-    "put": Row(
-        put,
-        ALL_DTYPES,
-        0,
-        lambda _, x, i, src: x.index_copy(0, i, src),
-        lambda m, n: [(m, n), _order(m), (m, n)],
+    "take": _move(partial(np.take, axis=0)),
+    "put": _move(
+        put, lambda m, n: [(m, n), _order(m), (m, n)], lambda _, x, i, src: x.index_copy(0, i, src)
     ),
-    "take_along_axis": Row(
+    "take_along_axis": _move(
         np.take_along_axis,
-        ALL_DTYPES,
-        0,
-        lambda torch, x, i: torch.take_along_dim(x, i, 1),
         lambda m, n: [(m, n), _order(1, n)],
-        {"axis": 1},
+        lambda torch, x, i: torch.take_along_dim(x, i, 1),
+        axis=1,
     ),
-    "put_along_axis": Row(
-        put_along_axis,
-        ALL_DTYPES,
-        0,
-        None,
-        lambda m, n: [(m, n), _order(1, n), (m, n)],
-        {"axis": 1},
-    ),
+    "put_along_axis": _move(put_along_axis, lambda m, n: [(m, n), _order(1, n), (m, n)], axis=1),
     "sum": _reduction("sum", 4),
     "prod": _reduction("prod", 4, "prod", lambda rows, _: [(rows, 5)]),
     "mean": _reduction("mean", 4, "mean", _positive(1)),
@@ -305,7 +283,7 @@ ROWS = ELEMENTWISE | {
     "max": _reduction("max", 0),
     "argmin": _reduction("argmin", 0, "argmin", _matrix),
     "argmax": _reduction("argmax", 0),
-    "softmax": Row(softmax, FLOATS, 4),
+    "softmax": Row(softmax, FLOATS, 4, lambda _, x: x.softmax(-1)),
     "log_softmax": Row(log_softmax, FLOATS, 4, lambda _, x: x.log_softmax(-1), _matrix),
     "rms_norm": Row(rms_norm, FLOATS, 4),
     "layer_norm": Row(layer_norm, FLOATS, 4),

@@ -29,6 +29,10 @@ def _field(record: Any, name: str, *kinds: type) -> Any:
     return value
 
 
+def _fields(record: Any, **kinds: type) -> dict[str, Any]:
+    return {name: _field(record, name, kind) for name, kind in kinds.items()}
+
+
 def _outcome(record: Any) -> Outcome:
     status = _field(record, "status", str)
     if status not in typing.get_args(Status):
@@ -44,27 +48,17 @@ def _result(record: Any) -> Result:
     if not all(type(size) is int for size in shape):
         raise ValueError(f"'shape' is {json.dumps(shape)[:40]}")
     _field(outcomes, OURS, dict)
-    return Result(
-        _field(record, "group", str),
-        _field(record, "op", str),
-        tuple(shape),
-        _field(record, "dtype", str),
-        _field(record, "bytes", int),
-        _field(record, "flops", int),
-        {name: _outcome(outcome) for name, outcome in outcomes.items()},
-    )
+    plain = _fields(record, group=str, op=str, dtype=str, bytes=int, flops=int)
+    by_contender = {name: _outcome(outcome) for name, outcome in outcomes.items()}
+    return Result(**plain, shape=tuple(shape), outcomes=by_contender)
 
 
 def _report(document: Any) -> Report:
     versions = _field(document, "versions", dict)
     return Report(
-        _field(document, "device", str),
-        _field(document, "device_name", str),
-        _field(document, "threads", int),
-        _field(document, "system", str),
-        _field(document, "date", str),
-        {name: _field(versions, name, str) for name in versions},
-        [_result(record) for record in _field(document, "results", list)],
+        **_fields(document, device=str, device_name=str, threads=int, system=str, date=str),
+        versions={name: _field(versions, name, str) for name in versions},
+        results=[_result(record) for record in _field(document, "results", list)],
     )
 
 

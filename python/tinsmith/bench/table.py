@@ -38,6 +38,18 @@ class Op(NamedTuple):
     build: Callable[..., Case]
 
 
+class Peers(NamedTuple):
+    """A case's equivalents."""
+
+    numpy: Equivalent
+    """CuPy's too, and by default MLX's."""
+    onnx: str
+    mlx: Equivalent | None = None
+    torch: Equivalent | None = None
+    """By default that of the op's row, or else NumPy's."""
+    compiled: Equivalent | None = None
+
+
 OPS: dict[str, Op] = {}
 
 
@@ -60,73 +72,60 @@ def _case(
     row: str,
     inputs: Sequence[Input | Shape],
     axes: str,
+    peers: Peers,
     *,
-    numpy: Equivalent,
-    torch: Equivalent | None = None,
-    onnx: str,
-    mlx: Equivalent,
-    compiled: Equivalent | None = None,
     op: Callable[..., ts.Tensor] | None = None,
     given: dict[str, Any] | None = None,
     **options: Any,
 ) -> Case:
-    """`given` holds the op's options. The NumPy equivalent is CuPy's too."""
-    torch = torch or ROWS[row].torch or row
-    peers = {"numpy": numpy, "cupy": numpy, "torch": torch, "onnxruntime": onnx, "mlx": mlx}
-    peers["torch.compile"] = compiled or torch
+    """`given` holds the op's options."""
+    numpy, torch = peers.numpy, peers.torch or ROWS[row].torch or peers.numpy
+    by_name = {"numpy": numpy, "cupy": numpy, "onnxruntime": peers.onnx, "mlx": peers.mlx or numpy}
+    by_name |= {"torch": torch, "torch.compile": peers.compiled or torch}
     op = op or (functools.partial(op_of(row), **given) if given else op_of(row))
     reference = functools.partial(ROWS[row].result, **given or {})
-    return Case("", inputs, op, reference, axes=axes, peers=peers, **options)
+    return Case("", inputs, op, reference, axes=axes, peers=by_name, **options)
+
+
+def _plain(name: str, row: str, axes: str, peers: Peers, **options: Any) -> None:
+    """Adds a case of a matrix or a vector. An operand of lower rank takes the last sizes."""
+    ranks = [len(each) for each in axes.partition("->")[0].split(",")]
+
+    def build(*shape: int) -> Case:
+        return _case(row, [shape[-rank:] for rank in ranks], axes, peers, **options)
+
+    OPS[name] = Op(MATRIX if ranks[0] == 2 else LENGTH, build)
 
 
 def _integers(**lists: Sequence[int]) -> str:
     return "".join(f"{name} = Constant<value_ints={[*each]}>();" for name, each in lists.items())
 
 
-@_row("copy", MATRIX)
-def _copy(rows: int, columns: int) -> Case:
-    return _case(
-        "copy",
-        [(rows, columns)],
-        "rc->rc",
-        numpy=lambda _, x: x.copy(),
-        torch="clone",
-        onnx="y = Identity(a)",
-        # MLX's arrays are immutable, so its own copies share memory.
-        mlx=lambda _, x: x * 1,
-        tolerance=EXACT,
-    )
+# MLX's arrays are immutable, so its own copies share memory.
+_COPY = Peers(lambda _, x: x.copy(), "y = Identity(a)", mlx=lambda _, x: x * 1, torch="clone")
+_plain("copy", "copy", "rc->rc", _COPY, tolerance=EXACT)
 
 
-def _copy_of_view(stored: Shape, view: Callable[[Array], Array], rank: int, onnx: str) -> Case:
-    letters = "abcdef"[:rank]
-    return _case(
-        "copy",
-        [Input(stored, view=view)],
-        f"{letters}->{letters}",
-        numpy=lambda _, x: x.copy(),
-        torch=lambda torch, x: x.clone(memory_format=torch.contiguous_format),
-        onnx=onnx,
-        mlx="contiguous",
-        tolerance=EXACT,
-    )
+def _copy_of_view(stored: Shape, view: Callable[[Array], Array], onnx: str) -> Case:
+    def clone(torch: Any, x: Any) -> Any:
+        return x.clone(memory_format=torch.contiguous_format)
+
+    axes = "{0}->{0}".format("abcdef"[: len(stored)])
+    peers = Peers(_COPY.numpy, onnx, mlx="contiguous", torch=clone)
+    return _case("copy", [Input(stored, view=view)], axes, peers, tolerance=EXACT)
 
 
 def _copy_of_slice(stored: Shape, starts: Shape, stops: Shape, steps: Shape) -> Case:
     key = tuple(map(slice, starts, stops, steps))
     bounds = _integers(starts=starts, stops=stops, axes=range(len(stored)), steps=steps)
     onnx = bounds + "y = Slice(a, starts, stops, axes, steps)"
-    return _copy_of_view(stored, lambda x: x[key], len(stored), onnx)
+    return _copy_of_view(stored, lambda x: x[key], onnx)
 
 
-@_row("copy-padded", MATRIX)
-def _copy_padded(rows: int, columns: int) -> Case:
-    return _copy_of_slice((rows, columns + ROW_PADDING), (0, 0), (rows, columns), (1, 1))
-
-
-@_row("copy-stepped", MATRIX)
-def _copy_stepped(rows: int, columns: int) -> Case:
-    return _copy_of_slice((rows, columns), (0, 0), (rows, columns), (1, 2))
+@_row("copy-stepped", MATRIX, padding=0, step=2)
+@_row("copy-padded", MATRIX, padding=ROW_PADDING, step=1)
+def _copy_of_columns(rows: int, columns: int, *, padding: int, step: int) -> Case:
+    return _copy_of_slice((rows, columns + padding), (0, 0), (rows, columns), (1, step))
 
 
 @_row("copy-cropped", HEADS)
@@ -144,7 +143,7 @@ def _copy_cropped(*shape: int) -> Case:
 @_row("copy-transposed", MATRIX, order=(1, 0))
 def _copy_permuted(*shape: int, order: Shape) -> Case:
     onnx = f"y = Transpose<perm={list(order)}>(a)"
-    return _copy_of_view(shape, lambda x: x.transpose(order), len(shape), onnx)
+    return _copy_of_view(shape, lambda x: x.transpose(order), onnx)
 
 
 @_row("broadcast-column", MATRIX, axis=1)
@@ -152,123 +151,78 @@ def _copy_permuted(*shape: int, order: Shape) -> Case:
 def _broadcast(*shape: int, axis: int) -> Case:
     stored = tuple(1 if each == axis else size for each, size in enumerate(shape))
     onnx = _integers(shape=shape) + "y = Expand(a, shape)"
-    return _copy_of_view(stored, lambda x: np.broadcast_to(x, shape), 2, onnx)
+    return _copy_of_view(stored, lambda x: np.broadcast_to(x, shape), onnx)
 
 
 @_row("cast-from-half", MATRIX, source="float16", target="float32")
 @_row("cast-to-half", MATRIX, source="float32", target="float16")
 def _cast(*shape: int, source: str, target: str) -> Case:
-    return _case(
-        "copy",
-        [Input(shape, dtype=source)],
-        "rc->rc",
-        numpy=lambda _, x: x.astype(target),
-        torch=lambda torch, x: x.to(getattr(torch, target)),
-        onnx=f"y = Cast<to={1 if target == 'float32' else 10}>(a)",
+    peers = Peers(
+        lambda _, x: x.astype(target),
+        f"y = Cast<to={1 if target == 'float32' else 10}>(a)",
         mlx=lambda mx, x: x.astype(getattr(mx, target)),
-        op=lambda x: x.astype(target),
-        tolerance=ROUNDING["float16"] if target == "float16" else EXACT,
+        torch=lambda torch, x: x.to(getattr(torch, target)),
+    )
+    inputs = [Input(shape, dtype=source)]
+    tolerance = ROUNDING["float16"] if target == "float16" else EXACT
+    return _case(
+        "copy", inputs, "rc->rc", peers, op=lambda x: x.astype(target), tolerance=tolerance
     )
 
 
 @_row("concat", MATRIX)
 def _concat(rows: int, columns: int) -> Case:
-    def join(xp: Any, *halves: Any) -> Any:
-        return xp.concatenate(list(halves), 1)
-
     return _case(
         "concat",
         [(rows, (columns + 1) // 2)] * 2,
         "r.,r.->r.",
-        numpy=join,
-        torch=join,
-        onnx="y = Concat<axis=1>(a, b)",
-        mlx=join,
+        Peers(lambda xp, *halves: xp.concatenate(list(halves), 1), "y = Concat<axis=1>(a, b)"),
         op=lambda *halves: ts.concat(halves, 1),
         given={"axis": 1},
         tolerance=EXACT,
     )
 
 
-@_row("take-vector", LENGTH)
-@_row("take", MATRIX)
-def _take(*shape: int) -> Case:
-    return _case(
-        "take",
-        [shape, Input(shape[:1], values="permutation")],
-        ".c,r->rc" if shape[1:] else ".,r->r",
-        numpy=lambda _, x, indices: x.take(indices, 0),
-        torch=lambda _, x, indices: x.index_select(0, indices),
-        onnx="y = Gather(a, b)",
-        mlx=lambda mx, x, indices: mx.take(x, indices, 0),
-        tolerance=EXACT,
+@_row("take-vector", LENGTH, axes=".,r->r")
+@_row("take", MATRIX, axes=".c,r->rc")
+def _take(*shape: int, axes: str) -> Case:
+    peers = Peers(
+        lambda _, x, i: x.take(i, 0),
+        "y = Gather(a, b)",
+        mlx=lambda mx, x, i: mx.take(x, i, 0),
+        torch=lambda _, x, i: x.index_select(0, i),
     )
+    inputs = shape, Input(shape[:1], values="permutation")
+    return _case("take", inputs, axes, peers, tolerance=EXACT)
 
 
-@_row("small-where", LENGTH, rotate=False)
-@_row("where", MATRIX)
-def _where(*shape: int, rotate: bool = True) -> Case:
-    letters = "rc"[: len(shape)]
-    return _case(
-        "where",
-        [Input(shape, values="bool"), shape, shape],
-        f"{letters},{letters},{letters}->{letters}",
-        numpy="where",
-        onnx="y = Where(a, b, c)",
-        mlx="where",
-        tolerance=EXACT,
-        rotate=rotate,
-    )
-
-
-@_row("small-add", LENGTH, axes="c,c->c", rotate=False)
-@_row("add-row", MATRIX, axes="rc,c->rc")
-def _add(*shape: int, axes: str, rotate: bool = True) -> Case:
-    return _case(
-        "add",
-        [shape, shape[-1:]],
-        axes,
-        numpy="add",
-        onnx="y = Add(a, b)",
-        mlx="add",
-        rotate=rotate,
-    )
+@_row("small-where", LENGTH, axes="r,r,r->r", rotate=False)
+@_row("where", MATRIX, axes="rc,rc,rc->rc")
+def _where(*shape: int, axes: str, rotate: bool = True) -> Case:
+    inputs = Input(shape, values="bool"), shape, shape
+    peers = Peers("where", "y = Where(a, b, c)")
+    return _case("where", inputs, axes, peers, tolerance=EXACT, rotate=rotate)
 
 
 @_row("equal-one-hot", MATRIX)
 def _one_hot(rows: int, columns: int) -> Case:
-    return _case(
-        "equal",
-        [Input((rows, 1), values="permutation"), Input((columns,), values="permutation")],
-        "r.,.->r.",
-        numpy="equal",
-        onnx="y = Equal(a, b)",
-        mlx="equal",
-    )
+    inputs = [Input(shape, values="permutation") for shape in [(rows, 1), (columns,)]]
+    return _case("equal", inputs, "r.,.->r.", Peers("equal", "y = Equal(a, b)"))
 
 
-@_row("silu", MATRIX)
-def _silu(*shape: int) -> Case:
-    return _case(
-        "silu",
-        [shape],
-        "rc->rc",
-        numpy=lambda xp, x: x / (1 + xp.exp(-x)),
-        onnx="gate = Sigmoid(a); y = Mul(a, gate)",
-        mlx="nn.silu",
-    )
+_ADD = Peers("add", "y = Add(a, b)")
+_SILU = Peers(lambda xp, x: x / (1 + xp.exp(-x)), "gate = Sigmoid(a); y = Mul(a, gate)", "nn.silu")
+_GELU = Peers(formulas.gelu_tanh, 'y = Gelu<approximate="tanh">(a)', "nn.gelu_approx")
+_ARGMAX = Peers(lambda _, x: x.argmax(1), "y = ArgMax<axis=1, keepdims=0>(a)")
+_SOFTMAX = Peers(formulas.softmax, "y = Softmax(a)", lambda mx, x: mx.softmax(x, -1, precise=True))
 
-
-@_row("gelu", MATRIX)
-def _gelu(*shape: int) -> Case:
-    return _case(
-        "gelu-tanh",
-        [shape],
-        "rc->rc",
-        numpy=formulas.gelu_tanh,
-        onnx='y = Gelu<approximate="tanh">(a)',
-        mlx="nn.gelu_approx",
-    )
+_plain("add-row", "add", "rc,c->rc", _ADD)
+_plain("small-add", "add", "c,c->c", _ADD, rotate=False)
+_plain("silu", "silu", "rc->rc", _SILU)
+_plain("gelu", "gelu-tanh", "rc->rc", _GELU)
+_plain("argmax-rows", "argmax", "r.->r", _ARGMAX, given={"axis": 1}, tolerance=EXACT)
+_plain("softmax", "softmax", "r.->r.", _SOFTMAX)
+_plain("small-softmax", "softmax", ".->.", _SOFTMAX, rotate=False)
 
 
 @_row("max-all", MATRIX, kind="max", axis=None)
@@ -288,77 +242,28 @@ def _reduce(*shape: int, kind: str, axis: int | None) -> Case:
             name=f"{kind}-rows",
             op=lambda x: reduce(x, 1, out=ts.empty(shape[0], device=x.device)),
         )
-    return _case(
-        kind,
-        [Input(shape, mean=mean)],
-        {None: "..->", 0: ".c->c", 1: "r.->r"}[axis],
-        numpy=lambda _, x: getattr(x, kind)(axis),
+    peers = Peers(
+        lambda _, x: getattr(x, kind)(axis),
+        _integers(axes=axes) + f"y = Reduce{kind.title()}<keepdims=0>(a, axes)",
         torch=lambda _, x: x.sum(axes) if kind == "sum" else x.amax(axes),
-        onnx=_integers(axes=axes) + f"y = Reduce{kind.title()}<keepdims=0>(a, axes)",
-        mlx=lambda _, x: getattr(x, kind)(axis),
-        tolerance=LONG_SUM if kind == "sum" else EXACT,
-        stage=stage,
-        given={"axis": axis},
     )
-
-
-@_row("argmax-rows", MATRIX)
-def _argmax(*shape: int) -> Case:
-    def argmax(_: Any, x: Any) -> Any:
-        return x.argmax(1)
-
+    inputs, letters = [Input(shape, mean=mean)], {None: "..->", 0: ".c->c", 1: "r.->r"}[axis]
+    tolerance = LONG_SUM if kind == "sum" else EXACT
     return _case(
-        "argmax",
-        [shape],
-        "r.->r",
-        numpy=argmax,
-        torch=argmax,
-        onnx="y = ArgMax<axis=1, keepdims=0>(a)",
-        mlx=argmax,
-        given={"axis": 1},
-        tolerance=EXACT,
+        kind, inputs, letters, peers, given={"axis": axis}, tolerance=tolerance, stage=stage
     )
 
 
-@_row("small-softmax", LENGTH, axes=".->.", rotate=False)
-@_row("softmax", MATRIX, axes="r.->r.")
-def _softmax(*shape: int, axes: str, rotate: bool = True) -> Case:
-    return _case(
-        "softmax",
-        [shape],
-        axes,
-        numpy=formulas.softmax,
-        torch=lambda _, x: x.softmax(-1),
-        onnx="y = Softmax(a)",
-        mlx=lambda mx, x: mx.softmax(x, -1, precise=True),
-        rotate=rotate,
+@_row("layer_norm", MATRIX, kind="layer_norm", vectors=2, onnx="y = LayerNormalization(a, b, c)")
+@_row("rms_norm", MATRIX, kind="rms_norm", vectors=1, onnx="y = RMSNormalization(a, b)")
+def _norm(rows: int, columns: int, *, kind: str, vectors: int, onnx: str) -> Case:
+    peers = Peers(
+        getattr(formulas, kind),
+        onnx,
+        mlx=lambda mx, x, *rest: getattr(mx.fast, kind)(x, *rest, EPS),
+        torch=lambda torch, x, *rest: getattr(torch.nn.functional, kind)(x, (columns,), *rest, EPS),
     )
-
-
-@_row("rms_norm", MATRIX)
-def _rms_norm(rows: int, columns: int) -> Case:
-    return _case(
-        "rms_norm",
-        [(rows, columns), (columns,)],
-        "r.,.->r.",
-        numpy=formulas.rms_norm,
-        torch=lambda torch, x, weight: torch.nn.functional.rms_norm(x, (columns,), weight, EPS),
-        onnx="y = RMSNormalization(a, b)",
-        mlx=lambda mx, x, weight: mx.fast.rms_norm(x, weight, EPS),
-    )
-
-
-@_row("layer_norm", MATRIX)
-def _layer_norm(rows: int, columns: int) -> Case:
-    return _case(
-        "layer_norm",
-        [(rows, columns), (columns,), (columns,)],
-        "r.,.,.->r.",
-        numpy=formulas.layer_norm,
-        torch=lambda torch, x, *affine: torch.nn.functional.layer_norm(x, (columns,), *affine, EPS),
-        onnx="y = LayerNormalization(a, b, c)",
-        mlx=lambda mx, x, *affine: mx.fast.layer_norm(x, *affine, EPS),
-    )
+    return _case(kind, [(rows, columns), *[(columns,)] * vectors], f"r.{',.' * vectors}->r.", peers)
 
 
 @_row("rope-bthd", HEADS, formula=formulas.rope_bthd, bthd=True)
@@ -381,32 +286,18 @@ def _rope(
         f"turned = RotaryEmbedding<interleaved={interleaved:d}, num_heads={heads}>"
         f"(x, b, c, positions); y = Reshape(turned, stored)"
     )
-    return _case(
-        "rope",
-        [stored, table, table],
-        f"{letters},t.,t.->{letters}",
-        numpy=formula,
-        torch=formulas.rope_complex if interleaved else formula,
-        compiled=formula,
-        onnx=onnx,
-        # mx.fast.rope works out its own angles, and takes no tables.
-        mlx=formula,
-        given={"interleaved": interleaved, "layout": "bthd" if bthd else "bhtd"},
-    )
+    eager = formulas.rope_complex if interleaved else formula
+    # MLX has the formula too: mx.fast.rope works out its own angles, and takes no tables.
+    peers = Peers(formula, onnx, torch=eager, compiled=formula)
+    given = {"interleaved": interleaved, "layout": "bthd" if bthd else "bhtd"}
+    return _case("rope", [stored, table, table], f"{letters},t.,t.->{letters}", peers, given=given)
 
 
-@_row("vecmat", MATRIX, vector_first=True)
-@_row("matvec", MATRIX, vector_first=False)
-def _matrix_vector(rows: int, columns: int, *, vector_first: bool) -> Case:
-    return _case(
-        "matmul",
-        [(rows,), (rows, columns)] if vector_first else [(rows, columns), (columns,)],
-        ".,.c->c" if vector_first else "r.,.->r",
-        numpy="matmul",
-        onnx="y = MatMul(a, b)",
-        mlx="matmul",
-        tolerance=LONG_SUM,
-    )
+@_row("vecmat", MATRIX, axes=".,.c->c", vector_first=True)
+@_row("matvec", MATRIX, axes="r.,.->r", vector_first=False)
+def _matrix_vector(rows: int, columns: int, *, axes: str, vector_first: bool) -> Case:
+    inputs = [(rows,), (rows, columns)] if vector_first else [(rows, columns), (columns,)]
+    return _case("matmul", inputs, axes, Peers("matmul", "y = MatMul(a, b)"), tolerance=LONG_SUM)
 
 
 @_row("addmm-transposed", PRODUCT, transposed=True)
@@ -417,17 +308,13 @@ def _addmm(m: int, k: int, n: int, *, transposed: bool) -> Case:
     weight = Input((k, n), deviation=deviation)
     if transposed:
         weight = Input((n, k), deviation=deviation, view=np.transpose)
-    return _case(
-        "addmm",
-        [(n,), (m, k), weight],
-        "n,m.,.n->mn",
-        numpy=formulas.addmm,
-        onnx=f"y = Gemm<transB={transposed:d}>(b, c, a)",
-        mlx="addmm",
-        tolerance=LONG_SUM,
-        # With few rows, the time goes into reading the weights.
-        flops=2 * m * k * n if m > 4 else 0,
+    peers = Peers(
+        formulas.addmm, f"y = Gemm<transB={transposed:d}>(b, c, a)", mlx="addmm", torch="addmm"
     )
+    # With few rows, the time goes into reading the weights.
+    flops = 2 * m * k * n if m > 4 else 0
+    inputs = (n,), (m, k), weight
+    return _case("addmm", inputs, "n,m.,.n->mn", peers, tolerance=LONG_SUM, flops=flops)
 
 
 @_row("attention-prefill", ATTENTION, causal=True)
@@ -437,22 +324,20 @@ def _attention(*shape: int, causal: bool) -> Case:
     if heads % kv_heads:
         raise ValueError("heads must be a multiple of kv_heads")
     cache = (batch, kv_heads, keys, features)
-    return _case(
-        "attention",
-        [(batch, heads, keys if causal else 1, features), cache, cache],
-        "bh..,bh..,bh..->bh..",
-        numpy=functools.partial(formulas.attention, causal=causal),
-        torch=lambda torch, q, k, v: torch.nn.functional.scaled_dot_product_attention(
-            q, k, v, is_causal=causal, enable_gqa=heads != kv_heads
-        ),
-        onnx=f"y = Attention<is_causal={causal:d}>(a, b, c)",
+    peers = Peers(
+        functools.partial(formulas.attention, causal=causal),
+        f"y = Attention<is_causal={causal:d}>(a, b, c)",
         mlx=lambda mx, q, k, v: mx.fast.scaled_dot_product_attention(
             q, k, v, scale=features**-0.5, mask="causal" if causal else None
         ),
-        tolerance=LONG_SUM,
-        given={"causal": causal},
-        flops=2 * batch * heads * keys * (keys + 1) * features if causal else 0,
+        torch=lambda torch, q, k, v: torch.nn.functional.scaled_dot_product_attention(
+            q, k, v, is_causal=causal, enable_gqa=heads != kv_heads
+        ),
     )
+    inputs = [(batch, heads, keys if causal else 1, features), cache, cache]
+    flops = 2 * batch * heads * keys * (keys + 1) * features if causal else 0
+    axes, given = "bh..,bh..,bh..->bh..", {"causal": causal}
+    return _case("attention", inputs, axes, peers, given=given, tolerance=LONG_SUM, flops=flops)
 
 
 def _returning_dst(op: Callable[..., Any], place: int) -> Callable[..., ts.Tensor]:
@@ -472,7 +357,7 @@ def _from_row(name: str, *shape: int) -> Case:
     inputs = row.sample(*shape) if row.sample else [usual] * arity_of(name)
     if "dst" in (parameters := list(inspect.signature(op).parameters)):
         op = _returning_dst(op, parameters.index("dst"))
-    peers = dict.fromkeys(["torch", "torch.compile"], row.torch) if row.torch else {}
+    peers = {"torch": row.torch} if row.torch else {}
     if isinstance(row.reference, np.ufunc):
         peers |= dict.fromkeys(["numpy", "cupy"], row.reference.__name__)
     axes = ",".join(["rc"] * len(inputs)) + "->rc" if name in ELEMENTWISE else None
