@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 import builtins
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import FunctionType, ModuleType
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -36,26 +36,9 @@ from .values import (
 )
 from .variables import Variables
 
-SYMBOLS: dict[type[ast.AST], str] = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
-    ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
-    ast.Eq: "==",
-    ast.NotEq: "!=",
-    ast.Lt: "<",
-    ast.LtE: "<=",
-    ast.Gt: ">",
-    ast.GtE: ">=",
-}
+if TYPE_CHECKING:
+    from .unit import Unit
+
 _UNARY: dict[type[ast.AST], Callable[[Value], Value]] = {
     ast.USub: operators.negate,
     ast.UAdd: lambda value: operators.binary(value, "*", Constant(1)),
@@ -84,28 +67,17 @@ def unsupported(node: ast.AST) -> Refusal:
 
 
 def symbol_of(operator: ast.AST) -> str:
-    if type(operator) not in SYMBOLS:
+    if type(operator) not in operators.SYMBOLS:
         raise unsupported(operator)
-    return SYMBOLS[type(operator)]
+    return operators.SYMBOLS[type(operator)]
 
 
 def _is_library(obj: object) -> bool:
     return isinstance(obj, ModuleType) and obj.__name__ in ("math", "numpy", "tinsmith")
 
 
-class Surroundings(Protocol):
-    """What a function needs from the source file that it is part of."""
-
-    def watch(self, key: Hashable, read: Callable[[], object]) -> object:
-        """Reads an object outside the kernel; if that is rebound, the kernel is compiled anew."""
-
-    def source_of(self, function: FunctionType) -> Source: ...
-
-    def call(self, body: Body, helper: Source, arguments: list[Value]) -> Value: ...
-
-
 class Expressions:
-    def __init__(self, source: Source, body: Body, variables: Variables, unit: Surroundings):
+    def __init__(self, source: Source, body: Body, variables: Variables, unit: Unit):
         self.unassigned: ast.Name | None = None
         """A read that no assignment seen so far reaches."""
         self._source = source
@@ -187,13 +159,11 @@ class Expressions:
         if isinstance(owner, View | Array):
             return memory.attribute(self._body, owner, name)
         if isinstance(owner, Constant):
-            read = partial(getattr, owner.value, name, MISSING)
-            is_fixed = isinstance(owner.value, DType | int | float | str) or _is_library(
-                owner.value
-            )
-            if (
-                outer := read() if is_fixed else self._unit.watch((owner, name), read)
-            ) is not MISSING:
+            obj = owner.value
+            read = partial(getattr, obj, name, MISSING)
+            is_fixed = isinstance(obj, DType | int | float | str) or _is_library(obj)
+            outer = read() if is_fixed else self._unit.watch((owner, name), read)
+            if outer is not MISSING:
                 return from_python(outer)
         raise Refusal(f"{describe(owner)} has no attribute {name}")
 

@@ -52,7 +52,7 @@ def hypot(x: float, y: float) -> float:
     if math.isinf(x) or math.isinf(y):
         return math.inf
     large, small = maximum(math.fabs(x), math.fabs(y)), minimum(math.fabs(x), math.fabs(y))
-    return float(large if large == 0 else large * math.sqrt(1 + (small / large) ** 2))
+    return float(large if large == 0 else large * math.sqrt(1 + float(small / large) ** 2))
 
 
 def radians(x: float) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import operator
 from collections.abc import Callable
 from itertools import product
@@ -32,26 +33,28 @@ from .values import (
     scalar,
 )
 
-_IN_PYTHON: dict[str, Callable[[Any, Any], Any]] = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": operator.truediv,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "**": operator.pow,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_OPERATORS: list[tuple[str, type[ast.AST], Callable[[Any, Any], Any]]] = [
+    ("+", ast.Add, operator.add),
+    ("-", ast.Sub, operator.sub),
+    ("*", ast.Mult, operator.mul),
+    ("/", ast.Div, operator.truediv),
+    ("//", ast.FloorDiv, operator.floordiv),
+    ("%", ast.Mod, operator.mod),
+    ("**", ast.Pow, operator.pow),
+    ("<<", ast.LShift, operator.lshift),
+    (">>", ast.RShift, operator.rshift),
+    ("&", ast.BitAnd, operator.and_),
+    ("|", ast.BitOr, operator.or_),
+    ("^", ast.BitXor, operator.xor),
+    ("==", ast.Eq, operator.eq),
+    ("!=", ast.NotEq, operator.ne),
+    ("<", ast.Lt, operator.lt),
+    ("<=", ast.LtE, operator.le),
+    (">", ast.Gt, operator.gt),
+    (">=", ast.GtE, operator.ge),
+]
+SYMBOLS = {node: symbol for symbol, node, _ in _OPERATORS}
+_IN_PYTHON = {symbol: function for symbol, _, function in _OPERATORS}
 _BINDS = {
     "&&": Binds.CONJUNCTION,
     **dict.fromkeys(("+", "-"), Binds.SUM),

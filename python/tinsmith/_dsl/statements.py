@@ -6,17 +6,21 @@ import ast
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from .._errors import CompileError
 from . import intrinsics, limits, memory, operators
 from .body import Body, Line
 from .conversions import convert
-from .expressions import Expressions, Surroundings, symbol_of, unsupported
+from .expressions import Expressions, symbol_of, unsupported
 from .ranges import Range
 from .refusal import Refusal
 from .source import Source, names_in
 from .values import NONE, Constant, Scalar, Tuple, Value, parts, scalar
 from .variables import Bindings, Knowledge, Variables
+
+if TYPE_CHECKING:
+    from .unit import Unit
 
 
 @dataclass
@@ -28,7 +32,7 @@ class _Loop:
 
 
 class Statements:
-    def __init__(self, source: Source, body: Body, knowledge: Knowledge, unit: Surroundings):
+    def __init__(self, source: Source, body: Body, knowledge: Knowledge, unit: Unit):
         self.returned: Value | None = None
         """What the last `return` gave. All give alike: nothing, a number, or a tuple of numbers."""
         self.result_names: list[str] = []

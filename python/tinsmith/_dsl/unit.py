@@ -37,7 +37,6 @@ class Unit:
         self._sources: dict[FunctionType, Source] = {}
         self._helpers: dict[Hashable, _Function] = {}
         self._callers: list[FunctionType] = []
-        self._global_names = {*interface.names.taken, *threads.POSITIONS, *threads.SCRATCH}
         stem = ascii_name(source.name).removesuffix("_kernel")
         try:
             self._kernel = self._translate(f"{stem}_kernel", source, interface.values)
@@ -59,6 +58,7 @@ class Unit:
         return "\n\n".join([opening, *needed, struct, *rendered]) + "\n"
 
     def watch(self, key: Hashable, read: Callable[[], object]) -> object:
+        """Reads an object outside the kernel; if that is rebound, the kernel is compiled anew."""
         return self.watched.setdefault(key, (read, read()))[1]
 
     def source_of(self, function: FunctionType) -> Source:
@@ -118,7 +118,7 @@ class Unit:
         self._callers.append(source.function)
         while True:
             knowledge.has_grown = knowledge.has_hoisted = False
-            names, place = Names(self._global_names), source.place(source.tree)
+            names, place = Names(self._interface.names.taken), source.place(source.tree)
             body = Body(names, self._budget, place, is_kernel, self._is_checked)
             parameters: list[str] = []
             values = [
