@@ -62,9 +62,8 @@ class Checkpoint:
     def weights(self, dtype: str) -> dict[str, ts.Tensor]:
         """The float tensors, on the default device."""
         weights = {}
-        for path in sorted(self.folder.glob("model*.safetensors")) or [
-            self.file("model.safetensors")
-        ]:
+        paths = sorted(self.folder.glob("model*.safetensors"))
+        for path in paths or [self.file("model.safetensors")]:
             # The header's length, the header in JSON, and then the data.
             content = np.memmap(path, np.uint8, "r")
             start = 8 + int.from_bytes(content[:8].tobytes(), "little")
@@ -72,7 +71,6 @@ class Checkpoint:
                 if stored := FLOAT_TYPES.get(entry.get("dtype")):
                     begin, end = entry["data_offsets"]
                     bits = ts.asarray(content[start + begin : start + end], copy=True)
-                    weights[name] = (
-                        bits.view(stored).reshape(entry["shape"]).astype(dtype, copy=False)
-                    )
+                    values = bits.view(stored).reshape(entry["shape"])
+                    weights[name] = values.astype(dtype, copy=False)
         return weights

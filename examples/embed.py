@@ -29,9 +29,8 @@ class Bert:
 
     def layer(self, x: ts.Tensor, lengths: ts.Tensor, name: str) -> ts.Tensor:
         def by_head(t: ts.Tensor) -> ts.Tensor:
-            return t.reshape(*t.shape[:2], self.config["num_attention_heads"], -1).permute(
-                0, 2, 1, 3
-            )
+            heads = self.config["num_attention_heads"]
+            return t.reshape(*t.shape[:2], heads, -1).permute(0, 2, 1, 3)
 
         q, k, v = (
             by_head(self.linear(x, f"{name}.attention.self.{part}"))
@@ -39,9 +38,8 @@ class Bert:
         )
         attended = ts.empty(x.shape, x.dtype)
         ts.attention(q, k, v, kv_length=lengths, out=by_head(attended))
-        x = self.norm(
-            x + self.linear(attended, f"{name}.attention.output.dense"), f"{name}.attention.output"
-        )
+        output = f"{name}.attention.output"
+        x = self.norm(x + self.linear(attended, f"{output}.dense"), output)
         hidden = ts.gelu(self.linear(x, f"{name}.intermediate.dense"))
         return self.norm(x + self.linear(hidden, f"{name}.output.dense"), f"{name}.output")
 

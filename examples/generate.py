@@ -143,12 +143,11 @@ def main() -> None:
     if not prompt:
         parser.error("the prompt has no tokens")
     stop = (checkpoint.settings("generation_config.json") or checkpoint.config).get("eos_token_id")
+    stops = stop if isinstance(stop, list) else [stop]
     model = Llama(checkpoint, options.dtype, len(prompt) + options.tokens)
 
     token_ids, times, shown = [], [time.perf_counter()], ""
-    for token in generate(
-        model, prompt, options.tokens, stop if isinstance(stop, list) else [stop]
-    ):
+    for token in generate(model, prompt, options.tokens, stops):
         token_ids.append(token)
         times.append(time.perf_counter())
         if not options.json:
