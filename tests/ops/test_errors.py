@@ -22,187 +22,118 @@ def heads(count=1, tokens=2, size=4):
 
 
 # Each call would give a float32 of shape (2, 4), if its input were right.
-BAD_CALLS = [
-    (
-        TypeError,
-        "add: x is float32 but y is float16",
-        lambda out: ts.add(f(2, 4), f(4, dtype="float16"), out=out),
-    ),
-    (
-        TypeError,
-        "divide: x is int32 but y is int8",
-        lambda out: ts.divide(i(2, 4), i(4, dtype="int8"), out=out),
-    ),
-    (
-        TypeError,
-        r"exp: x is float64.*x.astype\(ts.float32\)",
-        lambda out: ts.exp(np.ones((2, 4)), out=out),
-    ),
-    (
-        TypeError,
-        "add: out is float32, but the result is int32",
-        lambda out: ts.add(i(2, 4), 1, out=out),
-    ),
-    (TypeError, "softmax: x is int32", lambda out: ts.softmax(i(2, 4), out=out)),
-    (TypeError, "softmax: axis is of type float", lambda out: ts.softmax(f(2, 4), 1.0, out=out)),
-    (
-        TypeError,
-        "subtract: x is bool",
-        lambda out: ts.subtract(i(2, 4, dtype="bool"), True, out=out),
-    ),
-    (TypeError, "logical_and: x is float32", lambda out: ts.logical_and(f(2, 4), True, out=out)),
-    (
-        TypeError,
-        "rms_norm: weight is float16",
-        lambda out: ts.rms_norm(f(2, 4), f(4, dtype="float16"), out=out),
-    ),
-    (TypeError, "take: indices is float32", lambda out: ts.take(f(3, 4), f(2), out=out)),
-    (
-        TypeError,
-        "put: dst is float32 but src is float16",
-        lambda out: ts.put(out, 0, f(4, dtype="float16")),
-    ),
-    (
-        TypeError,
-        "concat: .*float16",
-        lambda out: ts.concat([f(1, 4), f(1, 4, dtype="float16")], out=out),
-    ),
-    (
-        TypeError,
-        "multiply: y has dtype complex",
-        lambda out: ts.multiply(f(2, 4), np.ones(4, complex), out=out),
-    ),
-    (TypeError, "multiply: y is of type NoneType", lambda out: ts.multiply(f(2, 4), None, out=out)),
-    (TypeError, "tanh: x is of type str", lambda out: ts.tanh("1", out=out)),
-    (TypeError, "copy: src is a masked array", lambda out: ts.copy(np.ma.ones((2, 4)), out=out)),
-    (
-        TypeError,
-        "addmm: alpha is 0.5",
-        lambda out: ts.addmm(i(4), i(2, 3), i(3, 4), alpha=0.5, out=out),
-    ),
-    (ValueError, r"add: .*x is \(2, 4\), y is \(3,\)", lambda out: ts.add(f(2, 4), f(3), out=out)),
-    (ValueError, r"exp: out has shape \(2, 4\).*\(4,\)", lambda out: ts.exp(f(4), out=out)),
-    (ValueError, r"copy: src has shape \(3,\)", lambda out: ts.copy(f(3), out=out)),
-    (ValueError, "copy: src is no array", lambda out: ts.copy([[1], [1, 2]], out=out)),
-    (ValueError, r"where: .*cond is \(3,\)", lambda out: ts.where(f(3) > 0, f(2, 4), 0, out=out)),
-    (
-        ValueError,
-        r"concat: tensors\[1\] has shape \(1, 3\)",
-        lambda out: ts.concat([f(1, 4), f(1, 3)], out=out),
-    ),
-    (ValueError, "concat: tensors is empty", lambda out: ts.concat([], out=out)),
-    (
-        ValueError,
-        "copy_nd: src: .*leave the buffer",
-        lambda out: ts.copy_nd(f(7), out, (8,), src_strides=(1,), dst_strides=(1,)),
-    ),
-    (
-        ValueError,
-        "copy_nd: dst: .*leave the buffer",
-        lambda out: ts.copy_nd(f(9), out, (8,), src_strides=(1,), dst_strides=(1,), dst_offset=1),
-    ),
-    (
-        ValueError,
-        "copy_nd: .*stride 0",
-        lambda out: ts.copy_nd(f(9), out, (8,), src_strides=(1,), dst_strides=(0,)),
-    ),
-    (ValueError, "sum: axis 3 is out of range", lambda out: ts.sum(f(2, 4, 1), 3, out=out)),
-    (ValueError, "sum: .*one axis twice", lambda out: ts.sum(f(2, 4, 1), (2, -1), out=out)),
-    (ValueError, "max: .*empty axis", lambda out: ts.max(f(2, 4, 0), 2, out=out)),
-    (
-        ValueError,
-        r"layer_norm: bias has shape \(2,\)",
-        lambda out: ts.layer_norm(f(2, 4), f(4), f(2), out=out),
-    ),
-    (ValueError, "layer_norm: eps is -1", lambda out: ts.layer_norm(f(2, 4), eps=-1, out=out)),
-    (
-        ValueError,
-        "gelu: approximate is 'fast'",
-        lambda out: ts.gelu(f(2, 4), approximate="fast", out=out),
-    ),
-    (ValueError, r"put: src has shape \(3,\)", lambda out: ts.put(out, [0], f(3))),
-    (
-        ValueError,
-        "take_along_axis: indices has shape",
-        lambda out: ts.take_along_axis(f(2, 4), i(4), 1, out=out),
-    ),
-    (
-        ValueError,
-        "matmul: .*3 columns must match b's 5 rows",
-        lambda out: ts.matmul(f(2, 3), f(5, 4), out=out),
-    ),
-    (ValueError, "matmul: .*batch axes", lambda out: ts.matmul(f(2, 2, 3), f(3, 3, 4), out=out)),
-    (
-        ValueError,
-        r"addmm: c has shape \(2,\)",
-        lambda out: ts.addmm(f(2), f(2, 3), f(3, 4), out=out),
-    ),
-    (ValueError, "add: .*two devices", lambda out: ts.add(f(2, 4), f(4).to("meta"), out=out)),
-    (IndexError, "take: indices holds 3", lambda out: ts.take(f(3, 4), [0, 3], out=out)),
-    (IndexError, "put: indices holds 2", lambda out: ts.put(out, [0, 2], 1.0)),
-]
+BAD_CALLS = {
+    TypeError: {
+        "add: x is float32 but y is float16": lambda out: ts.add(
+            f(2, 4), f(4, dtype="float16"), out=out
+        ),
+        "divide: x is int32 but y is int8": lambda out: ts.divide(
+            i(2, 4), i(4, dtype="int8"), out=out
+        ),
+        r"exp: x is float64.*x.astype\(ts.float32\)": lambda out: ts.exp(np.ones((2, 4)), out=out),
+        "add: out is float32, but the result is int32": lambda out: ts.add(i(2, 4), 1, out=out),
+        "softmax: x is int32": lambda out: ts.softmax(i(2, 4), out=out),
+        "softmax: axis is of type float": lambda out: ts.softmax(f(2, 4), 1.0, out=out),
+        "subtract: x is bool": lambda out: ts.subtract(i(2, 4, dtype="bool"), True, out=out),
+        "logical_and: x is float32": lambda out: ts.logical_and(f(2, 4), True, out=out),
+        "rms_norm: weight is float16": lambda out: ts.rms_norm(
+            f(2, 4), f(4, dtype="float16"), out=out
+        ),
+        "take: indices is float32": lambda out: ts.take(f(3, 4), f(2), out=out),
+        "put: dst is float32 but src is float16": lambda out: ts.put(out, 0, f(4, dtype="float16")),
+        "concat: .*float16": lambda out: ts.concat([f(1, 4), f(1, 4, dtype="float16")], out=out),
+        "multiply: y has dtype complex": lambda out: ts.multiply(
+            f(2, 4), np.ones(4, complex), out=out
+        ),
+        "multiply: y is of type NoneType": lambda out: ts.multiply(f(2, 4), None, out=out),
+        "tanh: x is of type str": lambda out: ts.tanh("1", out=out),
+        "copy: src is a masked array": lambda out: ts.copy(np.ma.ones((2, 4)), out=out),
+        "addmm: alpha is 0.5": lambda out: ts.addmm(i(4), i(2, 3), i(3, 4), alpha=0.5, out=out),
+    },
+    ValueError: {
+        r"add: .*x is \(2, 4\), y is \(3,\)": lambda out: ts.add(f(2, 4), f(3), out=out),
+        r"exp: out has shape \(2, 4\).*\(4,\)": lambda out: ts.exp(f(4), out=out),
+        r"copy: src has shape \(3,\)": lambda out: ts.copy(f(3), out=out),
+        "copy: src is no array": lambda out: ts.copy([[1], [1, 2]], out=out),
+        r"where: .*cond is \(3,\)": lambda out: ts.where(f(3) > 0, f(2, 4), 0, out=out),
+        r"concat: tensors\[1\] has shape \(1, 3\)": lambda out: ts.concat(
+            [f(1, 4), f(1, 3)], out=out
+        ),
+        "concat: tensors is empty": lambda out: ts.concat([], out=out),
+        "copy_nd: src: .*leave the buffer": lambda out: ts.copy_nd(
+            f(7), out, (8,), src_strides=(1,), dst_strides=(1,)
+        ),
+        "copy_nd: dst: .*leave the buffer": lambda out: ts.copy_nd(
+            f(9), out, (8,), src_strides=(1,), dst_strides=(1,), dst_offset=1
+        ),
+        "copy_nd: .*stride 0": lambda out: ts.copy_nd(
+            f(9), out, (8,), src_strides=(1,), dst_strides=(0,)
+        ),
+        "sum: axis 3 is out of range": lambda out: ts.sum(f(2, 4, 1), 3, out=out),
+        "sum: .*one axis twice": lambda out: ts.sum(f(2, 4, 1), (2, -1), out=out),
+        "max: .*empty axis": lambda out: ts.max(f(2, 4, 0), 2, out=out),
+        r"layer_norm: bias has shape \(2,\)": lambda out: ts.layer_norm(
+            f(2, 4), f(4), f(2), out=out
+        ),
+        "layer_norm: eps is -1": lambda out: ts.layer_norm(f(2, 4), eps=-1, out=out),
+        "gelu: approximate is 'fast'": lambda out: ts.gelu(f(2, 4), approximate="fast", out=out),
+        r"put: src has shape \(3,\)": lambda out: ts.put(out, [0], f(3)),
+        "take_along_axis: indices has shape": lambda out: ts.take_along_axis(
+            f(2, 4), i(4), 1, out=out
+        ),
+        "matmul: .*3 columns must match b's 5 rows": lambda out: ts.matmul(
+            f(2, 3), f(5, 4), out=out
+        ),
+        "matmul: .*batch axes": lambda out: ts.matmul(f(2, 2, 3), f(3, 3, 4), out=out),
+        r"addmm: c has shape \(2,\)": lambda out: ts.addmm(f(2), f(2, 3), f(3, 4), out=out),
+        "add: .*two devices": lambda out: ts.add(f(2, 4), f(4).to("meta"), out=out),
+    },
+    IndexError: {
+        "take: indices holds 3": lambda out: ts.take(f(3, 4), [0, 3], out=out),
+        "put: indices holds 2": lambda out: ts.put(out, [0, 2], 1.0),
+    },
+}
 
 # The same for (1, 1, 2, 4).
-BAD_HEAD_CALLS = [
-    (ValueError, "rope: x has shape", lambda out: ts.rope(f(2, 4), f(2, 2), f(2, 2), out=out)),
-    (ValueError, "rope: cos has 1 rows", lambda out: ts.rope(heads(), f(1, 2), f(1, 2), out=out)),
-    (
-        ValueError,
-        "rope: cos has 4 columns",
-        lambda out: ts.rope(heads(), f(2, 4), f(2, 4), out=out),
-    ),
-    (ValueError, "rope: sin has shape", lambda out: ts.rope(heads(), f(2, 2), f(3, 2), out=out)),
-    (
-        ValueError,
-        "rope: cos has shape",
-        lambda out: ts.rope(heads(), f(3, 2, 2), f(3, 2, 2), out=out),
-    ),
-    (
-        ValueError,
-        "rope: layout is 'tbhd'",
-        lambda out: ts.rope(heads(), f(2, 2), f(2, 2), layout="tbhd", out=out),
-    ),
-    (
-        ValueError,
-        "rope: positions has shape",
-        lambda out: ts.rope(heads(), f(2, 2), f(2, 2), positions=i(3), out=out),
-    ),
-    (
-        ValueError,
-        "attention: .*multiple",
-        lambda out: ts.attention(heads(), heads(2), heads(2), out=out),
-    ),
-    (
-        ValueError,
-        "attention: .*k and v must match",
-        lambda out: ts.attention(heads(), heads(), heads(1, 3), out=out),
-    ),
-    (
-        ValueError,
-        "attention: .*1 to 1024",
-        lambda out: ts.attention(heads(size=1025), heads(size=1025), heads(), out=out),
-    ),
-    (
-        ValueError,
-        "attention: mask has shape",
-        lambda out: ts.attention(*[heads()] * 3, mask=f(3), out=out),
-    ),
-    (
-        ValueError,
-        "attention: kv_length has shape",
-        lambda out: ts.attention(*[heads()] * 3, kv_length=i(2), out=out),
-    ),
-    (
-        TypeError,
-        "attention: mask is int32",
-        lambda out: ts.attention(*[heads()] * 3, mask=i(2), out=out),
-    ),
-]
+BAD_HEAD_CALLS = {
+    ValueError: {
+        "rope: x has shape": lambda out: ts.rope(f(2, 4), f(2, 2), f(2, 2), out=out),
+        "rope: cos has 1 rows": lambda out: ts.rope(heads(), f(1, 2), f(1, 2), out=out),
+        "rope: cos has 4 columns": lambda out: ts.rope(heads(), f(2, 4), f(2, 4), out=out),
+        "rope: sin has shape": lambda out: ts.rope(heads(), f(2, 2), f(3, 2), out=out),
+        "rope: cos has shape": lambda out: ts.rope(heads(), f(3, 2, 2), f(3, 2, 2), out=out),
+        "rope: layout is 'tbhd'": lambda out: ts.rope(
+            heads(), f(2, 2), f(2, 2), layout="tbhd", out=out
+        ),
+        "rope: positions has shape": lambda out: ts.rope(
+            heads(), f(2, 2), f(2, 2), positions=i(3), out=out
+        ),
+        "attention: .*multiple": lambda out: ts.attention(heads(), heads(2), heads(2), out=out),
+        "attention: .*k and v must match": lambda out: ts.attention(
+            heads(), heads(), heads(1, 3), out=out
+        ),
+        "attention: .*1 to 1024": lambda out: ts.attention(
+            heads(size=1025), heads(size=1025), heads(), out=out
+        ),
+        "attention: mask has shape": lambda out: ts.attention(*[heads()] * 3, mask=f(3), out=out),
+        "attention: kv_length has shape": lambda out: ts.attention(
+            *[heads()] * 3, kv_length=i(2), out=out
+        ),
+    },
+    TypeError: {
+        "attention: mask is int32": lambda out: ts.attention(*[heads()] * 3, mask=i(2), out=out),
+    },
+}
 
 
 @pytest.mark.parametrize(
     ("shape", "error", "message", "call"),
-    [((2, 4), *row) for row in BAD_CALLS] + [((1, 1, 2, 4), *row) for row in BAD_HEAD_CALLS],
+    [
+        (shape, error, *row)
+        for shape, calls in [((2, 4), BAD_CALLS), ((1, 1, 2, 4), BAD_HEAD_CALLS)]
+        for error, rows in calls.items()
+        for row in rows.items()
+    ],
 )
 def test_bad_input_leaves_out_untouched(device, shape, error, message, call):
     for out in (ts.full(shape, -7.0), np.full(shape, -7, np.float32)):
