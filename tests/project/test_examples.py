@@ -3,11 +3,14 @@
 TINSMITH_TEST_LLAMA and TINSMITH_TEST_BERT may name local folders, for machines with no network.
 """
 
+import contextlib
+import functools
+import io
 import json
 import os
 import runpy
 import sys
-from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,13 +19,15 @@ import tinsmith as ts
 from checkpoint import Checkpoint
 from generate import Llama
 from support import each, run_python
+from support.installs import ROOT
 from support.tools import imported
 
 pytestmark = [pytest.mark.models, pytest.mark.devices("cpu", "cuda")]
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 LLAMA = os.environ.get("TINSMITH_TEST_LLAMA", "HuggingFaceTB/SmolLM2-135M-Instruct")
 BERT = os.environ.get("TINSMITH_TEST_BERT", "sentence-transformers/all-MiniLM-L6-v2")
+RAW_PROMPT = "def fibonacci(n):"
 TEXTS = [
     "A cat sits on the mat.",
     "Kittens rest on rugs",
@@ -54,8 +59,14 @@ def transformers(torch):
     return imported("transformers")
 
 
-def example(name, *arguments):
-    return run_python(None, EXAMPLES / name, *arguments).stdout
+def printed_by(script, *arguments):
+    """Runs it in this process, which has already imported what it needs."""
+    with (
+        patch.multiple(sys, argv=["", *map(str, arguments)], path=sys.path[:]),
+        contextlib.redirect_stdout(io.StringIO()) as printed,
+    ):
+        runpy.run_path(str(script), run_name="__main__")
+    return printed.getvalue()
 
 
 @pytest.fixture(scope="module")
@@ -65,37 +76,27 @@ def llama(torch, transformers):
     return transformers.AutoTokenizer.from_pretrained(folder), model
 
 
-@pytest.mark.parametrize(
-    ("prompt", "raw"),
-    [
-        ("Explain how a rainbow forms.", False),
-        ("Écris un poème sur la mer 🌊", False),
-        ("def fibonacci(n):", True),
-    ],
-)
-def test_generate_gives_the_tokens_of_transformers(device, llama, prompt, raw):
+@each("prompt", ["Explain how a rainbow forms.", "Écris un poème sur la mer 🌊", RAW_PROMPT])
+def test_generate_gives_the_tokens_of_transformers(device, torch, llama, prompt):
     tokenizer, model = llama
-    chat = [{"role": "user", "content": prompt}]
-    text = (
-        prompt
-        if raw
-        else tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
-    )
-    inputs = tokenizer(text, return_tensors="pt")
-    expected = model.generate(**inputs, max_new_tokens=32, do_sample=False)[
-        0, inputs.input_ids.shape[1] :
-    ].tolist()
-    assert len(expected) == 32
+    command = [EXAMPLES / "generate.py", "--model", LLAMA, "--device", device, "--prompt", prompt]
+    command += ["--tokens", 32, *["--raw"] * (prompt == RAW_PROMPT)]
+    result = json.loads(printed_by(*command, "--json"))
+    made = result["token_ids"]
 
-    arguments = ["--model", LLAMA, "--device", device, "--prompt", prompt, "--tokens", 32] + [
-        "--raw"
-    ] * raw
-    result = json.loads(example("generate.py", *arguments, "--json"))
-    assert result["token_ids"] == expected
-    assert result["text"] == tokenizer.decode(expected, skip_special_tokens=True)
+    chat = [{"role": "user", "content": prompt}]
+    text = tokenizer.apply_chat_template(chat, add_generation_prompt=True, tokenize=False)
+    given = tokenizer(prompt if prompt == RAW_PROMPT else text).input_ids
+    # One pass shows whether each token is the best one after those before it.
+    with torch.no_grad():
+        logits = model(torch.tensor([given + made[:-1]])).logits[0, len(given) - 1 :]
+    assert made == logits.argmax(1).tolist()
+    assert len(made) == 32
+    assert tokenizer.eos_token_id not in made[:-1]
+    assert result["text"] == tokenizer.decode(made, skip_special_tokens=True)
     assert result["tokens_per_second"] > 0
     if not prompt.isascii():
-        assert example("generate.py", *arguments) == result["text"] + "\n"
+        assert printed_by(*command) == result["text"] + "\n"
 
 
 @pytest.fixture(scope="module")
@@ -129,54 +130,54 @@ def test_logits_of_the_architecture(device, seeded_llama, dtype):
 
 
 @pytest.mark.devices("cpu")
-def test_the_decoding_benchmark_compares_like_with_like(device, seeded_llama, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["", f"--model={seeded_llama[0]}", "--tokens=5", "--rounds=2"])
-    monkeypatch.setattr(sys, "path", sys.path[:])
-    runpy.run_path(str(EXAMPLES.with_name("benchmarks") / "decode.py"), run_name="__main__")
-    _, theirs, ours = capsys.readouterr().out.splitlines()
+def test_the_decoding_benchmark_compares_like_with_like(device, torch, transformers, tmp_path):
+    torch.manual_seed(0)
+    # With large weights, each token depends on all those before it.
+    sizes = {"vocab_size": 256, "hidden_size": 72, "num_hidden_layers": 2, "initializer_range": 0.5}
+    config = transformers.LlamaConfig(**SMOLLM2 | sizes)
+    transformers.LlamaForCausalLM(config).save_pretrained(tmp_path)
+    command = [ROOT / "benchmarks/decode.py", "--model", tmp_path, "--tokens=5", "--rounds=2"]
+    _, theirs, ours = printed_by(*command).splitlines()
     assert theirs.startswith("transformers, float32")
     assert ours.startswith("tinsmith, float32")
     assert ours.endswith("the first 5 tokens are the baseline's")
 
 
+@functools.cache
 def embeddings(device, dtype):
-    printed = example(
-        "embed.py", "--model", BERT, "--device", device, "--dtype", dtype, "--json", *TEXTS
-    )
-    return np.array(json.loads(printed)["embeddings"])
+    options = ["--model", BERT, "--device", device, "--dtype", dtype, "--json"]
+    return np.array(json.loads(printed_by(EXAMPLES / "embed.py", *options, *TEXTS))["embeddings"])
 
 
 def test_embed_is_close_to_transformers(device, torch, transformers):
     folder = Checkpoint(BERT, "bert").folder
-    inputs = transformers.AutoTokenizer.from_pretrained(folder)(
-        TEXTS, padding=True, return_tensors="pt"
-    )
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    model = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)
+    inputs = tokenizer(TEXTS, padding=True, return_tensors="pt")
     with torch.no_grad():
-        states = transformers.AutoModel.from_pretrained(folder, dtype=torch.float32)(
-            **inputs
-        ).last_hidden_state
+        states = model(**inputs).last_hidden_state
     expected = torch.nn.functional.normalize((states * inputs.attention_mask[..., None]).sum(1))
-    error = abs(embeddings(device, "float32") - expected.numpy()).max()
+    error = abs(embeddings(str(device), "float32") - expected.numpy()).max()
     print(f"largest error of the embeddings on {device}: {error:.2e}")
     assert error < 1e-4
 
 
 @each("dtype", ["float16", "bfloat16"])
 def test_embed_in_16_bits(device, dtype):
-    cosine = (embeddings(device, dtype) * embeddings("cpu", "float32")).sum(1).min()
+    cosine = (embeddings(str(device), dtype) * embeddings("cpu", "float32")).sum(1).min()
     print(f"least cosine of {dtype} on {device} with float32 on cpu: {cosine:.6f}")
     assert cosine > 0.999
 
 
 def test_embed_prints_similarities():
-    rows = [line.split() for line in example("embed.py", "--model", BERT, *TEXTS[:3]).splitlines()]
+    done = run_python(None, EXAMPLES / "embed.py", "--model", BERT, *TEXTS[:3])
+    rows = [line.split() for line in done.stdout.splitlines()]
     assert [row[index] for index, row in enumerate(rows)] == ["1.000"] * 3
     assert float(rows[0][1]) > float(rows[0][2]) + 0.3
 
 
 def test_the_wrong_kind_of_model_is_refused(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
-    done = run_python(
-        None, EXAMPLES / "generate.py", "--model", tmp_path, "--prompt", "a", check=False
-    )
+    command = [EXAMPLES / "generate.py", "--model", tmp_path, "--prompt", "a"]
+    done = run_python(None, *command, check=False)
     assert done.stderr == "error: model_type is 'gpt2', but this example runs only 'llama'\n"
