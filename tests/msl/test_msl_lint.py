@@ -22,21 +22,22 @@ INVALID = {
 }
 
 
+def rule_in(title):
+    return Rule(title[1 : title.index("]")])
+
+
 @each("title", INVALID)
 def test_an_invalid_sample_is_refused_for_its_rule(title):
     source = START + INVALID[title]
     (line,) = (n for n, text in enumerate(source.splitlines(), 1) if text.endswith("// <-"))
-    findings = lint(source, re.findall("entry: (.*)", title))
-    rule = Rule(title[1 : title.index("]")])
-    assert [(found.rule, found.file, found.line) for found in findings] == [
-        (rule, "<source>", line)
-    ]
+    (found,) = lint(source, re.findall("entry: (.*)", title))
+    assert (found.rule, found.file, found.line) == (rule_in(title), "<source>", line)
     if "entry:" in title:
         assert lint(source) == []
 
 
 def test_every_rule_has_a_sample():
-    assert {title[1 : title.index("]")] for title in INVALID} == {rule.value for rule in Rule}
+    assert set(map(rule_in, INVALID)) == set(Rule)
 
 
 def test_the_valid_sample_passes():
@@ -49,9 +50,8 @@ def test_the_version_decides_on_bfloat_and_lambdas():
 
 
 def test_the_library_needs_its_include():
-    assert [found.rule for found in lint("float f() { return metal::exp(1.0f); }")] == [
-        Rule.COMPILE
-    ]
+    (found,) = lint("float f() { return metal::exp(1.0f); }")
+    assert found.rule == Rule.COMPILE
 
 
 @pytest.mark.devices("sim")
@@ -122,17 +122,12 @@ def lint_mlx(headers, entries):
     folder = mlx_includes()
     # Its bfloat math calls built-in functions that are private to Apple's compiler.
     math = (folder / MLX_KERNELS / "bf16_math.h").read_text()
-    source = "".join(
-        f"template <typename T, typename... Rest> T {name}(T, Rest...);\n"
-        for name in sorted(set(re.findall(r"__metal_\w+", math)))
-    )
-    source += (
-        f"enum MathMode {{ {', '.join(sorted(set(re.findall('__METAL_.*_MATH__', math))))} }};\n"
-    )
-    source += "".join(
-        f'#include "{MLX_KERNELS}/{name}.h"\n' for name in ["utils", *headers.split()]
-    )
-    return lint(source, entries, include_folders=[folder])
+    names = sorted(set(re.findall(r"__metal_\w+", math)))
+    modes = sorted(set(re.findall("__METAL_.*_MATH__", math)))
+    lines = [f"template <typename T, typename... Rest> T {name}(T, Rest...);" for name in names]
+    lines += [f"enum MathMode {{ {', '.join(modes)} }};"]
+    lines += [f'#include "{MLX_KERNELS}/{name}.h"' for name in ["utils", *headers.split()]]
+    return lint("\n".join(lines), entries, include_folders=[folder])
 
 
 @each("headers", MLX_CORPUS)

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import tinsmith as ts
@@ -34,9 +35,8 @@ def probe(body):
 @pytest.mark.devices("sim", "cuda", "metal")
 def test_threadgroups_and_simdgroups(device):
     assert probe(MIRROR) == MIRRORED
-    assert probe("out[i] = simd_shuffle_xor(float(i), 5) + half_step;") == [
-        (i ^ 5) + 0.5 for i in range(128)
-    ]
+    shuffled = probe("out[i] = simd_shuffle_xor(float(i), 5) + half_step;")
+    assert shuffled == [(i ^ 5) + 0.5 for i in range(128)]
     assert probe("out[i] = sizeof(1.0) + sizeof(1e3) + sizeof(0xe);") == [12] * 128
 
 
@@ -59,22 +59,14 @@ CHAINED_PRODUCTS = f"""
 @pytest.mark.devices("sim", "cuda", "metal")
 @each("element", ["float", "half", "bfloat"])
 def test_simdgroup_matrices(device, element):
-    m = ts.asarray(
-        [[(c == (r + 1) % 8) + ((r, c) == (0, 3)) for c in range(8)] for r in range(8)],
-        device="cpu",
-    )
-    assert (
-        probe(f"using T = {element};" + CHAINED_PRODUCTS)
-        == (m @ m @ m @ m).reshape(-1).tolist() * 2
-    )
+    m = np.roll(np.eye(8), 1, axis=1)
+    m[0, 3] = 1
+    assert probe(f"using T = {element};" + CHAINED_PRODUCTS) == [*(m @ m @ m @ m).flat] * 2
 
 
 @pytest.mark.devices("sim")
 def test_the_simulator_holds_to_the_thread_limit(device):
-    with (
-        limited(device, max_pipeline_threads=32),
-        pytest.raises(ValueError, match="64, 1, 1"),
-    ):
+    with limited(device, max_pipeline_threads=32), pytest.raises(ValueError, match="64, 1, 1"):
         probe(MIRROR)
 
 
@@ -122,14 +114,9 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
                 assert _core.compile_for_cuda(source, entry, architecture).startswith(b"\x7fELF")
 
 
-ONE_KERNEL = "assert ts.exp(ts.asarray([0.0])).item() == 1"
-
-
 def test_the_simulator_names_its_cure():
-    done = run_python(
-        ONE_KERNEL, check=False, TINSMITH_DEVICE="sim", TINSMITH_CXX="no-such-compiler"
-    )
-    assert re.search("DeviceError.*is 'no-such-compiler'.*install g[+][+] or clang", done.stderr)
+    done = run_python("ts.exp([0.0])", check=False, TINSMITH_DEVICE="sim", TINSMITH_CXX="absent")
+    assert re.search("DeviceError.*is 'absent'.*install g[+][+] or clang", done.stderr)
 
 
 def test_the_simulator_under_clang():

@@ -6,6 +6,7 @@ and the rules refuse those that are more than a copy.
 """
 
 import bisect
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -33,7 +34,8 @@ class Unit:
 
     def __init__(self, tokens: Sequence[Token]) -> None:
         self.tokens = tokens
-        self._spellings = [self._respell(token.text) for token in tokens]
+        respell = functools.cache(self._respell)
+        self._spellings = [respell(token.text) for token in tokens]
         self._classes = {name for word, name in self._pairs() if word in ("struct", "class")}
         for index, token in enumerate(tokens):
             if token.text in SPACES and qualifies_method(tokens, index):

@@ -36,9 +36,9 @@ def is_used_as_name(tokens: Sequence[Token], index: int) -> bool:
 
 def check(tokens: Sequence[Token]) -> Iterator[Finding]:
     for index, token in enumerate(tokens):
-        word, before = token.text, text_at(tokens, index - 1)
         if token.is_internal:
             continue
+        word, before = token.text, text_at(tokens, index - 1)
         if word == "double" or word == before == "long" or WIDE_LITERAL.fullmatch(word):
             yield token.finding(Rule.WIDE_TYPE, f"'{word}': MSL has no double and no long long")
         elif word in MISSING_FEATURES and (before, word) != ("=", "delete"):

@@ -1,11 +1,12 @@
 """Preprocesses MSL, and cuts it into tokens that know where they came from."""
 
+import functools
 import re
 import subprocess
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from msl_lint.findings import Finding, Rule
 from support.tools import clang
@@ -26,8 +27,7 @@ TOKEN = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Token:
+class Token(NamedTuple):
     text: str
     file: str
     line: int
@@ -43,6 +43,16 @@ class Token:
         return Finding(self.file, self.line, rule, message)
 
 
+# Most lines are the library's, and come again with each source.
+@functools.lru_cache(maxsize=4096)
+def tokens_of(text: str, file: str, line: int, is_internal: bool) -> list[Token]:
+    spaced = f" {text}"
+    return [
+        Token(match[0], file, line, spaced[match.start()].isspace(), is_internal)
+        for match in TOKEN.finditer(text)
+    ]
+
+
 def tokenize(preprocessed: str) -> list[Token]:
     tokens = []
     file, line, in_internals = "", 0, False
@@ -53,10 +63,7 @@ def tokenize(preprocessed: str) -> list[Token]:
         elif switch := re.match(r"\s*#pragma METAL internals *: *(\w+)", text):
             in_internals = switch[1] == "enable"
         elif not text.lstrip().startswith("#"):
-            is_internal = in_internals or file.startswith(str(LIBRARY))
-            for match in TOKEN.finditer(text):
-                follows_space = match.start() == 0 or text[match.start() - 1].isspace()
-                tokens.append(Token(match[0], file, line, follows_space, is_internal))
+            tokens += tokens_of(text, file, line, in_internals or file.startswith(str(LIBRARY)))
     return tokens
 
 

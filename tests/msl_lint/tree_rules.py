@@ -66,12 +66,9 @@ class Checker:
         An array parameter need not, as MLX and PyTorch show.
         """
         for index, token in enumerate(self.tokens):
-            before = text_at(self.tokens, index - 1)
-            if (
-                token.text not in ("*", "&", "&&")
-                or token.is_internal
-                or before in ("operator", "[")
-            ):
+            if token.is_internal or token.text not in ("*", "&", "&&"):
+                continue
+            if (before := text_at(self.tokens, index - 1)) in ("operator", "["):
                 continue
             after = past_qualifiers(self.tokens, index + 1, 1)
             if before == "(" and [t.text for t in self.tokens[after + 1 : after + 3]] == [")", "("]:
@@ -98,11 +95,8 @@ class Checker:
             # Clang would deduce a space into the T of `thread T&`.
             is_single = len(re.findall(r"\*|&+", outer_type(node))) == 1
             if is_single and self.written_space(star) == "thread" != space_of(node):
-                yield (
-                    node,
-                    Rule.ADDRESS_SPACE,
-                    f"{word} is thread, and gets {space_of(node)} memory",
-                )
+                message = f"{word} is thread, and gets {space_of(node)} memory"
+                yield node, Rule.ADDRESS_SPACE, message
         if node.kind in VARIABLES:
             yield from self.check_variable(node)
         if node.kind == "FunctionDecl" and "kernel" in attributes(node) and not is_pattern(node):
