@@ -34,7 +34,7 @@ def msl_type(array):
     return scalar if array.ndim == 1 else f"packed_vec<{scalar}, {array.shape[1]}>"
 
 
-def source_of(expressions, inputs, result, declarations, setup, condition):
+def source_of(expressions, inputs, result, declarations="", setup="", condition="true"):
     def load(name, array):
         return f"{msl_type(array).removeprefix('packed_')} {name} = all_{name}[thread_id];"
 
@@ -54,23 +54,13 @@ def source_of(expressions, inputs, result, declarations, setup, condition):
     )
 
 
-def evaluate(
-    build,
-    expressions,
-    inputs,
-    *,
-    result="float32",
-    declarations="",
-    setup="",
-    condition="true",
-    grid=None,
-):
+def evaluate(build, expressions, inputs, *, result="float32", grid=None, **parts):
     """Each expression's value in each thread, with four components of which unused ones are zero.
 
     A thread has its own element of each input under the input's name, and its `lane`.
     """
     threads = len(next(iter(inputs.values())))
-    source = source_of(expressions, inputs, result, declarations, setup, condition)
+    source = source_of(expressions, inputs, result, **parts)
     results = ts.zeros((threads, len(expressions), 4), result)
     arrays = [ts.asarray(np.ascontiguousarray(array)) for array in inputs.values()]
     build(source, "evaluate")(results, *arrays, grid=grid or ts.grid.linear(threads))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
+import re
 
 import numpy as np
 import pytest
@@ -19,6 +20,10 @@ pytestmark = [
 ]
 
 ONE_THREAD = ts.grid.linear(1)
+
+
+def formulas_in(text):
+    return [formula.strip() for formula in re.split("[;\n]", text)]
 
 
 def table(folder, formulas, *columns, dtype):
@@ -43,28 +48,13 @@ def test_floats(device, tmp_path):
         "acos acosh asin asinh atan atanh cos cosh exp expm1 erf erfc fabs log log2 log10 log1p"
     )
     of_one += " sin sinh sqrt tan tanh floor ceil trunc degrees radians isnan isinf isfinite"
+    others = """a // b; a % b; a / b; a ** b; a ** 2; 2 ** a; a ** -1; round(a); int(a); abs(a)
+    min(a, b, 1); max(a, 0); a or b; a and 2; int(a) / 2; -a < b <= 1; divmod(a, 2)[1]
+    a in (1, 2.5); a > float('-inf'); sum((a, 1, True)); (0.5, 2, b)[int(a) % 3]"""
     in_python = [
         *(f"math.{name}(a)" for name in of_one.split()),
         *(f"math.{name}(a, b)" for name in ("atan2", "copysign", "fmod", "pow", "hypot", "log")),
-        *(
-            "a // b",
-            "a % b",
-            "a / b",
-            "a ** b",
-            "a ** 2",
-            "2 ** a",
-            "a ** -1",
-            "round(a)",
-            "int(a)",
-        ),
-        *("abs(a)", "min(a, b, 1)", "max(a, 0)", "a or b", "a and 2", "int(a) / 2", "-a < b <= 1"),
-        *(
-            "divmod(a, 2)[1]",
-            "a in (1, 2.5)",
-            "a > float('-inf')",
-            "sum((a, 1, True))",
-            "(0.5, 2, b)[int(a) % 3]",
-        ),
+        *formulas_in(others),
     ]
     sigmoid = "1 / (1 + math.exp(-a))"
     ours = {
@@ -74,6 +64,8 @@ def test_floats(device, tmp_path):
         "ts.gelu(a, approximate='tanh')": "a / (1 + math.exp(-1.59576912 * (a + 0.044715 * a**3)))",
         "ts.rsqrt(a)": "1 / math.sqrt(a)",
         "ts.clip(ts.relu(a), None, b)": "min(max(a, 0), b)",
+        "ts.clip(a, min=1)": "max(a, 1)",
+        "ts.clip(a, max=1)": "min(a, 1)",
         "ts.where(ts.less(a, b), ts.exp(a), ts.negative(b))": "math.exp(a) if a < b else -b",
     }
     for formula, row in table(tmp_path, [*in_python, *ours], a, b, dtype=np.float32):
@@ -83,32 +75,21 @@ def test_floats(device, tmp_path):
                 expected = float(eval(ours.get(formula, formula), {"math": math, "a": x, "b": y}))
             except (ArithmeticError, TypeError, ValueError):
                 continue
-            assert got == pytest.approx(expected, rel=2e-5, abs=1e-30), (formula, x, y)
+            error = 0 if "ts.clip" in formula else 2e-5
+            assert got == pytest.approx(expected, rel=error, abs=1e-30), (formula, x, y)
             compared += 1
         assert compared >= len(row) / 10, formula
 
 
 def test_unsigned_and_signed_meet_as_in_python(device, tmp_path):
-    pairs = itertools.product([0, 1, 7, 2**63, 2**64 - 1], [-(2**63), -1, 0, 3, 2**63 - 1])
+    pairs = list(itertools.product([0, 1, 7, 2**63, 2**64 - 1], [-(2**63), -1, 0, 3, 2**63 - 1]))
     unsigned, signed = zip(*pairs, strict=True)
-    formulas = [
-        *(f"{x} {op} {y}" for op in ("<", "==", ">=", "&") for x, y in ("ab", "ba")),
-        *(
-            "a // 3",
-            "a % (b & 7 | 1)",
-            "a >> 63",
-            "a << (b & 127)",
-            "~a",
-            "max(a, 5)",
-            "b * b * 31",
-        ),
-        *("(a ^ a >> 30) * 0xBF58476D1CE4E5B9", "b ** 5", "-1 < out.size", "i - out.size < 0"),
-    ]
+    formulas = [f"{x} {op} {y}" for op in ("<", "==", ">=", "&") for x, y in ("ab", "ba")]
+    formulas += formulas_in("""a // 3; a % (b & 7 | 1); a >> 63; a << (b & 127); ~a; max(a, 5)
+    b * b * 31; (a ^ a >> 30) * 0xBF58476D1CE4E5B9; b ** 5; -1 < out.size; i - out.size < 0""")
     columns = np.array(unsigned, np.uint64), np.array(signed, np.int64)
     for formula, row in table(tmp_path, formulas, *columns, dtype=np.uint64):
-        names = (
-            {"a": a, "b": b, "out": row, "i": 0} for a, b in zip(unsigned, signed, strict=True)
-        )
+        names = ({"a": a, "b": b, "out": row, "i": 0} for a, b in pairs)
         assert row.tolist() == [eval(formula, each) % 2**64 for each in names], formula
 
 
@@ -361,16 +342,6 @@ def test_an_index_past_an_axis_is_a_fault_even_inside_the_memory(device, which, 
     assert not whole.numpy().any()
     poke(whole[:, :2], which, 1, grid=ts.grid.linear(1))
     assert "within" not in poke.source(whole[:, :2], which, 1)
-
-
-def test_clip_with_one_bound(device):
-    @ts.kernel
-    def bound(x: ts.Tensor):
-        x[0], x[1] = ts.clip(x[0], min=1), ts.clip(x[1], max=1)
-
-    x = ts.asarray([0.0, 5.0])
-    bound(x, grid=ts.grid.linear(1))
-    assert x.tolist() == [1, 1]
 
 
 def test_what_makes_a_new_variant():

@@ -1,7 +1,6 @@
 """Seeded random code: a kernel gives what Python gives, or else a CompileError."""
 
 import inspect
-import warnings
 
 import numpy as np
 import pytest
@@ -12,12 +11,12 @@ import tinsmith as ts
 
 pytestmark = pytest.mark.usefixtures("portable_python_kernels")
 
-THREADS = 96
+SEED, THREADS = 1, 96
 
 
-def integer_inputs(seed):
+def integer_inputs():
     """Small, extreme and arbitrary values of four dtypes, which compile to different widths."""
-    generator, inputs = np.random.default_rng(seed), []
+    generator, inputs = np.random.default_rng(SEED), []
     for dtype in (np.int8, np.int32, np.uint32, np.int64):
         limits = np.iinfo(dtype)
         small = generator.integers(max(limits.min, -9), 10, THREADS, dtype)
@@ -29,14 +28,16 @@ def integer_inputs(seed):
     return inputs
 
 
-def check_against_python(folder, make, count, seed):
-    code = RandomCode(seed)
+@pytest.mark.devices("sim", "cuda")
+@pytest.mark.parametrize(("make", "count"), [(RandomCode.formula, 200), (RandomCode.program, 16)])
+def test_random_code_gives_pythons_result(device, tmp_path, make, count):
+    code = RandomCode(SEED)
     functions = [make(code, f"f{index}") for index in range(count)]
     calls = [f"    out[{index}, i] = f{index}(a[i], b[i], c[i], d[i])\n" for index in range(count)]
     tensors = ", ".join(f"{name}: ts.Tensor" for name in ("out", *code.PARAMETERS))
     head = f"@ts.kernel\ndef every({tensors}):\n    i = ts.program_id(0)\n"
-    every = load(folder, "".join([*functions, head, *calls]))["every"]
-    inputs, out = integer_inputs(seed), np.zeros((count, THREADS), np.int64)
+    every = load(tmp_path, "".join([*functions, head, *calls]))["every"]
+    inputs, out = integer_inputs(), np.zeros((count, THREADS), np.int64)
     every(out, *inputs, grid=ts.grid.linear(THREADS))
 
     reference, compared = within_64_bits("".join(functions)), 0
@@ -51,15 +52,9 @@ def check_against_python(folder, make, count, seed):
     assert compared > out.size / 2
 
 
-@pytest.mark.devices("sim", "cuda")
-@pytest.mark.parametrize(("make", "count"), [(RandomCode.formula, 200), (RandomCode.program, 16)])
-def test_random_code_gives_pythons_result(device, tmp_path, make, count):
-    check_against_python(tmp_path, make, count, seed=1)
-
-
-def try_mutants(folder, seed, count):
-    """Yields the MSL of each mutant that compiles, and None for each that is refused."""
-    code, x = RandomCode(seed), ts.empty((4, 8), device="meta")
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
+def test_mutated_source_compiles_or_is_refused_with_its_line(tmp_path):
+    code, x, compiled, refusals = RandomCode(SEED), ts.empty((4, 8), device="meta"), [], []
     originals = [
         (inspect.getsource(kernel.function), kernel.function.__name__, arguments)
         for kernel, arguments in (
@@ -70,21 +65,14 @@ def try_mutants(folder, seed, count):
         )
     ]
     caller = "@ts.kernel\ndef k(x: ts.Tensor, n: int):\n    x[0] = f(n, 2, n > 0, int(x[1]))\n"
-    for index in range(count):
+    for index in range(250):
         text, name, arguments = [*originals, (code.program("f") + caller, "k", (x, 1))][index % 5]
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", SyntaxWarning)
-                source = load(folder, code.mutated(text))[name].source(*arguments)
+            compiled.append(load(tmp_path, code.mutated(text))[name].source(*arguments))
         except SyntaxError:
             continue
         except ts.CompileError as error:
-            if not str(error).startswith(str(folder)):
-                raise
-            source = None
-        yield source
-
-
-def test_mutated_source_compiles_or_is_refused_with_its_line(tmp_path):
-    outcomes = list(try_mutants(tmp_path, seed=1, count=250))
-    assert 100 < outcomes.count(None) < len(outcomes) - 10
+            refusals.append(str(error))
+    assert [message for message in refusals if not message.startswith(str(tmp_path))] == []
+    assert len(refusals) > 100
+    assert len(compiled) > 10

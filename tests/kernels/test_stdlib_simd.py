@@ -19,10 +19,6 @@ ACTIVE = {
 }
 
 
-def one_group(threads):
-    return ts.Grid(groups=(1,), threads=(threads,))
-
-
 def summed_in_pairs(values, lanes):
     """The order that both targets promise."""
     if len(lanes) == 1:
@@ -91,14 +87,8 @@ def test_functions_of_the_active_lanes(build, pattern):
             peers = threads[threads // width == own // width]
             for call, value in across_lanes(inputs, peers, own, width).items():
                 expected.setdefault(call.replace("$", group), []).append(value)
-    found = evaluate(
-        build,
-        list(expected),
-        inputs,
-        declarations=POWER,
-        condition="active",
-        grid=one_group(count),
-    )
+    options = {"declarations": POWER, "condition": "active", "grid": ts.Grid(1, count)}
+    found = evaluate(build, list(expected), inputs, **options)
     for call, values in expected.items():
         np.testing.assert_array_equal(like(values, found[call][active]), values, err_msg=call)
 
@@ -130,13 +120,13 @@ def test_shuffles(build):
                 call = f"{group}_shuffle_and_fill_{way}(x, filling, {abs(by)}{extra})"
                 expected[call] = np.where(inside(by, modulo), x[source], filling[source])
     inputs = {"x": x, "filling": filling, "triple": triple, "narrow": narrow}
-    assert_exact(build, expected, inputs, grid=one_group(64))
+    assert_exact(build, expected, inputs, grid=ts.Grid(1, 64))
 
 
 @pytest.mark.devices("sim")
 def test_a_shuffle_down_from_past_a_part_filled_group_is_a_fault(build):
     with pytest.raises(ts.KernelFault, match="a shuffle from an inactive lane"):
-        evaluate(build, ["simd_shuffle_down(x, 1)"], {"x": random(40)}, grid=one_group(40))
+        evaluate(build, ["simd_shuffle_down(x, 1)"], {"x": random(40)}, grid=ts.Grid(1, 40))
 
 
 MATRICES = """
@@ -180,7 +170,7 @@ def test_simdgroup_matrices_have_the_layout_that_mlx_assumes(build):
     operands = [a.astype(numpy_dtype(dtype)) for dtype in ("float32", "float16", "bfloat16")]
     out = ts.zeros((3, 3, 8, 8))
     multiply = build(MATRICES, "multiply")
-    multiply(*map(ts.asarray, [*operands, b.astype(np.float16)]), out, grid=one_group(32))
+    multiply(*map(ts.asarray, [*operands, b.astype(np.float16)]), out, grid=ts.Grid(1, 32))
     left, right = a[:8, :8], a[1:, 8:].T
     placed = np.where(np.arange(8)[:, None] == 2, 1, left)
     expected = [left @ right + 2 * np.eye(8), (3 * left @ b).T, placed @ right]

@@ -1,6 +1,5 @@
 """The Core ML layer and ts_metal_texture_matmul, on the doubles of Core ML and Metal."""
 
-import contextlib
 import ctypes
 import gc
 
@@ -47,15 +46,6 @@ def on_cpu():
     ts.set_default_device(before)
 
 
-@contextlib.contextmanager
-def thread_limit(threads):
-    double["pipeline threads"] = threads
-    try:
-        yield
-    finally:
-        double["pipeline threads"] = 0
-
-
 def operands(sizes, dtypes):
     """a, b, and an output that is all NaN."""
     *batch, m, k, n = sizes
@@ -68,11 +58,14 @@ def textures_of(a, b, out, stored=4, **options):
     return [*inputs, Texture(to_texels(out)[..., :stored], **({"usage": USAGE_WRITE} | options))]
 
 
-def run_on_gpu(a, b, out, **options):
-    """The output's texels. The operands' padding is NaN."""
+def run_on_gpu(a, b, out, queries=(), **options):
+    """The output's texels, once the layer was asked about shapes. The operands' padding is NaN."""
     layer, commands = Layer(), CommandBuffer()
     *inputs, output = textures_of(a, b, out, **options)
-    assert layer.output_shapes([(1, *a.shape), (1, *b.shape)]) == [(1, *out.shape)]
+    for shapes in queries:
+        layer.output_shapes(shapes)
+    if not queries:
+        assert layer.output_shapes([(1, *a.shape), (1, *b.shape)]) == [(1, *out.shape)]
     commits = double["commits"]
     layer.encode(commands, inputs, [output])
     assert double["commits"] == commits
@@ -81,60 +74,45 @@ def run_on_gpu(a, b, out, **options):
     return output.texels.copy()
 
 
-def last_threadgroup():
-    return tuple(double[f"threadgroup {side}"] for side in ("width", "height", "depth"))
+def check_on_gpu(sizes, dtypes, **options):
+    a, b, out = operands(sizes, dtypes)
+    assert_texels_hold_product(run_on_gpu(a, b, out, **options), a, b)
 
 
 @each("dtype", ["float16", "float32"])
 @each("sizes", SIZES)
 def test_the_gpu_method(sizes, dtype):
-    a, b, out = operands(sizes, [dtype] * 3)
-    assert_texels_hold_product(run_on_gpu(a, b, out), a, b)
+    check_on_gpu(sizes, [dtype] * 3)
 
 
 def test_a_query_about_unknown_sizes_leaves_the_padding_zero():
-    a, b, out = operands((1, 6, 1, 3, 5), ["float32"] * 3)
-    layer, commands = Layer(), CommandBuffer()
-    *inputs, output = textures_of(a, b, out)
-    for shapes in ([(0, 0, 0)] * 2, [(6, 1, 3), (6, 3, 5)], [(0, 0, 0)] * 2):
-        layer.output_shapes(shapes)
-    layer.encode(commands, inputs, [output])
-    commands.run()
-    assert_texels_hold_product(output.texels, a, b)
+    queries = [(0, 0, 0)] * 2, [(6, 1, 3), (6, 3, 5)], [(0, 0, 0)] * 2
+    check_on_gpu((1, 6, 1, 3, 5), ["float32"] * 3, queries=queries)
 
 
 def test_a_query_about_fewer_channels_loses_none():
     a, b, out = operands((1, 6, 1, 3, 5), ["float32"] * 3)
-    layer, commands = Layer(), CommandBuffer()
-    *inputs, output = textures_of(a, b, out)
-    for channels in (6, 5):
-        layer.output_shapes([(channels, 1, 3), (channels, 3, 5)])
-    layer.encode(commands, inputs, [output])
-    commands.run()
-    np.testing.assert_array_equal(output.texels[1, ..., :2], run_on_gpu(a, b, out)[1, ..., :2])
+    texels = run_on_gpu(a, b, out, [[(channels, 1, 3), (channels, 3, 5)] for channels in (6, 5)])
+    np.testing.assert_array_equal(texels[1, ..., :2], run_on_gpu(a, b, out)[1, ..., :2])
 
 
 @each("dtypes", [("float16", "float32", "float16"), ("float16", "float16", "float32")])
 def test_textures_of_mixed_precision(dtypes):
-    a, b, out = operands(SIZES[2], dtypes)
-    assert_texels_hold_product(run_on_gpu(a, b, out), a, b)
+    check_on_gpu(SIZES[2], dtypes)
 
 
 @each("dtype", ["float16", "float32"])
-@each("case", [(1, 1), (2, 2), (1, 4), (3, 4), (4, 4)])
-def test_plain_2d_textures(case, dtype):
-    channels, stored = case
-    a, b, out = operands((1, channels, 3, 5, 37), [dtype] * 3)
-    assert_texels_hold_product(run_on_gpu(a, b, out, stored=stored, kind=TEXTURE_2D), a, b)
+@each(("channels", "stored"), [(1, 1), (2, 2), (1, 4), (3, 4), (4, 4)])
+def test_plain_2d_textures(channels, stored, dtype):
+    check_on_gpu((1, channels, 3, 5, 37), [dtype] * 3, stored=stored, kind=TEXTURE_2D)
 
 
 def test_textures_of_unknown_usage():
-    a, b, out = operands(SIZES[1], ["float16"] * 3)
-    assert_texels_hold_product(run_on_gpu(a, b, out, usage=USAGE_UNKNOWN), a, b)
+    check_on_gpu(SIZES[1], ["float16"] * 3, usage=USAGE_UNKNOWN)
 
 
 @each(
-    "case",
+    ("sizes", "limit", "threadgroup"),
     [
         (SIZES[0], 1024, (256, 1, 1)),
         (SIZES[0], 100, (96, 1, 1)),
@@ -146,12 +124,13 @@ def test_textures_of_unknown_usage():
         (SIZES[2], 96, (32, 3, 1)),
     ],
 )
-def test_the_threadgroup_fits_the_pipeline_and_the_grid(case):
-    sizes, limit, threadgroup = case
-    a, b, out = operands(sizes, ["float32"] * 3)
-    with thread_limit(limit):
-        assert_texels_hold_product(run_on_gpu(a, b, out), a, b)
-    assert last_threadgroup() == threadgroup
+def test_the_threadgroup_fits_the_pipeline_and_the_grid(sizes, limit, threadgroup):
+    double["pipeline threads"] = limit
+    try:
+        check_on_gpu(sizes, ["float32"] * 3)
+    finally:
+        double["pipeline threads"] = 0
+    assert tuple(double[f"threadgroup {x}"] for x in ("width", "height", "depth")) == threadgroup
 
 
 def run_on_cpu(a, b, out, layout="contiguous"):
@@ -162,30 +141,22 @@ def run_on_cpu(a, b, out, layout="contiguous"):
     return output.read()[0]
 
 
-def assert_is_product(out, a, b):
-    a, b = exact(a), exact(b)
-    assert_close(out, a @ b, scale=abs(a) @ abs(b))
+def check_on_cpu(sizes, dtypes, layout):
+    a, b, out = operands(sizes, dtypes)
+    left, right = exact(a), exact(b)
+    assert_close(run_on_cpu(a, b, out, layout), left @ right, scale=abs(left) @ abs(right))
 
 
 @each("layout", ["contiguous", "padded", "stepped", "transposed"])
 @each("dtype", ["float16", "float32", "float64"])
 def test_the_cpu_method(dtype, layout):
     for sizes in SIZES:
-        a, b, out = operands(sizes, [dtype] * 3)
-        assert_is_product(run_on_cpu(a, b, out, layout), a, b)
+        check_on_cpu(sizes, [dtype] * 3, layout)
 
 
-@each(
-    "dtypes",
-    [
-        ("float16", "float16", "float64"),
-        ("float16", "float16", "float32"),
-        ("float64", "float32", "float16"),
-    ],
-)
-def test_arrays_of_mixed_precision(dtypes):
-    a, b, out = operands(SIZES[2], dtypes)
-    assert_is_product(run_on_cpu(a, b, out, "padded"), a, b)
+@each("bits", [(16, 16, 64), (16, 16, 32), (64, 32, 16)])
+def test_arrays_of_mixed_precision(bits):
+    check_on_cpu(SIZES[2], [f"float{width}" for width in bits], "padded")
 
 
 def test_both_methods_sum_halves_in_float32():
@@ -210,12 +181,9 @@ def test_the_shape_rule(shapes):
 
 
 @each(
-    "case",
+    ("shapes", "message"),
     [
-        (
-            [(1, 1, 5, 1, 7), (1, 1, 5, 8, 9)],
-            r"\(1, 1, 5, 8, 9\), but a's 7 columns must match",
-        ),
+        ([(1, 1, 5, 1, 7), (1, 1, 5, 8, 9)], r"\(1, 1, 5, 8, 9\), but a's 7 columns must match"),
         ([(1, 1, 5, 1, 7), (1, 1, 6, 7, 9)], "last two sizes must be equal"),
         ([(1, 1, 5, 1, 7), (1, 2, 5, 7, 9)], "last two sizes must be equal"),
         ([(5, 1, 7), (1, 1, 5, 7, 9)], "same number of axes"),
@@ -224,8 +192,7 @@ def test_the_shape_rule(shapes):
         ([(5, 1, 7)], "inputs is 1, but must be 2"),
     ],
 )
-def test_shapes_that_do_not_fit(case):
-    shapes, message = case
+def test_shapes_that_do_not_fit(shapes, message):
     with pytest.raises(LayerError, match=f"^TinsmithMatmul: .*{message}"):
         Layer().output_shapes(shapes)
 
@@ -248,11 +215,7 @@ def test_arrays_that_do_not_fit():
     for inputs, outputs, message in [
         ([a, a], [output], "columns must match"),
         ([MultiArray(placed(5, 1, 7)), b], [output], r"out has shape \(5, 2, 9\), but must have"),
-        (
-            [a, MultiArray(placed(5, 7, 9, dtype="int32"))],
-            [output],
-            "DataType is 131104",
-        ),
+        ([a, MultiArray(placed(5, 7, 9, dtype="int32"))], [output], "DataType is 131104"),
         ([a, b], [MultiArray(out, size=64)], "leave the buffer"),
         ([a], [output], "inputs is 1"),
         ([a, b], [], "outputs is 0"),
@@ -284,7 +247,7 @@ def blank(slices=2, rows=3, columns=3, channels=4, dtype="float32", usage=USAGE_
 
 
 @each(
-    "case",
+    ("name", "options", "status", "message"),
     [
         ("a", {"dtype": "uint8"}, TS_ERROR_TYPE, "a's MTLPixelFormat is 70"),
         ("b", {"slices": 1, "kind": TEXTURE_3D}, TS_ERROR_TYPE, "b's MTLTextureType is 7"),
@@ -298,8 +261,7 @@ def blank(slices=2, rows=3, columns=3, channels=4, dtype="float32", usage=USAGE_
         ("out", {"columns": 2}, TS_ERROR_VALUE, "out must have a's rows"),
     ],
 )
-def test_textures_that_do_not_fit(case):
-    name, options, status, message = case
+def test_textures_that_do_not_fit(name, options, status, message):
     textures = {"a": blank(), "b": blank(), "out": blank()} | {name: blank(**options)}
     encoders = double["encoders"]
     got, reason = texture_matmul(CommandBuffer(), **textures)

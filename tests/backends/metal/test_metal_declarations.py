@@ -99,13 +99,7 @@ def apple():
 
 def declarations(header):
     flags = "-x objective-c++ -target arm64-apple-macos13 -ffreestanding -fobjc-arc -fsyntax-only"
-    command = [
-        clang(),
-        *flags.split(),
-        "-Xclang",
-        "-ast-dump=json",
-        "-",
-    ]
+    command = [clang(), *flags.split(), "-Xclang", "-ast-dump=json", "-"]
     dump = subprocess.run(command, input=header, capture_output=True, text=True, check=True).stdout
     return json.loads(dump)["inner"]
 
@@ -179,7 +173,7 @@ def test_the_double_declares_what_apple_does(apple):
 
 
 @each(
-    "fault",
+    ("right", "wrong", "name"),
     [
         ("(void)commit", "(void)submit", "submit"),
         ("- (void)waitUntilCompleted", "- (void)endEncoding", "endEncoding"),
@@ -208,6 +202,5 @@ def test_the_double_declares_what_apple_does(apple):
         ),
     ],
 )
-def test_a_planted_fault_is_caught(apple, fault):
-    right, wrong, name = fault
+def test_a_planted_fault_is_caught(apple, right, wrong, name):
     assert list(differences(HEADER.replace(right, wrong), apple)) == [name]

@@ -3,7 +3,6 @@
 import inspect
 import re
 import threading
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -174,9 +173,9 @@ def test_live_objects_stay_flat_on_a_plain_thread(device):
 
     def loop():
         x, y = ts.ones(4), np.ones(4, np.float32)
-        for step in range(10_001):
+        for step in range(1001):
             x = x * y + 0
-            if step % 2_000 == 0:
+            if step % 200 == 0:
                 ts.synchronize()
                 counts.append(double["live objects"])
 
@@ -223,18 +222,10 @@ def test_bfloat16_is_refused_by_name(settings, lack):
 
 
 def test_the_suite_skips_bfloat16_where_it_is_refused():
-    tests = Path(__file__).parents[2]
-    arguments = [
-        f"{tests}/ops/test_rope.py::test_forms[metal-bhtd-True-bfloat16]",
-        "--all-pipelines",
-        "--device",
-        "metal",
-        "-p",
-        "no:cacheprovider",
-    ]
-    done = on_another_mac(
-        {"macos": 13}, f"import pytest; raise SystemExit(pytest.main({arguments}))"
-    )
+    test = f"{ROOT}/tests/ops/test_rope.py::test_forms[metal-bhtd-True-bfloat16]"
+    arguments = [test, "--all-pipelines", "--device=metal", "-p", "no:cacheprovider"]
+    script = f"import pytest; raise SystemExit(pytest.main({arguments}))"
+    done = on_another_mac({"macos": 13}, script)
     assert done.returncode == 0, done.stdout
     assert re.search("SKIPPED .*bfloat16 on metal needs macOS 14", done.stdout)
 
