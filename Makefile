@@ -20,6 +20,12 @@ QEMU := $(and $(CLANG),$(wildcard /usr/aarch64-linux-gnu/include/c++),$(shell co
 ACTIONLINT := $(or $(shell command -v actionlint),\
 	$(if $(shell command -v micromamba),build/actionlint/bin/actionlint))
 
+# The newest instruction set stands for the others.
+OLDER_KERNELS := tinsmith_(avx2$(if $(filter x86_64,$(shell uname -m)),|baseline))[.]dir
+UNTIDIED := nanobind-static|_files.cpp|/tests/[a-z/_]*[.](cpp|mm)$$|$(OLDER_KERNELS)
+
+# pip installs no bytecode, which would take longer than compiling the few modules that are used.
+unexport PYTHONDONTWRITEBYTECODE
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 DEV := $(CURDIR)/build/dev
 # Each core has a test process, so the references' own threads would only spin.
@@ -81,7 +87,7 @@ lint: .venv/installed $(filter build/%,$(ACTIONLINT))
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 	.venv/bin/clang-format --dry-run -Werror $(NATIVE)
-	.venv/bin/python .ci/tidy.py build/dev
+	$(IN_VENV) run-clang-tidy.py -quiet -p build/dev -config-file .clang-tidy '^(?!.*($(UNTIDIED)))'
 	$(or $(ACTIONLINT),@$(call skipped,The workflow was not checked: install actionlint or micromamba.))
 
 format: .venv/installed

@@ -175,7 +175,7 @@ nb::object native_op(handle function) {
   static std::array<PyMethodDef, op_table.size()> methods;
   const size_t op = op_named(nb::cast<std::string_view>(function.attr("__name__")));
   PyMethodDef& method = methods.at(op);
-  method = {op_table[op].name, reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(call_op)),
+  method = {op_table[op].name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_op)),
             METH_FASTCALL | METH_KEYWORDS, nullptr};
   // It is never freed, like the module itself.
   const nb::capsule signature(new Signature(static_cast<Op>(op), function));

@@ -60,7 +60,7 @@ const Tensor& Call::input(const Tensor& operand, DType dtype, InPlace in_place) 
   const bool freezes = operand.source != Source::tensor && Recorder::current() != nullptr;
   const auto spoils_it = [&](const Result& result) {
     return !result.fresh && may_overlap(operand, *result.out) &&
-           !(in_place == InPlace::yes && same_elements(operand, *result.out));
+           (in_place == InPlace::no || !same_elements(operand, *result.out));
   };
   if (!freezes && &operand.device() == device_ && operand.dtype == dtype &&
       std::ranges::none_of(declared(), spoils_it))
@@ -113,7 +113,7 @@ bool Call::has_work() const {
 
 Tensor Call::finish(size_t result) {
   auto& [out, fresh] = results_[result];
-  if (out == nullptr) return std::move(*fresh);
+  if (fresh && out == nullptr) return std::move(*fresh);
   if (fresh) download(*fresh, *out);
   return *out;
 }

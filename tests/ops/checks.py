@@ -37,16 +37,17 @@ def attention_steps(dtype):
     return 32 if dtype.name == "bfloat16" else ROWS["attention"].steps
 
 
+def assert_right(name, got, *operands, **options):
+    expected, scale = ROWS[name].expected(*operands, **options)
+    assert_close(got, expected, ROWS[name].steps, scale)
+
+
 def assert_product(got, a, b, c=0.0, alpha=1.0, beta=1.0):
-    expected, scale = ROWS["addmm"].expected(c, a, b, alpha=alpha, beta=beta)
-    assert_close(got, expected, ROWS["addmm"].steps, scale)
+    assert_right("addmm", got, c, a, b, alpha=alpha, beta=beta)
 
 
 def check_normalize(name, x, layout="contiguous", **options):
-    expected, scale = ROWS[name].expected(x, **options)
-    assert_close(
-        run_op(getattr(ts, name), [x], layout, **options), expected, ROWS[name].steps, scale
-    )
+    assert_right(name, run_op(getattr(ts, name), [x], layout, **options), x, **options)
 
 
 def check_reduce(name, x, axis, layout="contiguous", keepdims=False):
@@ -61,12 +62,8 @@ def check_reduce(name, x, axis, layout="contiguous", keepdims=False):
         assert_close(got, expected, steps=2 * (x.size / got.size) ** 0.5)
     else:
         assert got.dtype == (x.dtype if is_float(x.dtype) else np.float32)
-        assert_close(
-            got,
-            expected,
-            ROWS[name].steps,
-            scale=ROWS[name].result(np.abs(x.astype(np.float64)), axis=axis, keepdims=keepdims),
-        )
+        sizes = ROWS[name].result(np.abs(x.astype(np.float64)), axis=axis, keepdims=keepdims)
+        assert_close(got, expected, ROWS[name].steps, sizes)
 
 
 def check_rope(
@@ -78,5 +75,4 @@ def check_rope(
         return ts.rope(x, cos, sin, positions=positions, **options, **out)
 
     got = run_op(rope, [x, cos, sin] + ([] if positions is None else [positions]), memory)
-    expected, scale = ROWS["rope"].expected(x, cos, sin, positions=positions, **options)
-    assert_close(got, expected, ROWS["rope"].steps, scale=scale)
+    assert_right("rope", got, x, cos, sin, positions=positions, **options)

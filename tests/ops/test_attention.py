@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from checks import attention_steps
+from checks import assert_right, attention_steps
 
 import tinsmith as ts
 from support import LAYOUTS, assert_close, each, numpy_dtype, place, random, run_op
@@ -102,10 +102,9 @@ def test_no_keys(device, queries):
 
 def test_out_may_be_an_input(device):
     arrays = inputs(PREFILL[0][1:2] + PREFILL[0][1:])
-    expected, scale = ROWS["attention"].expected(*arrays)
     for index in range(3):
         tensors = [ts.asarray(array, copy=True) for array in arrays]
-        assert_close(ts.attention(*tensors, out=tensors[index]), expected, scale=scale)
+        assert_right("attention", ts.attention(*tensors, out=tensors[index]), *arrays)
 
 
 @pytest.mark.devices("cpu", "cuda")

@@ -121,7 +121,7 @@ BAD_HEAD_CALLS = {
         ),
     },
     TypeError: {
-        "attention: mask is int32": lambda out: ts.attention(*[heads()] * 3, mask=i(2), out=out),
+        "attention: mask is int32": lambda out: ts.attention(*[heads()] * 3, mask=i(2), out=out)
     },
 }
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from checks import check_normalize
+from checks import assert_right, check_normalize
 
 import tinsmith as ts
-from support import LAYOUTS, assert_close, assert_same, each, numpy_dtype, place, random, run_op
-from tinsmith.bench.references import FLOATS, ROWS
+from support import LAYOUTS, assert_same, each, numpy_dtype, place, random, run_op
+from tinsmith.bench.references import FLOATS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -55,14 +55,11 @@ def test_weight_and_bias(device, dtype, weight_dtype, shape, layout):
     weight, bias = (
         random(shape[-1:], dtype if weight_dtype == "same" else "float32", seed) for seed in (1, 2)
     )
-    expected, scale = ROWS["layer_norm"].expected(x, weight, bias, eps=0.1)
-    assert_close(run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1), expected, scale=scale)
-    expected, scale = ROWS["layer_norm"].expected(x, bias=bias)
-    assert_close(
-        ts.layer_norm(place(x, layout), bias=place(bias, "stepped")), expected, scale=scale
-    )
-    expected, scale = ROWS["rms_norm"].expected(x, weight)
-    assert_close(ts.rms_norm(place(x, layout), place(weight, "offset")), expected, scale=scale)
+    got = run_op(ts.layer_norm, [x, weight, bias], layout, eps=0.1)
+    assert_right("layer_norm", got, x, weight, bias, eps=0.1)
+    got = ts.layer_norm(place(x, layout), bias=place(bias, "stepped"))
+    assert_right("layer_norm", got, x, bias=bias)
+    assert_right("rms_norm", ts.rms_norm(place(x, layout), place(weight, "offset")), x, weight)
 
 
 @each("dtype", ["float32", "bfloat16"])
@@ -70,12 +67,10 @@ def test_weight_and_bias(device, dtype, weight_dtype, shape, layout):
 def test_ragged_rows_start_at_every_alignment(device, dtype, length):
     """Nine long rows are also enough for Apple's limits to give each to one threadgroup."""
     x, weight, bias = random((9, length), dtype), random(length, dtype, 1), random(length, dtype, 2)
-    expected, scale = ROWS["layer_norm"].expected(x, weight, bias)
-    assert_close(run_op(ts.layer_norm, [x, weight, bias], "offset"), expected, scale=scale)
-    expected, scale = ROWS["softmax"].expected(x)
+    assert_right("layer_norm", run_op(ts.layer_norm, [x, weight, bias], "offset"), x, weight, bias)
     t = place(x)
-    assert_close(ts.softmax(t, out=t), expected, scale=scale)
-    assert_close(run_op(ts.softmax, [x], "offset", "contiguous"), expected, scale=scale)
+    assert_right("softmax", ts.softmax(t, out=t), x)
+    assert_right("softmax", run_op(ts.softmax, [x], "offset", "contiguous"), x)
 
 
 @each("name", ["softmax", "log_softmax"])
@@ -110,11 +105,9 @@ def test_norms_pass_nan_on(device, name):
 def test_in_place(device, name):
     for length in (384, 65544):
         x = random((3, length))
-        expected, scale = ROWS[name].expected(x)
-        t = ts.asarray(x, copy=True)
-        assert_close(getattr(ts, name)(t, out=t), expected, scale=scale)
-        t = ts.asarray(x, copy=True)
-        assert_close(getattr(ts, name)(t, out=t[::-1]), expected, scale=scale)
+        for step in (1, -1):
+            t = ts.asarray(x, copy=True)
+            assert_right(name, getattr(ts, name)(t, out=t[::step]), x)
 
 
 @pytest.mark.simulated(dtype=["float32"])

@@ -1,9 +1,9 @@
 import numpy as np
-from checks import check_rope
+from checks import assert_right, check_rope
 
 import tinsmith as ts
-from support import LAYOUTS, assert_close, each, place, random
-from tinsmith.bench.references import FLOATS, ROWS
+from support import LAYOUTS, each, place, random
+from tinsmith.bench.references import FLOATS
 
 
 @each("dtype", FLOATS)
@@ -31,8 +31,7 @@ def test_in_place(device, interleaved):
     x, cos, sin = random((2, 5, 70, 48)), random((70, 16), seed=1), random((70, 16), seed=2)
     t = ts.asarray(x, copy=True)
     ts.rope(t, place(cos), place(sin), interleaved=interleaved, out=t)
-    expected, scale = ROWS["rope"].expected(x, cos, sin, interleaved=interleaved)
-    assert_close(t, expected, steps=1, scale=scale)
+    assert_right("rope", t, x, cos, sin, interleaved=interleaved)
 
 
 def test_nothing_to_turn(device):

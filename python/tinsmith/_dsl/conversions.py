@@ -2,19 +2,7 @@
 
 from __future__ import annotations
 
-from .values import (
-    BOOL,
-    FLOAT,
-    Binds,
-    Constant,
-    Element,
-    Kind,
-    Number,
-    Scalar,
-    Type,
-    Value,
-    scalar,
-)
+from .values import BOOL, FLOAT, Binds, Constant, Element, Kind, Number, Scalar, Type, Value, scalar
 
 
 def spelled_as(value: Scalar, msl: str) -> str:

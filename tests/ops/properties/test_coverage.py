@@ -1,7 +1,7 @@
 import importlib
 from pathlib import Path
 
-from coverage_of_ops import COVERED
+from laws import COVERED
 
 from tinsmith import _core
 from tinsmith.bench.references import ROWS

@@ -3,8 +3,8 @@
 import numpy as np
 from calls import Call, any_operand, draw_operand
 from checks import attention_steps
-from coverage_of_ops import each_op
 from draws import MAX_RANK, MAX_SIZE, shrunk_to_fit
+from laws import for_ops
 
 import tinsmith as ts
 from support import assert_close, assert_same, is_float, numpy_dtype, random
@@ -24,7 +24,8 @@ def values_of(options):
     return {name: getattr(value, "values", value) for name, value in options.items()}
 
 
-def normalizing(draw, name):
+@for_ops("softmax", "log_softmax", "rms_norm", "layer_norm")
+def test_normalizations(draw, name):
     dtype, is_norm = draw.dtype(FLOATS), name.endswith("norm")
     shape = draw.shape(least_rank=is_norm)
     x = any_operand(draw, shape, dtype, is_summed=is_norm)
@@ -41,12 +42,8 @@ def normalizing(draw, name):
         assert_close(got, expected, call.steps(got.shape[options.get("axis", -1)]), scale)
 
 
-@each_op("softmax", "log_softmax", "rms_norm", "layer_norm")
-def test_normalizations(for_all, name):
-    for_all(normalizing, name)
-
-
-def rotating(draw):
+@for_ops("rope")
+def test_rope(draw, name):
     dtype, layout = draw.dtype(FLOATS), draw.choice(["bhtd", "bthd"])
     shape = shrunk_to_fit([draw.length(most) for most in (3, 40, 300, 1200)], MAX_SIZE)
     batches, tokens, features = shape[0], shape[layout.index("t")], shape[3]
@@ -67,11 +64,6 @@ def rotating(draw):
     assert_close(got, expected, ROWS["rope"].steps, scale=scale)
 
 
-@each_op("rope")
-def test_rope(for_all, name):
-    for_all(rotating)
-
-
 def draw_product_shapes(draw):
     """Thin, deep or square matrices, or vectors, in batches that broadcast."""
     limits = draw.choice([(9, 9, 9), (200, 300, 200), (4, 2**16, 9), (4, 600, 4200), (4200, 64, 9)])
@@ -86,7 +78,8 @@ def draw_product_shapes(draw):
     ]
 
 
-def multiplying(draw, name):
+@for_ops("matmul", "addmm")
+def test_products(draw, name):
     dtype = draw.dtype(ROWS[name].dtypes)
     a, b = operands = [summed_operand(draw, shape, dtype) for shape in draw_product_shapes(draw)]
     shape = np.shape(np.zeros(a.values.shape) @ np.zeros(b.values.shape))
@@ -103,11 +96,6 @@ def multiplying(draw, name):
     else:
         alpha, beta = (np.array(int(factor)).astype(dtype) for factor in factors.values())
         assert_same(got, beta * c + alpha * (a.values @ b.values))
-
-
-@each_op("matmul", "addmm")
-def test_products(for_all, name):
-    for_all(multiplying, name)
 
 
 def draw_attention_shapes(draw):
@@ -142,17 +130,13 @@ def assert_attended(got, steps, q, k, v, **options):
     if is_odd.any():
         weight, _ = ROWS["attention"].expected(q, k, is_odd * 1.0, **options)
         assert not np.isfinite(exact(got)[weight > 2.0**-20]).any()
-        unmasked = {"kv_length": options.get("kv_length")}
-        known = (
-            ROWS["attention"].expected(
-                np.zeros(q.shape), np.zeros(k.shape), is_odd * 1.0, **unmasked
-            )[0]
-            == 0
-        )
+        zeros, length = (np.zeros(q.shape), np.zeros(k.shape)), options.get("kv_length")
+        known = ROWS["attention"].result(*zeros, is_odd * 1.0, kv_length=length) == 0
     assert_close(got[known], expected[known], steps, scale[known])
 
 
-def attending(draw):
+@for_ops("attention")
+def test_attention(draw, name):
     dtype, shapes = draw.dtype(FLOATS), draw_attention_shapes(draw)
     operands = [summed_operand(draw, shape, dtype) for shape in shapes]
     rows, (batches, _, keys, value_size) = shapes[0][:3], shapes[2]
@@ -167,8 +151,3 @@ def attending(draw):
     if got.size:
         steps = call.steps(keys + shapes[0][3], attention_steps(got.dtype))
         assert_attended(got, steps, *(each.values for each in operands), **values_of(options))
-
-
-@each_op("attention")
-def test_attention(for_all, name):
-    for_all(attending)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from calls import Call, Operand, any_operand, assert_same_bits
 from checks import assert_elementwise, result_dtype
-from coverage_of_ops import each_op
+from laws import for_all, for_ops
 
 import tinsmith as ts
 from support import assert_same, is_float, numpy_dtype
@@ -54,7 +54,9 @@ def read_as(operand, dtype):
     )
 
 
-def elementwise(draw, name):
+@pytest.mark.simulated(name=["exp", "subtract", "less", "clip"])
+@for_ops(*ELEMENTWISE)
+def test_elementwise(draw, name):
     dtype = draw.dtype(ROWS[name].dtypes)
     operands, gives = draw_operands(draw, arity_of(name), dtype), result_dtype(name, dtype)
     # What adapts keeps float32's precision, but for a scalar or a list in a comparison.
@@ -67,13 +69,8 @@ def elementwise(draw, name):
     assert_elementwise(name, Call(draw, op_of(name), *operands).result(shape, gives), *values)
 
 
-@pytest.mark.simulated(name=["exp", "subtract", "less", "clip"])
-@each_op(*ELEMENTWISE)
-def test_elementwise(for_all, name):
-    for_all(elementwise, name)
-
-
-def one_bound(draw):
+@for_all
+def test_clip_with_a_bound_missing(draw):
     dtype, bounds = draw.dtype(ARITHMETIC), draw.choice([("min",), ("max",), ()])
     x, *others = draw_operands(draw, 1 + len(bounds), dtype)
     values = [read_as(each, dtype) for each in (x, *(others or [x]))]
@@ -82,11 +79,8 @@ def one_bound(draw):
     assert_elementwise("minimum" if "max" in bounds else "maximum", got, *values)
 
 
-def test_clip_with_a_bound_missing(for_all):
-    for_all(one_bound)
-
-
-def selection(draw):
+@for_ops("where")
+def test_where(draw, name):
     dtype, shape = draw.dtype(ALL_DTYPES), draw.shape()
     cond_dtype = draw.dtype(ALL_DTYPES) if draw.one_in(4) else "bool"
     cond = any_operand(draw, draw.broadcast_from(shape), cond_dtype)
@@ -95,8 +89,3 @@ def selection(draw):
     got = Call(draw, ts.where, cond, *operands).result(expected.shape, dtype)
     is_moved = all(isinstance(each, Operand) for each in operands)
     (assert_same_bits if is_moved else assert_same)(got, expected)
-
-
-@each_op("where")
-def test_where(for_all, name):
-    for_all(selection)

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 from calls import Call, any_operand, assert_put, assert_same_bits, bits, draw_operand
-from coverage_of_ops import each_op
 from draws import MAX_RANK, MAX_SIZE
+from laws import for_all, for_ops
 
 import tinsmith as ts
 from support import assert_same, numpy_dtype
@@ -34,7 +34,8 @@ def assert_copied(got, src, expected):
     (assert_same_bits if got.dtype == src.values.dtype else assert_same)(got, expected)
 
 
-def copying(draw):
+@for_ops("copy")
+def test_copy(draw, name):
     shape = draw.shape()
     src, dtype, expected = draw_source(draw, draw.broadcast_from(shape))
     needs_out = (src.layout.shape, src.layout.dtype) != (shape, dtype)
@@ -42,22 +43,14 @@ def copying(draw):
     assert_copied(got, src, np.broadcast_to(expected, shape))
 
 
-@each_op("copy")
-def test_copy(for_all, name):
-    for_all(copying)
-
-
-def casting(draw):
+@for_all
+def test_astype(draw):
     src, dtype, expected = draw_source(draw, draw.shape())
 
     def astype(x):
         return ts.asarray(x).astype(dtype)
 
     assert_copied(Call(draw, astype, src).run({}).numpy(), src, expected)
-
-
-def test_astype(for_all):
-    for_all(casting)
 
 
 def from_the_far_end(view):
@@ -76,21 +69,18 @@ def copy_nd(src, out):
     ts.copy_nd(src, dst, out.shape, src_strides=src_strides, dst_strides=dst_strides, **places)
 
 
-def block_copying(draw):
+@for_ops("copy_nd")
+def test_copy_nd(draw, name):
     src, dtype, expected = draw_source(draw, draw.shape())
     assert_copied(Call(draw, copy_nd, src).written(expected.shape, dtype)[1], src, expected)
-
-
-@each_op("copy_nd")
-def test_copy_nd(for_all, name):
-    for_all(block_copying)
 
 
 def with_length(shape, axis, length):
     return (*shape[: axis % len(shape)], length, *shape[axis % len(shape) + 1 :])
 
 
-def joining(draw):
+@for_ops("concat")
+def test_concat(draw, name):
     dtype, shape = draw.dtype(ALL_DTYPES), draw.shape(least_rank=1)
     axis = draw.axis(len(shape))
     cuts = sorted(draw.integer(0, shape[axis]) for _ in range(draw.integer(0, 3)))
@@ -103,11 +93,6 @@ def joining(draw):
 
     expected = np.concatenate([part.values for part in parts], axis)
     assert_same_bits(Call(draw, concat, *parts, axis=axis).result(expected.shape, dtype), expected)
-
-
-@each_op("concat")
-def test_concat(for_all, name):
-    for_all(joining)
 
 
 def draw_indices(draw, name, shape, axis):
@@ -128,7 +113,8 @@ def picked(name, array, indices, axis):
     return np.asarray(pick(array, indices.values.astype(np.int64), axis))
 
 
-def taking(draw, name):
+@for_ops("take", "take_along_axis")
+def test_take(draw, name):
     x = any_operand(draw, draw.shape(least_rank=1), draw.dtype(ALL_DTYPES))
     axis = None if draw.one_in(8) else draw.axis(x.values.ndim)
     indices = draw_indices(
@@ -139,12 +125,8 @@ def taking(draw, name):
     assert_same_bits(call.result(expected.shape, x.layout.dtype), expected)
 
 
-@each_op("take", "take_along_axis")
-def test_take(for_all, name):
-    for_all(taking, name)
-
-
-def putting(draw, name):
+@for_ops("put", "put_along_axis")
+def test_put(draw, name):
     dtype, shape = draw.dtype(ALL_DTYPES), draw.shape(least_rank=1)
     axis = draw.axis(len(shape))
     indices = draw_indices(draw, name, shape, axis)
@@ -158,8 +140,3 @@ def putting(draw, name):
     decided = range(axis % len(shape), axis % len(shape) + indices.values.ndim)
     slice_axes = [other for other in range(places.ndim) if name == "put" and other not in decided]
     assert_put(before, after, places, src.values, tuple(slice_axes))
-
-
-@each_op("put", "put_along_axis")
-def test_put(for_all, name):
-    for_all(putting, name)

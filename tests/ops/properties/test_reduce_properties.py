@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from calls import Call, any_operand, draw_operand
-from coverage_of_ops import each_op
+from laws import for_ops
 
 import tinsmith as ts
 from support import assert_close, assert_same, is_float, random
@@ -32,7 +32,8 @@ def draw_reduction(draw, name, x):
     return Call(draw, getattr(ts, name), x, axis, keepdims=keepdims), tuple(axes), keepdims
 
 
-def ordering(draw, name):
+@for_ops("min", "max", "argmin", "argmax")
+def test_extremes(draw, name):
     x = any_operand(draw, draw.shape(), draw.dtype(ARITHMETIC))
     call, axes, keepdims = draw_reduction(draw, name, x)
     if any(x.values.shape[axis] == 0 for axis in axes):
@@ -44,11 +45,6 @@ def ordering(draw, name):
     dtype = "int64" if name.startswith("arg") else x.layout.dtype
     got = call.result_or_float32(expected.shape, dtype)
     assert_same(got, expected.astype(got.dtype))
-
-
-@each_op("min", "max", "argmin", "argmax")
-def test_extremes(for_all, name):
-    for_all(ordering, name)
 
 
 def draw_factors(draw, shape, dtype):
@@ -64,7 +60,8 @@ def draw_factors(draw, shape, dtype):
     return draw_operand(draw, draw.with_special_values(values, is_summed=True))
 
 
-def accumulating(draw, name):
+@for_ops("sum", "mean", "prod")
+def test_sums_and_products(draw, name):
     dtype, shape = draw.dtype(ARITHMETIC), draw.shape()
     x = (
         draw_factors(draw, shape, dtype)
@@ -86,8 +83,3 @@ def accumulating(draw, name):
         assert_close(
             got, expected, call.steps(terms), ROWS[name].result(sizes, axis=axes, keepdims=keepdims)
         )
-
-
-@each_op("sum", "mean", "prod")
-def test_sums_and_products(for_all, name):
-    for_all(accumulating, name)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from calls import assert_same_bits
 from hypothesis import note
+from laws import for_all
 from layouts import Memory, draw_layout
 
 import tinsmith as ts
@@ -160,10 +161,7 @@ def replaying(draw, dtypes, moves_arguments):
             assert_same_bits(got.now(), expected.now())
 
 
-def test_a_replay_gives_the_eager_bits(for_all):
-    for_all(replaying, FLOATS, False)
+test_a_replay_gives_the_eager_bits = for_all(replaying, FLOATS, False)
 
-
-def test_arguments_may_overlap_and_change_their_layouts(for_all):
-    """In integers, since the order of a float sum may follow the layout."""
-    for_all(replaying, INTEGERS, True)
+# In integers, since the order of a float sum may follow the layout.
+test_arguments_may_overlap_and_change_their_layouts = for_all(replaying, INTEGERS, True)

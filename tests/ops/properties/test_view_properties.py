@@ -6,6 +6,7 @@ import numpy as np
 from calls import Call, any_operand, assert_put, assert_same_bits
 from draws import MAX_RANK
 from hypothesis import assume, note
+from laws import for_all
 
 import tinsmith as ts
 from tinsmith.bench.references import ALL_DTYPES
@@ -73,7 +74,8 @@ def draw_view(draw, array):
     return f"to {shape}", lambda t: ts.broadcast_to(t, shape), np.broadcast_to(array, shape)
 
 
-def viewing(draw):
+@for_all
+def test_chains_of_views(draw):
     x = any_operand(draw, draw.shape(most=MOST), draw.dtype(ALL_DTYPES))
     tensor, array = Call(draw, ts.asarray, x).run({}), x.values
     for _ in range(draw.integer(1, 4)):
@@ -85,11 +87,8 @@ def viewing(draw):
         assert_same_bits(tensor, array)
 
 
-def test_chains_of_views(for_all):
-    for_all(viewing)
-
-
-def assigning(draw):
+@for_all
+def test_assignment_to_a_subscript(draw):
     dtype, shape = draw.dtype(ALL_DTYPES), draw.shape(most=MOST)
     key = draw_key(draw, shape)
     places = np.asarray(np.arange(math.prod(shape)).reshape(shape)[key])
@@ -103,7 +102,3 @@ def assigning(draw):
             ts.copy(target, out=out)
 
     assert_put(*Call(draw, assign, key, src).written(shape, dtype), places, src.values)
-
-
-def test_assignment_to_a_subscript(for_all):
-    for_all(assigning)

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <limits>
 
-#include "backends/cpu/kernels/permute.h"
+#include "backends/cpu/kernels/map.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
@@ -52,8 +52,8 @@ void move_short_runs(const MapWalk& walk, const MapLines& lines) {
   const MapWalk runs = walk_of_runs(walk);
   parallel_for(runs.count, length, [&](int64_t begin, int64_t end) {
     for_each_run(runs, begin, end, 4 * block_length / length, [&](const auto& at, int64_t rows) {
-      move_rows({lines[0].moved(at[0]), runs.axes[0].strides[0]},
-                {lines[1].moved(at[1]), runs.axes[0].strides[1]}, rows, length);
+      move_rows({lines[0].moved(at[0]), runs.axes[0].strides[0], rows, length},
+                {lines[1].moved(at[1]), runs.axes[0].strides[1], rows, length});
     });
   });
 }

@@ -198,7 +198,9 @@ void move_elements(const Line& target, const Line& source, int64_t count) {
   });
 }
 
-void move_rows(const ShortRows& target, const ShortRows& source, int64_t rows, int64_t length) {
+void move_rows(const Rows& target, const Rows& source) {
+  const int64_t rows = target.count;
+  const int64_t length = target.length;
   const int64_t size = size_of(target.first.dtype);
   if (target.first.stride == 1 && source.first.stride == 1) {
     return fill_rows(

@@ -79,13 +79,15 @@ inline bool is_direct(const Line& line) {
 void move_elements(const Line& target, const Line& source, int64_t count);
 
 // Lines that lie `pitch` elements apart.
-struct ShortRows {
+struct Rows {
   Line first;
   int64_t pitch;
+  int64_t count;
+  int64_t length;
 };
 
-// The same for many short lines, which never stream.
-void move_rows(const ShortRows& target, const ShortRows& source, int64_t rows, int64_t length);
+// Copies many short lines, which never stream.
+void move_rows(const Rows& target, const Rows& source);
 // target[column][row] = source[row][column], for elements of `size` bytes. Pitches count elements.
 void transpose_elements(std::byte* target, int64_t target_pitch, const std::byte* source,
                         int64_t source_pitch, int64_t rows, int64_t columns, int64_t size);

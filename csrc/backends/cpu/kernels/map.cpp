@@ -87,10 +87,10 @@ class Mapper {
   void move_runs(const MapWalk& runs, size_t operand, Line packed, int64_t begin, int64_t end) {
     const int64_t length = walk_.axes[0].size.value;
     for_each_run(runs, begin, end, runs.count, [&](const auto& offsets, int64_t rows) {
-      const ShortRows spread = {lines_[operand].moved(offsets[operand]),
-                                runs.axes[0].strides[operand]};
-      const ShortRows dense = {packed, length};
-      move_rows(operand == 0 ? spread : dense, operand == 0 ? dense : spread, rows, length);
+      const Rows spread = {lines_[operand].moved(offsets[operand]), runs.axes[0].strides[operand],
+                           rows, length};
+      const Rows dense = {packed, length, rows, length};
+      move_rows(operand == 0 ? spread : dense, operand == 0 ? dense : spread);
       packed = packed.moved(rows * length);
     });
   }

@@ -1,6 +1,6 @@
 // A permute goes a tile at a time. A tile spans enough of the fastest axes of both sides that each
 // is a few long runs in memory, and a table says how its elements change places in the cache.
-#include "backends/cpu/kernels/permute.h"
+#include "backends/cpu/kernels/map.h"
 
 #include <numeric>
 #include <vector>

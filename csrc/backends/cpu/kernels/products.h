@@ -18,14 +18,7 @@ struct FloatMatrix {
 void multiply_panel(float* sums, int64_t sums_pitch, FloatMatrix left, const float* panel,
                     int64_t panel_pitch, int64_t rows, int64_t depth);
 
-// Lines of a float dtype, each contiguous, that lie `pitch` elements apart.
-struct Rows {
-  Line first;
-  int64_t pitch;
-  int64_t count;
-  int64_t length;
-};
-
+// These two take contiguous lines of a float dtype.
 // sums[i] += rows[i] . vector
 void add_dots(float* sums, const Rows& rows, const float* vector);
 // sums += factors[i] * rows[i], for each i
