@@ -32,7 +32,6 @@ DEV := $(CURDIR)/build/dev
 PYTEST := $(IN_VENV) TINSMITH_TEST_CLANG="$(CLANG)" TINSMITH_TEST_BUILD="$(DEV)" \
 	TINSMITH_TEST_WHEELS="$(DEV)/wheels" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	pytest -n auto --maxprocesses 8 --dist worksteal --durations 10
-OP_SUITE := tests/ops
 FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_tensor \
 	python/test_foreign_arrays python/test_numpy) \
 	tests/kernels/test_arguments.py tests/kernels/test_source.py
@@ -69,11 +68,11 @@ test-sanitizers: .venv/installed test-programs
 	TINSMITH_TEST_SANITIZED="$(DEV)/tests/sanitized" PYTHONPATH="$(DEV)/tests/sanitized" \
 		LD_PRELOAD="$(ASAN) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
 		TINSMITH_DEVICE=cpu $(PYTEST) --device cpu --sample -m 'not timed' \
-		tests/sanitized $(OP_SUITE) $(FRONT_SUITE) $(PYTEST_FLAGS)
+		tests/sanitized tests/ops $(FRONT_SUITE) $(PYTEST_FLAGS)
 
 test-neon: .venv/installed test-programs
 	$(if $(QEMU),,$(error This needs Linux, clang, qemu-user and the C++ library for arm64))
-	LD_LIBRARY_PATH="$(DEV)/tests/backends/neon" $(PYTEST) --device cpu-neon $(OP_SUITE) $(PYTEST_FLAGS)
+	LD_LIBRARY_PATH="$(DEV)/tests/backends/neon" $(PYTEST) --device cpu-neon tests/ops $(PYTEST_FLAGS)
 
 test-package: .venv/installed
 	$(PYTEST) tests/project/test_packaging.py --from-source $(PYTEST_FLAGS)

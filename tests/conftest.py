@@ -9,7 +9,7 @@ import tinsmith as ts
 from msl_lint import lint
 from msl_lint.pipelines import lint_pipelines
 from support import with_stdlib
-from support.sampling import sampled
+from support.sampling import parameters_of, sampled
 from support.tools import imported
 from support.variants import VARIANTS, applied
 from tinsmith import _core
@@ -49,13 +49,9 @@ def pytest_generate_tests(metafunc):
 
 
 def is_wanted(item):
-    parameters = item.callspec.params if hasattr(item, "callspec") else {}
-    if "device" in parameters and not isinstance(parameters["device"], str):
+    if not isinstance(parameters_of(item).get("device", ""), str):
         return False  # None of the test's devices is here.
-    for marker in OPTIONAL_MARKERS:
-        if item.get_closest_marker(marker) and not item.config.getoption(marker):
-            return False
-    return True
+    return all(map(item.config.getoption, filter(item.get_closest_marker, OPTIONAL_MARKERS)))
 
 
 def pytest_collection_modifyitems(config, items):

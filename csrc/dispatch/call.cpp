@@ -20,6 +20,16 @@ Tensor distinct_part(Tensor tensor) {
 
 }  // namespace
 
+Tensor run_op(Op op, const Arguments& arguments, const Tensor* out) {
+  using Caller = Tensor (*)(const Arguments&, const Tensor*);
+  static constexpr std::array<Caller, op_table.size()> callers = {
+#define OP(name, function, ...) FunctionOf<Op::name>::call<function>,
+#define STEP(name) nullptr,
+#include "op_table.h"
+  };
+  return callers[static_cast<size_t>(op)](arguments, out);
+}
+
 Call::Call(Op op, Tensors outs, Tensors operands) : scope_(traits(op).name), op_(op) {
   for (const Tensor* operand : operands) join_device(device_, operand, op);
   for (size_t i = 0; i < outs.size(); ++i) join_device(device_, results_.at(i).out = outs[i], op);

@@ -63,11 +63,12 @@ std::optional<size_t> Syntax::after_angles(size_t opener, size_t end, bool by_sp
   for (size_t index = opener + 1; index < end && ++steps < max_argument_tokens;
        index = after(index)) {
     const Token& token = tokens_[index];
-    if (token.kind != TokenKind::symbol) continue;
-    if (token == ";" || partner(index) < index) break;
+    const char first = token.kind == TokenKind::symbol ? token.text[0] : '\0';
+    if (first == ';' || partner(index) < index) break;
+    if (first != '<' && first != '>') continue;
     const bool looks_like_less = by_spacing && token.is_spaced && (*this)[index + 1].is_spaced;
-    if (token == "<" && tokens_[index - 1].is_name() && !looks_like_less) ++depth;
-    if (token.is_any({">", ">>"})) depth -= static_cast<int>(token.text.size());
+    if (!looks_like_less && token == "<" && tokens_[index - 1].is_name()) ++depth;
+    if (first == '>' && token.is_any({">", ">>"})) depth -= static_cast<int>(token.text.size());
     if (depth <= 0) return index + 1;
   }
   return std::nullopt;

@@ -87,10 +87,7 @@ class Kernel:
         return self._native.max_threads(_core.get_device(device))
 
     def __call__(
-        self,
-        *arguments: Any,
-        grid: Grid | FittedGrid,
-        threadgroup_memory: int | Sequence[int] = (),
+        self, *arguments: Any, grid: Grid | FittedGrid, threadgroup_memory: int | Sequence[int] = ()
     ) -> None:
         """Queues the kernel on its tensors' device, or, if it has none, on the default one.
 

@@ -27,16 +27,10 @@ void reductions() {
   Bench b(device_named("cpu"));
   ts_tensor* x = b.tensor({2, 2}, {1, 4, 3, 2});
   const int64_t rows = -1;
-  const auto along_rows = [&](auto op, const Floats& values, Line line = Line::current()) {
-    b.gives(with_each_null(op, b.stream, x, &rows, 1, false, b.out()), values, line);
-  };
-  along_rows(ts_sum, {5, 5});
-  along_rows(ts_prod, {4, 6});
-  along_rows(ts_mean, {2.5, 2.5});
-  along_rows(ts_min, {1, 2});
-  along_rows(ts_max, {4, 3});
-  along_rows(ts_argmin, {0, 1});
-  along_rows(ts_argmax, {1, 0});
+  const std::array ops = {ts_sum, ts_prod, ts_mean, ts_min, ts_max, ts_argmin, ts_argmax};
+  const Floats results[] = {{5, 5}, {4, 6}, {2.5, 2.5}, {1, 2}, {4, 3}, {0, 1}, {1, 0}};
+  for (size_t i = 0; i < ops.size(); ++i)
+    b.gives(with_each_null(ops[i], b.stream, x, &rows, 1, false, b.out()), results[i]);
   b.gives(ts_sum(b.stream, x, &rows, 0, false, b.out()), {1, 4, 3, 2});
   b.gives(ts_sum(b.stream, x, nullptr, 0, true, b.out()), {10});
   ts_layout layout = {.struct_size = sizeof(layout)};

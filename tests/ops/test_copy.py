@@ -21,18 +21,8 @@ from tinsmith import _core
 from tinsmith.bench.references import ALL_DTYPES, INTEGERS, exact
 
 # Scalars, tails of a pack, short runs, runs past a CPU block, and part-filled transposing tiles.
-SHAPES = [
-    (),
-    (0, 3),
-    (1,),
-    (37,),
-    (50, 3),
-    (3, 1100),
-    (17, 20),
-    (70, 131),
-    (3, 4, 5, 6),
-    (2, 65, 3, 33),
-]
+SHAPES = [(), (0, 3), (1,), (37,), (50, 3), (3, 1100), (17, 20), (70, 131), (3, 4, 5, 6)]
+SHAPES += [(2, 65, 3, 33)]
 
 
 @each("dtype", ONE_OF_EACH_WIDTH)
@@ -168,15 +158,8 @@ def test_concat_into_one_of_its_inputs(device):
 
 def test_copy_nd(device):
     src, dst = np.arange(100, dtype=np.float32), ts.full(40, -1.0)
-    ts.copy_nd(
-        place(src),
-        dst,
-        (3, 4),
-        src_strides=(-20, 2),
-        dst_strides=(1, 10),
-        src_offset=45,
-        dst_offset=2,
-    )
+    offsets = {"src_offset": 45, "dst_offset": 2}
+    ts.copy_nd(place(src), dst, (3, 4), src_strides=(-20, 2), dst_strides=(1, 10), **offsets)
     expected = np.full((4, 10), -1, np.float32)
     expected[:, 2:5] = src.reshape(5, 20)[2::-1, 5:13:2].T
     assert_same(dst, expected.ravel())

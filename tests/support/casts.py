@@ -41,22 +41,9 @@ def awkward_values(dtype):
     ]
     # Just past a 16-bit tie, by less than float32 can see.
     ties = [1 + 2.0**-bits + nudge for bits in (8, 11, 24) for nudge in (0, 2.0**-40)]
-    others = [
-        0,
-        0.5,
-        1.9,
-        65519.9,
-        65520,
-        3.4e38,
-        1e300,
-        1e-7,
-        3e-8,
-        1e-40,
-        1e-46,
-        1e-320,
-        np.inf,
-        np.nan,
-    ]
-    values = np.array([*edges, *ties, *others, *random((30,), "float64", scale=100)])
+    others = [0, 0.5, 1.9, 65519.9, 65520, 3.4e38, 1e300, 1e-7, 3e-8, 1e-40, 1e-46, 1e-320]
+    values = np.array(
+        [*edges, *ties, *others, np.inf, np.nan, *random((30,), "float64", scale=100)]
+    )
     with np.errstate(over="ignore"):
         return np.concatenate([values, -values]).astype(numpy_dtype(dtype))

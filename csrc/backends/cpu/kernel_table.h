@@ -16,14 +16,6 @@ class KernelTable {
   std::array<Kernel, op_table.size()> kernels_{};
 };
 
-// Each family's file in kernels/ enters its kernels in the table.
-#ifdef TINSMITH_ISA
-namespace TINSMITH_ISA {
-#define FAMILY(name, ...) void add_##name##_kernels(KernelTable& table);
-#include "op_table.h"
-}  // namespace TINSMITH_ISA
-#endif
-
 // kernels/ is built once for each of these that the architecture has.
 namespace baseline {
 KernelTable kernel_table();

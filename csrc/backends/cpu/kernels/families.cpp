@@ -2,9 +2,12 @@
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 
+// Each family's file enters its kernels in the table.
 KernelTable kernel_table() {
   KernelTable table;
-#define FAMILY(name, ...) add_##name##_kernels(table);
+#define FAMILY(name, ...)                        \
+  void add_##name##_kernels(KernelTable& table); \
+  add_##name##_kernels(table);
 #include "op_table.h"
   return table;
 }
