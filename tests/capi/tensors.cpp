@@ -290,7 +290,7 @@ void captures_that_fail() {
   refused(ts_graph_capture(b.stream, reads, nullptr, &x, 1, 1, &graph), TS_ERROR_RUNTIME,
           "during a capture");
   refused(ts_graph_capture(b.stream, affine, nullptr, &x, 1, 2, &graph), TS_ERROR_VALUE,
-          "second operand is NULL");
+          "y is NULL");
   refused(ts_graph_capture(b.stream, idle, nullptr, &x, 1, 1, &graph), TS_ERROR_VALUE,
           "results is NULL");
   ok(with_each_null(ts_graph_capture, b.stream, idle, nullptr, &x, 1, 0, &graph));
