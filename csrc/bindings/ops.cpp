@@ -55,7 +55,7 @@ class PythonCall {
 
   bool match(std::span<PyObject* const> positional, PyObject* keywords) {
     if (positional.size() > signature_.positional) return false;
-    std::ranges::copy(positional, given_.begin());
+    for (size_t i = 0; i < positional.size(); ++i) given_[i] = positional[i];
     for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i) {
       PyObject* keyword = PyTuple_GET_ITEM(keywords, i);
       if (!PyUnicode_IS_ASCII(keyword)) return false;
@@ -92,7 +92,7 @@ class PythonCall {
   bool take_operands() {
     for (size_t i = 0; i < parameters_.size(); ++i) {
       const ParameterKind kind = parameters_[i].kind;
-      Argument& argument = arguments_[i];
+      Argument& argument = arguments_[i] = {};
       argument.is_none = parameters_[i].may_be_none && given_[i].is_none();
       if (argument.is_none || !parameters_[i].is_operand()) continue;
       if (kind == ParameterKind::value) {
@@ -141,17 +141,22 @@ class PythonCall {
   const Signature& signature_;
   std::span<const OpParameter> parameters_;
   std::array<handle, max_arguments + 1> given_;  // and then `out`
-  Arguments arguments_;
+  union {                                        // so that only those that the op has are cleared
+    Arguments arguments_;
+  };
   Operands operands_;
   nb::object held_;
   std::vector<const Tensor*> listed_;
   std::forward_list<Dims> dims_;
 };
 
+std::array<const Signature*, op_table.size()> signatures;  // never freed, like the module itself
+
+// `self` is the op's number, as a byte.
 PyObject* call_op(PyObject* self, PyObject* const* arguments, Py_ssize_t count,
                   PyObject* keywords) {
   try {
-    PythonCall call(*static_cast<const Signature*>(PyCapsule_GetPointer(self, nullptr)));
+    PythonCall call(*signatures[static_cast<uint8_t>(*PyBytes_AS_STRING(self))]);
     if (!call.match({arguments, static_cast<size_t>(count)}, keywords))
       return Py_NewRef(Py_NotImplemented);
     return call.run().release().ptr();
@@ -177,9 +182,9 @@ nb::object native_op(handle function) {
   PyMethodDef& method = methods.at(op);
   method = {op_table[op].name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_op)),
             METH_FASTCALL | METH_KEYWORDS, nullptr};
-  // It is never freed, like the module itself.
-  const nb::capsule signature(new Signature(static_cast<Op>(op), function));
-  return nb::steal(PyCFunction_New(&method, signature.ptr()));
+  const auto number = static_cast<Op>(op);
+  signatures[op] = new Signature(number, function);
+  return nb::steal(PyCFunction_New(&method, nb::bytes(&number, 1).ptr()));
 }
 
 // By name, each element-wise op's functor, and whether that takes only floats and gives a bool.

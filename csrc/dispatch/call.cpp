@@ -57,13 +57,13 @@ const Tensor& Call::output(const Dims& shape, DType dtype) {
     check_writable(*out, "out");
     if (&out->device() == device_) return *out;
   }
-  return fresh.emplace(empty(shape, dtype, *device_));
+  return *(fresh = &hold(empty(shape, dtype, *device_)));
 }
 
 const Tensor& Call::output_to_update() {
   auto& [out, fresh] = results_.at(declared_++);
   check_writable(*out, "dst");
-  return &out->device() == device_ ? *out : fresh.emplace(to_device(*out, *device_));
+  return &out->device() == device_ ? *out : *(fresh = &hold(to_device(*out, *device_)));
 }
 
 const Tensor& Call::input(const Tensor& operand, DType dtype, InPlace in_place) {
@@ -107,11 +107,6 @@ const Tensor& Call::indices(const Tensor& operand, int64_t lowest, int64_t highe
     run_on_cpu(Op::check_indices, std::array{read(operand), by_value(args)});
   }
   return input(operand, operand.dtype);
-}
-
-const Tensor& Call::hold(Tensor tensor) {
-  held_.push_front(std::move(tensor));
-  return held_.front();
 }
 
 bool Call::has_work() const {

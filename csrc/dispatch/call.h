@@ -51,7 +51,10 @@ class Call {
   // Checks the dtype, and, if the host holds the indices, that each is from `lowest` to `highest`.
   const Tensor& indices(const Tensor& operand, int64_t lowest, int64_t highest);
   // Keeps a tensor until the call ends.
-  const Tensor& hold(Tensor tensor);
+  Tensor& hold(Tensor&& tensor) {
+    return first_held_ ? held_.emplace_front(std::move(tensor))
+                       : first_held_.emplace(std::move(tensor));
+  }
 
   [[nodiscard]] bool has_work() const;
   // Gives a result. Call it once for each.
@@ -62,7 +65,7 @@ class Call {
 
   struct Result {
     const Tensor* out = nullptr;
-    std::optional<Tensor> fresh;  // where the kernel writes, if not to `out`
+    Tensor* fresh = nullptr;  // where the kernel writes, if not to `out`
   };
 
   [[nodiscard]] std::span<const Result> declared() const { return {results_.data(), declared_}; }
@@ -74,6 +77,7 @@ class Call {
   Device* device_ = nullptr;
   std::array<Result, max_results> results_;
   size_t declared_ = 0;
+  std::optional<Tensor> first_held_;  // most calls hold only their result
   std::forward_list<Tensor> held_;
 };
 

@@ -1,7 +1,6 @@
 #include "dispatch/launch.h"
 
 #include "core/errors.h"
-#include "core/streams/devices.h"
 
 namespace tinsmith {
 
@@ -72,7 +71,7 @@ void launch_threads(Device& device, int64_t count, Bindings bindings, const Shad
 }
 
 void run_on_cpu(Op op, Bindings bindings) {
-  Device& cpu = cpu_device();
+  Device& cpu = *bindings[0].buffer->device;
   cpu.stream().submit({cpu.host_kernel(op), {}, bindings});
 }
 

@@ -26,7 +26,8 @@ Operand operand(Op op, size_t index, const Value& value) {
 Dims common_shape(Op op, Operands operands) {
   Dims shape;
   for (const Operand& each : operands) {
-    if (each.value.tensor == nullptr || broadcast_into(shape, each.value.tensor->shape)) continue;
+    const Tensor* given = each.value.tensor;
+    if (given == nullptr || given->shape == shape || broadcast_into(shape, given->shape)) continue;
     std::string shapes;
     for (const auto& [name, value] : operands) {
       if (value.tensor != nullptr)
@@ -113,9 +114,10 @@ Tensor map_as(Op op, Op kernel, Operands operands, const Tensor* out) {
     fill(target, Scalar::of_bool(settled_comparison(row, given[0].value, given[1].value)));
     return call.finish();
   }
-  std::array<MapInput, map_inputs> inputs;
-  for (size_t i = 0; i < operands.size(); ++i)
-    inputs[i] = map_input(call, op, given[i].value, dtype);
+  const auto input = [&](size_t i) {
+    return i < operands.size() ? map_input(call, op, given[i].value, dtype) : MapInput();
+  };
+  std::array inputs = {input(0), input(1), input(2)};
   if (row.has(op_rows::swaps)) std::swap(inputs[0], inputs[1]);
   run_map(kernel, dtype, target, target.dtype, std::span(inputs).first(operands.size()));
   return call.finish();

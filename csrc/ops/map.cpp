@@ -15,14 +15,20 @@ void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> input
   start_walk(args.walk);
   args.immediates = {};
   std::ranges::fill(args.phases, 0);
-  PerOperand origins = {out.origin()};
+  bool is_flat = out.is_contiguous();
+  PerOperand steps = {1};
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].tensor != nullptr) {
-      origins[1 + i] = inputs[i].tensor->origin();
+    if (const Tensor* tensor = inputs[i].tensor) {
+      is_flat = is_flat && tensor->shape == out.shape && tensor->strides == out.strides;
+      steps[1 + i] = 1;
     } else {
       args.immediates.bits[i] = inputs[i].bits;
       args.immediates.mask |= 1U << i;
     }
+  }
+  if (is_flat) {
+    add_axis(args.walk, out.size(), steps);
+    return finish_walk(args.walk, {});
   }
   for (int axis = out.rank() - 1; axis >= 0; --axis) {
     PerOperand strides = {out.strides[axis]};
@@ -32,7 +38,8 @@ void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> input
     }
     add_axis(args.walk, out.shape[axis], strides);
   }
-  finish_walk(args.walk, origins);
+  const auto origin = [&](size_t i) { return steps[1 + i] != 0 ? inputs[i].tensor->origin() : 0; };
+  finish_walk(args.walk, {out.origin(), origin(0), origin(1), origin(2)});
 }
 
 // The axis along which a copy's input runs fastest, if tiles pay; else zero.
@@ -121,15 +128,11 @@ void run_map(Op op, DType dtype, const Tensor& out, DType out_dtype,
   MapArgs args;
   plan_walk(args, out, inputs);
   args.dtype = static_cast<int64_t>(dtype);
-  std::array<MapInput, 3> padded{};
-  std::ranges::copy(inputs, padded.begin());
-  const auto bind = [&](size_t i) {
-    Binding binding = read_optional(padded[i].tensor);
-    binding.dtype = padded[i].dtype;
-    return binding;
-  };
-  std::array bindings = {write(out), bind(0), bind(1), bind(2), by_value(args)};
-  const std::array tensors = {&out, padded[0].tensor, padded[1].tensor, padded[2].tensor};
+  const auto tensor = [&](size_t i) { return i < inputs.size() ? inputs[i].tensor : nullptr; };
+  const std::array tensors = {&out, tensor(0), tensor(1), tensor(2)};
+  std::array bindings = {write(out), read_optional(tensor(0)), read_optional(tensor(1)),
+                         read_optional(tensor(2)), by_value(args)};
+  for (size_t i = 0; i < inputs.size(); ++i) bindings[1 + i].dtype = inputs[i].dtype;
   bindings[0].dtype = out_dtype;
   const int64_t across = op == Op::copy ? transposed_axis(args) : 0;
   if (across != 0) return run_transpose(args, across, out, *tensors[1], bindings[0], bindings[1]);

@@ -22,7 +22,7 @@ set_target_properties(unsanitized PROPERTIES LINKER_LANGUAGE CXX)
 function(instrument target sanitizers)
   target_include_directories(${target} PRIVATE . ../backends/metal/double)
   target_compile_options(${target} PRIVATE
-    ${double_flags} -O0 -gline-tables-only -fsanitize=${sanitizers} -fno-sanitize-recover=all)
+    ${double_flags} -O0 -UNDEBUG -gline-tables-only -fsanitize=${sanitizers} -fno-sanitize-recover=all)
   target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
   target_link_libraries(${target} PRIVATE tinsmith_options Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE OBJCXX EXPORT_COMPILE_COMMANDS OFF)

@@ -41,16 +41,15 @@ Blas load() {
   Blas blas;
   if (const auto accelerate =
           SharedLibrary::open({"/System/Library/Frameworks/Accelerate.framework/Accelerate"})) {
-    accelerate->bind(blas.sgemm, "cblas_sgemm");
+    blas.sgemm = accelerate->find("cblas_sgemm");
     blas.threads_itself = true;
     blas.description = "Accelerate";
   } else if (const auto openblas = SharedLibrary::open(
                  in_package_roots("scipy_openblas32/lib/libscipy_openblas.so"))) {
     // Our own threads call it, so that two pools don't spin against each other.
-    void (*set_threads)(int) = nullptr;
-    openblas->bind(set_threads, "scipy_openblas_set_num_threads");
+    void (*set_threads)(int) = openblas->find("scipy_openblas_set_num_threads");
     set_threads(1);
-    openblas->bind(blas.sgemm, "scipy_cblas_sgemm");
+    blas.sgemm = openblas->find("scipy_cblas_sgemm");
     blas.description = openblas->path();
   }
   return blas;

@@ -26,11 +26,6 @@ class SharedLibrary {
   // Raises DeviceError if it is missing.
   [[nodiscard]] Symbol find(const char* symbol) const;
 
-  template <typename Function>
-  void bind(Function*& function, const char* symbol) const {
-    function = find(symbol);
-  }
-
  private:
   SharedLibrary(void* handle, std::string path) : handle_(handle), path_(std::move(path)) {}
 

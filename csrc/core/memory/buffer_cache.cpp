@@ -54,11 +54,14 @@ void BufferCache::recall(Buffer& lent) {
   lent.lent_to = 0;
 }
 
+inline std::deque<Buffer*>& BufferCache::freed_of(int64_t capacity) {
+  if (latest_.first != capacity) latest_ = {capacity, &by_capacity_[capacity]};
+  return *latest_.second;
+}
+
 Buffer* BufferCache::reuse(int64_t capacity, uint64_t latest_use) {
   const std::scoped_lock lock(mutex_);
-  const auto found = by_capacity_.find(capacity);
-  if (found == by_capacity_.end()) return nullptr;
-  std::deque<Buffer*>& freed = found->second;
+  std::deque<Buffer*>& freed = freed_of(capacity);
   const auto place = std::find_if(freed.rbegin(), freed.rend(), [=](const Buffer* buffer) {
     return buffer->last_use <= latest_use;
   });
@@ -102,7 +105,7 @@ void BufferCache::recycle(Buffer* buffer) noexcept {
     return;
   }
   stats_.cached += buffer->capacity;
-  by_capacity_[buffer->capacity].push_back(buffer);
+  freed_of(buffer->capacity).push_back(buffer);
   buffer->older = newest_;
   buffer->newer = nullptr;
   (newest_ != nullptr ? newest_->newer : oldest_) = buffer;
@@ -129,9 +132,7 @@ Buffer* BufferCache::evict(int64_t bytes) {
   const std::scoped_lock lock(mutex_);
   if (stats_.cached <= bytes) return nullptr;
   Buffer* buffer = oldest_;
-  const auto found = by_capacity_.find(buffer->capacity);
-  found->second.pop_front();
-  if (found->second.empty()) by_capacity_.erase(found);
+  freed_of(buffer->capacity).pop_front();
   unlink(buffer);
   return buffer;
 }

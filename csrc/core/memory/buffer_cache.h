@@ -33,6 +33,7 @@ class BufferCache {
   MemoryStats stats();
 
  private:
+  std::deque<Buffer*>& freed_of(int64_t capacity);
   Buffer* reuse(int64_t capacity, uint64_t latest_use = UINT64_MAX);
   void recall(Buffer& lent);
   Buffer* create(int64_t capacity);
@@ -43,6 +44,7 @@ class BufferCache {
   Device& device_;
   ForkSafeMutex mutex_;
   std::unordered_map<int64_t, std::deque<Buffer*>> by_capacity_;
+  std::pair<int64_t, std::deque<Buffer*>*> latest_;  // a loop asks for one size again and again
   Buffer* oldest_ = nullptr;
   Buffer* newest_ = nullptr;
   MemoryStats stats_;

@@ -42,6 +42,7 @@ int checked_axis(std::string_view op, int64_t axis, int rank) {
 }
 
 bool broadcast_into(Dims& shape, const Dims& other) {
+  if (shape.rank() == 0) shape = other;
   while (shape.rank() < other.rank()) shape.insert(0, 1);
   const int lead = shape.rank() - other.rank();
   for (int axis = 0; axis < other.rank(); ++axis) {

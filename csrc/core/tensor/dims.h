@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -15,14 +16,24 @@ namespace tinsmith {
 // A shape or its strides, held without a heap allocation.
 class Dims {
  public:
-  Dims() = default;
+  Dims() {}
   Dims(std::initializer_list<int64_t> values) {
     for (const int64_t value : values) push_back(value);
   }
+  Dims(const Dims& other) noexcept { *this = other; }
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment)
+  Dims& operator=(const Dims& other) noexcept {
+    rank_ = other.rank_;
+    // Singly, as they were stored: a wider load would have to wait for those stores.
+    const volatile int64_t* source = other.begin();
+    for (int axis = 0; axis < rank_; ++axis) (*this)[axis] = source[axis];
+    return *this;
+  }
 
   [[nodiscard]] int rank() const { return rank_; }
-  int64_t& operator[](int axis) { return values_[static_cast<size_t>(axis)]; }
-  int64_t operator[](int axis) const { return values_[static_cast<size_t>(axis)]; }
+  int64_t& operator[](int axis) { return values_[place_of(axis)]; }
+  int64_t operator[](int axis) const { return values_[place_of(axis)]; }
+  int64_t* data() { return values_.data(); }
   [[nodiscard]] const int64_t* begin() const { return values_.data(); }
   [[nodiscard]] const int64_t* end() const { return begin() + rank_; }
   // Counts from the end: 1 is the last.
@@ -39,7 +50,8 @@ class Dims {
   }
 
   void erase(int axis) {
-    for (--rank_; axis < rank_; ++axis) (*this)[axis] = (*this)[axis + 1];
+    for (; axis + 1 < rank_; ++axis) (*this)[axis] = (*this)[axis + 1];
+    --rank_;
   }
 
   [[nodiscard]] Dims first(int count) const {
@@ -64,7 +76,13 @@ class Dims {
   }
 
  private:
-  std::array<int64_t, max_rank> values_{};
+  [[nodiscard]] size_t place_of(int axis) const {
+    assert(axis >= 0 && axis < rank_);
+    return static_cast<size_t>(axis);
+  }
+
+  // Those past the rank are never set. To clear and copy them would slow a small op by a tenth.
+  std::array<int64_t, max_rank> values_;
   int rank_ = 0;
 };
 

@@ -55,8 +55,8 @@ Managed* export_as(const Tensor& tensor) {
                           type_code(tensor.dtype),
                           static_cast<uint8_t>(8 * tensor.itemsize()),
                           1,
-                          &made->tensor.shape[0],
-                          &made->tensor.strides[0],
+                          made->tensor.shape.data(),
+                          made->tensor.strides.data(),
                           0};
   return &made->managed;
 }

@@ -3,7 +3,6 @@
 #pragma once
 
 #define METAL_FUNC inline
-#define FLT_MAX 3.4028235e38f
 #define __UNLISTED_MATRIX_MEMBERS vec<T, 2>& thread_elements();
 
 namespace metal {

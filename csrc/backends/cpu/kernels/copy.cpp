@@ -42,9 +42,11 @@ LoopFunction with_any_type(DType dtype, const Function& function) {
 
 void cast(Bindings bindings) {
   const DType from = compute_dtype(bindings[1].dtype);
-  if (from == DType::float32 && compute_dtype(bindings[0].dtype) == from)
-    return run_map(bindings, {float_loop<Calling<convert<Floats, Floats>>, 0>, 1, {from}, true});
-  run_map(bindings, {cast_loop(bindings[0].dtype, from), 1, {from}});
+  const bool keeps_floats = from == DType::float32 && compute_dtype(bindings[0].dtype) == from;
+  const LoopFunction function = keeps_floats ? float_loop<Calling<convert<Floats, Floats>>, 0>
+                                             : cast_loop(bindings[0].dtype, from);
+  MapLines lines = map_lines(bindings);
+  run_map(bindings, lines, {function, 1, from, from, keeps_floats});
 }
 
 void move_short_runs(const MapWalk& walk, const MapLines& lines) {

@@ -62,31 +62,31 @@ template <bool PUTS>
 void move_one_by_one(const IndexArgs& args, const Line& plain, const Line& indexed,
                      const Line& indices, int64_t count) {
   Block scratch;
-  std::array<int64_t, block_length> storage;
-  int64_t* offsets = storage.data();
   const int64_t* given = read_indices(indices, count, scratch);
   const int64_t size = args.axis_size;
-  const int64_t along = args.axis_stride;
-  const int64_t across = indexed.stride;
-  for (int64_t i = 0; i < count; ++i) offsets[i] = place_of(given[i], size);
-  if (along != 1 || across != 0) {
-    for (int64_t i = 0; i < count; ++i) offsets[i] = offsets[i] * along + i * across;
-  }
   with_width(size_of(plain.dtype), [&]<typename T>(Tag<T>) {
-    T* placed = reinterpret_cast<T*>(indexed.data);
-    const auto move = [=, listed = reinterpret_cast<T*>(plain.data),
-                       step = plain.stride](int64_t i) {
-      (PUTS ? placed[offsets[i]] : listed[i * step]) = PUTS ? listed[i * step] : placed[offsets[i]];
-    };
-    int64_t i = 0;
-    if (std::abs(size * along) * size_of(plain.dtype) >= min_prefetched_bytes) {
-      for (; i + lookahead < count; ++i) {
-        __builtin_prefetch(placed + offsets[i + lookahead], 0, 2);
-        move(i);
+    const auto run = [=, placed = reinterpret_cast<T*>(indexed.data),
+                      listed = reinterpret_cast<T*>(plain.data)](auto along, auto across,
+                                                                 auto step) {
+      const auto at = [=](int64_t i) {
+        int64_t place = given[i];
+        if (static_cast<uint64_t>(place) >= static_cast<uint64_t>(size)) [[unlikely]]
+          place = place_of(place, size);
+        return placed + place * along + i * across;
+      };
+      const auto move = [=](int64_t i) {
+        (PUTS ? *at(i) : listed[i * step]) = PUTS ? listed[i * step] : *at(i);
+      };
+      int64_t i = 0;
+      if (std::abs(size * along) * int64_t{sizeof(T)} >= min_prefetched_bytes) {
+        for (; i + lookahead < count; move(i++)) __builtin_prefetch(at(i + lookahead), 0, 2);
       }
-    }
 #pragma GCC unroll 4
-    for (; i < count; ++i) move(i);
+      for (; i < count; ++i) move(i);
+    };
+    const bool is_plain = args.axis_stride == 1 && indexed.stride == 0 && plain.stride == 1;
+    is_plain ? run(std::true_type(), std::false_type(), std::true_type())
+             : run(args.axis_stride, indexed.stride, plain.stride);
   });
 }
 
@@ -117,7 +117,13 @@ void move_indexed(Bindings bindings, int64_t begin, int64_t end, const Accepts& 
 }
 
 void take(Bindings bindings) {
+  const int64_t bytes = bindings[1].length;
   parallel_for(bindings.back().as<IndexArgs>().walk.count, 1, [&](int64_t begin, int64_t end) {
+    // A small source that will be read all over comes into the cache faster in order.
+    if (bytes < min_prefetched_bytes && bytes <= (end - begin) * cache_line / 8) {
+      const auto* source = static_cast<const std::byte*>(bindings[1].host_address());
+      for (int64_t i = 0; i < bytes; i += cache_line) __builtin_prefetch(source + i, 0, 2);
+    }
     move_indexed<false>(bindings, begin, end, [](int64_t) { return true; });
   });
 }

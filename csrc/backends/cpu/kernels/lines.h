@@ -27,6 +27,7 @@ struct Line {
   [[nodiscard]] Line moved(int64_t offset) const {
     return {data + offset * size_of(dtype), stride, dtype, streams};
   }
+  void move(int64_t offset) { data += offset * size_of(dtype); }
   // The rest of this line.
   [[nodiscard]] Line from(int64_t index) const { return moved(index * stride); }
 };

@@ -20,6 +20,14 @@ int64_t short_runs_block(const MapWalk& walk) {
   return is_even(walk, 0) ? block_length : block_length - block_length % walk.axes[0].size.value;
 }
 
+// By whole vectors if it can, since only those can be loaded again without a stall.
+inline void copy_short(std::byte* target, const std::byte* source, size_t bytes) {
+  size_t done = 0;
+  for (; done + sizeof(Floats) <= bytes; done += sizeof(Floats))
+    store_bits(target + done, load_bits<Floats>(source + done));
+  if (done < bytes) std::memcpy(target + done, source + done, bytes - done);
+}
+
 // One thread's part of a map.
 class Mapper {
  public:
@@ -29,7 +37,7 @@ class Mapper {
   void run_long_runs(int64_t begin, int64_t end) {
     for_each_run(walk_, begin, end, walk_.count, [&](const auto& offsets, int64_t count) {
       MapLines lines = lines_;
-      for (size_t i = 0; i <= loop_.arity; ++i) lines[i] = lines[i].moved(offsets[i]);
+      for (size_t i = 0; i <= loop_.arity; ++i) lines[i].move(offsets[i]);
       run_lines(lines, count);
     });
   }
@@ -64,9 +72,10 @@ class Mapper {
     }
   }
 
-  void run_lines(MapLines lines, int64_t count) {
+  void run_lines(MapLines& lines, int64_t count) {
     bool is_staged = !takes_output(lines[0]);
     for (size_t i = 1; i <= loop_.arity; ++i) is_staged = is_staged || !takes_input(i, lines[i]);
+    if (!is_staged && !lines[0].streams) return run_loop(lines, count);
     while (count > 0) {
       const int64_t head = lines[0].streams ? bytes_to_cache_line(lines[0].data) : 0;
       const int64_t most = is_staged ? block_length : count;
@@ -104,11 +113,11 @@ class Mapper {
       return line.stride == 1 ? compute_dtype(line.dtype) == DType::float32
                               : line.stride == 0 && line.dtype == DType::float32;
     }
-    return is_direct(line) && line.dtype == loop_.reads[operand - 1];
+    return is_direct(line) && line.dtype == loop_.reads(operand);
   }
 
   Line staged_input(size_t operand, const Line& line, int64_t count) {
-    const DType dtype = loop_.reads[operand - 1];
+    const DType dtype = loop_.reads(operand);
     Block& scratch = scratch_[operand];
     if (line.stride != 0) return read_as(dtype, line, count, scratch);
     if (loop_.is_float_loop) return {read_as(dtype, line, 1, scratch).data, 0, dtype};
@@ -127,25 +136,30 @@ class Mapper {
     const Line out = lines[0];
     if (!takes_output(out))
       lines[0] = contiguous_line(scratch_[0].data(), compute_dtype(out.dtype));
-    const int64_t whole = loop_.is_float_loop ? count - count % group_length : count;
-    if (whole > 0) loop_.function(lines.data(), whole);
-    if (whole < count) run_part_of_a_group(lines, whole, count - whole);
+    run_loop(lines, count);
     if (lines[0].data != out.data) write_from(lines[0].data, out, count);
   }
 
-  void run_part_of_a_group(MapLines lines, int64_t first, int64_t count) const {
+  void run_loop(const MapLines& lines, int64_t count) const {
+    const int64_t rest = loop_.is_float_loop ? count % group_length : 0;
+    if (rest < count) loop_.function(lines.data(), count - rest);
+    if (rest == 0) return;
+    const auto tail = [&](size_t i) { return lines[i].from(count - rest).data; };
+    const auto bytes = [&](size_t i) {
+      return static_cast<size_t>(rest * size_of(lines[i].dtype));
+    };
     std::array<Group<Floats>, 1 + map_inputs> padded;
-    const Line out = lines[0].from(first);
-    for (size_t i = 1; i <= loop_.arity; ++i) {
-      if (lines[i].stride == 0) continue;
-      padded[i] = {};
-      std::memcpy(&padded[i], lines[i].from(first).data,
-                  static_cast<size_t>(count * size_of(lines[i].dtype)));
-      lines[i] = contiguous_line(&padded[i], lines[i].dtype);
+    MapLines whole;
+    for (size_t i = 0; i <= loop_.arity; ++i) {
+      const bool repeats = lines[i].stride == 0;
+      auto* data = repeats ? lines[i].data : reinterpret_cast<std::byte*>(&padded[i]);
+      whole[i] = {data, lines[i].stride, lines[i].dtype};
+      if (i == 0 || repeats) continue;
+      padded[i].fill(splat(1.0F));
+      copy_short(data, tail(i), bytes(i));
     }
-    lines[0] = contiguous_line(padded.data(), out.dtype);
-    loop_.function(lines.data(), group_length);
-    std::memcpy(out.data, padded.data(), static_cast<size_t>(count * size_of(out.dtype)));
+    loop_.function(whole.data(), group_length);
+    copy_short(tail(0), whole[0].data, bytes(0));
   }
 
   const MapWalk& walk_;
@@ -169,17 +183,14 @@ Line read_as(DType dtype, const Line& line, int64_t count, Block& scratch) {
 
 MapLines map_lines(Bindings bindings) {
   const auto& args = bindings.back().as<MapArgs>();
-  MapLines lines;
-  const Axis<1 + map_inputs>& run = args.walk.axes[0];
-  lines[0] = line_of(bindings[0], run.strides[0]);
-  for (size_t i = 1; i < lines.size(); ++i) {
-    lines[i] = line_of(bindings[i], run.strides[i]);
-    if ((args.immediates.mask >> (i - 1) & 1) == 0) continue;
+  const auto line = [&](size_t i) -> Line {
+    if (i == 0 || (args.immediates.mask >> (i - 1) & 1) == 0)
+      return line_of(bindings[i], args.walk.axes[0].strides[i]);
     // The CPUs that we run on are little-endian, so a narrow value comes first in its bits.
-    lines[i] = {reinterpret_cast<std::byte*>(const_cast<uint64_t*>(&args.immediates.bits[i - 1])),
-                0, compute_dtype(lines[i].dtype)};
-  }
-  return lines;
+    return {reinterpret_cast<std::byte*>(const_cast<uint64_t*>(&args.immediates.bits[i - 1])), 0,
+            compute_dtype(bindings[i].dtype)};
+  };
+  return {line(0), line(1), line(2), line(3)};
 }
 
 MapWalk walk_of_runs(const MapWalk& walk) {
@@ -189,11 +200,10 @@ MapWalk walk_of_runs(const MapWalk& walk) {
   return runs;
 }
 
-void run_map(Bindings bindings, const Loop& loop) {
+void run_map(Bindings bindings, MapLines& lines, const Loop& loop) {
   const MapWalk& walk = bindings.back().as<MapArgs>().walk;
-  MapLines lines = map_lines(bindings);
   if (walk.rank == 1 && walk.count <= block_length) {
-    for (size_t i = 0; i <= loop.arity; ++i) lines[i] = lines[i].moved(walk.origins[i]);
+    for (size_t i = 0; i <= loop.arity; ++i) lines[i].move(walk.origins[i]);
     return Mapper(walk, lines, loop).run_lines(lines, walk.count);
   }
   const int64_t length = walk.axes[0].size.value;

@@ -9,9 +9,11 @@ namespace tinsmith::cpu::TINSMITH_ISA {
 struct Loop {
   LoopFunction function;
   size_t arity;
-  std::array<DType, map_inputs> reads;  // the compute dtype of each input
+  DType first, others;  // the inputs' compute dtypes
   bool is_float_loop = false;
   bool is_costly = false;  // it is bound by arithmetic, which streaming would only hold up
+
+  [[nodiscard]] DType reads(size_t operand) const { return operand == 1 ? first : others; }
 };
 
 // From the compute type of one dtype to that of another.
@@ -30,7 +32,8 @@ MapLines map_lines(Bindings bindings);
 // The walk over the starts of its runs.
 MapWalk walk_of_runs(const MapWalk& walk);
 
-void run_map(Bindings bindings, const Loop& loop);
+// The lines are the bindings', maybe taken for other dtypes of their widths. They are used up.
+void run_map(Bindings bindings, MapLines& lines, const Loop& loop);
 
 // Runs shorter than this are moved many at a time.
 inline constexpr int64_t min_direct_run = 32;
