@@ -50,7 +50,7 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, int LANES,
   if (starts_early) affine.start(args, share.places);
 
   const Team<LANES> team = {scratch, member, THREADS / simd_width};
-  const RowStats stats = Op::measure(share, float(int(args.length)), team);
+  const RowStats stats = measure<Op>(share, float(int(args.length)), team, args);
   if (!starts_early) affine.start(args, share.places);
   store_rescaled(out + start.of[0], args, share, affine, stats);
 }
@@ -86,11 +86,11 @@ inline Assignment<I> assign(constant NormalizeArgs& args, I group, uint member) 
 // The stats of all that one thread is assigned.
 template <typename Op, int W, int ITEMS, typename T, typename I>
 inline RowStats measure_all(device const T* in, constant NormalizeArgs& args, Assignment<I> own) {
-  RowStats stats = Op::identity();
+  RowStats stats = stats_of_nothing();
   for (Places<I> places = own.places; places.has(0); places.first += ITEMS * places.step) {
     RowShare<T, W, ITEMS, (W > 1), I> share;
     share.load(in + own.start.of[1], args, places);
-    stats = Op::merge(stats, Op::measure(share, share.count(), Team<1>{}));
+    stats = Op::merge(stats, measure<Op>(share, share.count(), Team<1>{}, args));
     places.edge = -1;
   }
   return stats;
@@ -110,6 +110,7 @@ inline void rescale_all(device T* out, device const T* in, device const Weight* 
     share.load(in + own.start.of[1], args, places);
     AffineShare<Op, Weight, W, ITEMS> affine = {weight, bias, own.head == 0};
     affine.start(args, places);
+    if (Op::sums_squares && stats.unit != 1.0f) share.multiply(stats.unit);
     store_rescaled(out + own.start.of[0], args, share, affine, stats);
     places.edge = -1;
   }
@@ -158,7 +159,7 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, typename I
   const I from_end = I(groups.x) * I(groups.y) - 1 - flat_group<I>(group, groups);
   const Assignment<I> own = assign<W, THREADS>(args, from_end, member);
   const I slices = I(args.slices);
-  RowStats stats = Op::identity();
+  RowStats stats = stats_of_nothing();
   if (slices == 1) {
     stats = measure_all<Op, W, ITEMS>(in, args, own);
   } else if (own.row >= 0) {

@@ -54,7 +54,7 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
     device StateOf<Op, T, I>* partials [[buffer(2)]], constant ReduceArgs& args [[buffer(3)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
-  using Reducer = Reduction<Op, T, I>;
+  using Reducer = ReducerOf<Op, T, I>;
   using State = typename Reducer::State;
   threadgroup State scratch[THREADS / simd_width];
 
@@ -118,7 +118,7 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
     device StateOf<Op, T, I>* partials [[buffer(2)]], constant ReduceArgs& args [[buffer(3)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint member [[thread_index_in_threadgroup]]) {
-  using Reducer = Reduction<Op, T, I>;
+  using Reducer = ReducerOf<Op, T, I>;
   using State = typename Reducer::State;
   threadgroup Several<State, W> scratch[THREADS];
 
@@ -184,7 +184,7 @@ template <typename Op, typename Out, typename T, typename I, int THREADS>
     device Out* out [[buffer(0)]], device const StateOf<Op, T, I>* partials [[buffer(1)]],
     constant ReduceArgs& args [[buffer(2)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
-  using Reducer = Reduction<Op, T, I>;
+  using Reducer = ReducerOf<Op, T, I>;
   using State = typename Reducer::State;
   threadgroup State scratch[THREADS];
 

@@ -35,7 +35,10 @@ Scalar scalar_of_integer(PyObject* object) {
   // No integer dtype holds it, so only its sign and its value as a float matter.
   const double real = PyLong_AsDouble(object);
   if (PyErr_Occurred() != nullptr) throw nb::python_error();
-  return {Kind::integer, overflow * (Scalar::Integer{1} << 100), real};
+  const nb::handle exact(object);
+  const nb::float_ nearest(real);
+  const int excess = int{exact > nearest} - int{exact < nearest};
+  return {Kind::integer, overflow * (Scalar::Integer{1} << 100), real, excess};
 }
 
 std::optional<Scalar> as_scalar(nb::handle object) {

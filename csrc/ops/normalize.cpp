@@ -1,6 +1,9 @@
 // softmax, log_softmax, rms_norm and layer_norm.
 #include "args/normalize.h"
 
+#include <cmath>
+#include <limits>
+
 #include "core/errors.h"
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
@@ -89,7 +92,8 @@ class NormalizePlan {
       if (width_ == 8 && chunks > most * std::min(limit, usual_threads)) most *= 2;
       const int64_t lanes = ceil_power_of_two(ceil_div(chunks, most));
       if (lanes > limit) return std::nullopt;
-      const int64_t threads = std::clamp(min_row_threads, lanes, limit);
+      // A team that needs barriers has its threadgroup to itself, since it may measure twice.
+      const int64_t threads = lanes > simd_width ? lanes : std::min(min_row_threads, limit);
       // Scalar loads come in so many counts that they are rounded up, to keep pipelines few.
       const int64_t items = round_up(ceil_div(chunks, lanes), most > 8 ? most / 4 : 1);
       return Plan{{"normalize.metal",
@@ -116,7 +120,7 @@ class NormalizePlan {
     };
     const int64_t items = width_ == 4 && most_threads > usual_threads ? 8 : usual_items();
     const int64_t partials = args_.slices > 1 ? args_.rows.count * args_.slices : 0;
-    const Scratch stats(device_, partials * int64_t{sizeof(RowStats)});
+    const Scratch stats(device_, partials * row_stats_bytes);
     const auto [out, x, weight, bias, args] = bindings_;
     if (args_.slices > 1) {
       launch(device_, most_threads, std::array{stats.write(), x, args}, [&](int64_t threads) {
@@ -161,7 +165,8 @@ void run_normalize(Op op, const NormOperands& operands, int axis, double eps) {
   args.length = x.shape[axis];
   args.out_stride = out.strides[axis];
   args.in_stride = x.strides[axis];
-  args.eps = static_cast<float>(eps);
+  args.eps = eps == 0 ? 0 : std::max(static_cast<float>(eps), std::numeric_limits<float>::min());
+  args.root_eps = static_cast<float>(std::sqrt(eps));
   args.has_weight = weight != nullptr;
   args.has_bias = bias != nullptr;
   if (x.device().is_cpu()) {

@@ -7,13 +7,7 @@ namespace tinsmith {
 // More values than this to a thread would spill from the registers of a full threadgroup.
 enum : int32_t { max_floats_per_thread = 32 };
 
-// What softmax and the norms know of a row, or of a piece of one.
-struct RowStats {
-  float center;  // softmax: the maximum; layer_norm: the mean, roughly
-  float offset;  // layer_norm: what the true mean adds to `center`
-  float spread;  // the sum of exponentials, or of squares
-  float count;
-};
+enum : int32_t { row_stats_bytes = 20 };
 
 struct NormalizeArgs {
   Walk<2> rows;  // output, input
@@ -22,7 +16,8 @@ struct NormalizeArgs {
   int64_t in_stride;
   int64_t slices;  // rows that registers can't hold are cut into slices
   int64_t slice_length;
-  float eps;
+  float eps;       // a normal value, unless it was given as 0
+  float root_eps;  // which float32 holds where it can't hold eps
   uint32_t has_weight;
   uint32_t has_bias;
   uint32_t lanes;  // threads that share a slice

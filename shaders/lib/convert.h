@@ -1,6 +1,7 @@
 // convert<To>(value): from any compute type to any storage type.
 #pragma once
 
+#include "lib/odd_integers.h"
 #include "lib/types.h"
 
 enum class Rounding { nearest_even, to_odd };
@@ -70,8 +71,11 @@ template <typename To>
 struct Convert<To, float> {
   template <typename From>
   static To from(From value) {
-    return To(float(value));
+    return To(sizeof(To) == 2 && sizeof(From) >= 4 ? rounded_to_odd(value) : float(value));
   }
+
+  static To from(bool value) { return To(float(value)); }
+  static To from(float value) { return To(value); }
 
   static To from(Float64 value) {
     return To(narrow_float64(value, sizeof(To) == 4 ? Rounding::nearest_even : Rounding::to_odd));

@@ -32,7 +32,7 @@ struct Abs {
 struct Relu {
   template <typename T>
   static T apply(T x) {
-    return x < T{} ? T{} : x;
+    return x <= T{} ? T{} : x;
   }
 };
 
@@ -72,8 +72,17 @@ struct Sigmoid {
   static Real apply(Real x) { return 1.0f / (1.0f + precise::exp(-x)); }
 };
 
+// x * sigmoid(logit) * factor. Far below zero the sigmoid underflows before the product does, so it
+// is taken in two parts: e^(logit + 82) and e^-82.
+inline Real gated_product(Real x, Real logit, Real factor) {
+  const Real usual = x / (1.0f + precise::exp(-logit)) * factor;
+  if (!any_lane(logit < -87.0f)) return usual;
+  const Real far = at_least(x, -1e30f) * precise::exp(logit + 82.0f) * (2.44260074e-36f * factor);
+  return logit < -87.0f ? far : usual;
+}
+
 struct Silu {
-  static Real apply(Real x) { return x / (1.0f + precise::exp(-x)); }
+  static Real apply(Real x) { return gated_product(x, x, Real{} + 1.0f); }
 };
 
 // P(Z > x) * exp(x^2 / 2) for a standard normal Z. A minimax fit over 0 <= x <= 14.5, past which
@@ -95,7 +104,7 @@ inline Real scaled_normal_tail(Real x) {
 struct Gelu {
   static Real apply(Real x) {
     const Real tail = exp_decaying(-0.5f * x * x) * scaled_normal_tail(fabs(x));
-    return x * (x < 0.0f ? tail : 1.0f - tail);
+    return at_least(x, -1e30f) * (x < 0.0f ? tail : 1.0f - tail);
   }
 };
 
@@ -113,8 +122,7 @@ struct Erf {
 // As x * sigmoid(logit), which has no cancellation below zero.
 struct GeluTanh {
   static Real apply(Real x) {
-    const Real logit = 1.59576912f * (x + 0.044715f * x * x * x);
-    return x / (1.0f + precise::exp(-logit));
+    return gated_product(x, 1.59576912f * (x + 0.044715f * x * x * x), Real{} + 1.0f);
   }
 };
 
@@ -144,20 +152,22 @@ struct Divide {
 };
 
 struct Swiglu {
-  static Real apply(Real gate, Real up) { return Silu::apply(gate) * up; }
+  static Real apply(Real gate, Real up) { return gated_product(gate, gate, up); }
 };
 
 struct Maximum {
+  static Real apply(Real x, Real y) { return higher_real(x, y); }
   template <typename T>
   static T apply(T x, T y) {
-    return x > y || is_nan(x) ? x : y;
+    return x > y ? x : y;
   }
 };
 
 struct Minimum {
+  static Real apply(Real x, Real y) { return lower_real(x, y); }
   template <typename T>
   static T apply(T x, T y) {
-    return x < y || is_nan(x) ? x : y;
+    return x < y ? x : y;
   }
 };
 

@@ -18,16 +18,10 @@ using ArgMin = PositionOf<Min>;
 template <typename Op, typename T, typename I, typename Family = Compute<T>>
 struct Reduction;
 
-template <typename Op, typename T, typename I>
-using StateOf = typename Reduction<Op, T, I>::State;
-
 // T's values in a type that SIMD shuffles take.
 template <typename T>
 using Comparable = conditional_t<is_same<Compute<T>, float>::value || sizeof(T) == 8, Compute<T>,
                                  conditional_t<is_signed<Compute<T>>::value, int32_t, uint32_t>>;
-
-template <typename T>
-using Total = conditional_t<is_same<Compute<T>, float>::value, float, uint64_t>;
 
 template <typename T>
 struct Bounds {
@@ -42,11 +36,34 @@ struct Bounds<float> {
 
 template <typename T, typename I, typename Family>
 struct Reduction<Sum, T, I, Family> {
-  using State = Total<T>;
+  using State = uint64_t;
   static State identity() { return State(0); }
   static State lift(T value, I) { return State(widen(value)); }
   static State merge(State a, State b) { return a + b; }
   static State result(State state, int64_t) { return state; }
+};
+
+// A sum, and the same over 2^64, which stands in for it if it overflowed on the way.
+struct RealTotal {
+  float plain;
+  float shrunk;
+};
+
+constant constexpr float two_to_the_64 = 18446744073709551616.0f;
+
+inline RealTotal exchange(RealTotal total, ushort mask) {
+  return {exchange(total.plain, mask), exchange(total.shrunk, mask)};
+}
+
+template <typename T, typename I>
+struct Reduction<Sum, T, I, float> {
+  using State = RealTotal;
+  static State identity() { return {0.0f, 0.0f}; }
+  static State lift(T value, I) { return {widen(value), widen(value) * (1.0f / two_to_the_64)}; }
+  static State merge(State a, State b) { return {a.plain + b.plain, a.shrunk + b.shrunk}; }
+  static float result(State state, int64_t) {
+    return isfinite(state.plain) ? state.plain : state.shrunk * two_to_the_64;
+  }
 };
 
 template <typename T, typename I, typename Family>
@@ -120,19 +137,30 @@ struct Reduction<Mean, T, I, Family> {
   static float result(State state, int64_t count) {
     const bool negative = int64_t(state.high) < 0;
     if (negative) state = merge({~state.low, ~state.high}, {1, 0});
-    const float magnitude = float(state.high) * 18446744073709551616.0f + float(state.low);
+    const float magnitude = float(state.high) * two_to_the_64 + float(state.low);
     return (negative ? -magnitude : magnitude) / float(count);
   }
 };
 
 template <typename T, typename I>
 struct Reduction<Mean, T, I, float> {
-  using State = float;
-  static State identity() { return 0.0f; }
-  static State lift(T value, I) { return widen(value); }
-  static State merge(State a, State b) { return a + b; }
-  static float result(State state, int64_t count) { return state / float(count); }
+  using Total = Reduction<Sum, T, I>;
+  using State = RealTotal;
+  static State identity() { return Total::identity(); }
+  static State lift(T value, I position) { return Total::lift(value, position); }
+  static State merge(State a, State b) { return Total::merge(a, b); }
+  static float result(State state, int64_t count) {
+    if (isfinite(state.plain)) return state.plain / float(count);
+    const float mean = state.shrunk / float(count) * two_to_the_64;
+    return isfinite(state.shrunk) ? clamp(mean, -FLT_MAX, FLT_MAX) : mean;
+  }
 };
+
+template <typename T>
+inline bool is_nan(T) {
+  return false;
+}
+inline bool is_nan(float value) { return isnan(value); }
 
 template <typename T, typename I, typename Family>
 struct Reduction<Max, T, I, Family> {
@@ -153,6 +181,33 @@ struct Reduction<Min, T, I, Family> {
   static State result(State state, int64_t) { return state; }
   static bool beats(State a, State b) { return !(a >= b) && !is_nan(b); }
 };
+
+// Floats as integers in the same order, with -0 below +0 and every NaN above infinity. That is
+// quicker than testing for both at each step. SIGN turns the order round.
+template <typename T, typename I, uint32_t SIGN>
+struct RealExtreme {
+  using State = int32_t;
+  enum : uint32_t { nans = 0x7fffff };  // the negative ones, which wrap round to the top
+
+  static uint32_t flipped(uint32_t bits) { return bits ^ (uint32_t(int32_t(bits) >> 31) >> 1); }
+  static State identity() { return numeric_limits<State>::min(); }
+  static State lift(T value, I) {
+    return State(flipped(as_type<uint32_t>(widen(value)) ^ SIGN) - nans);
+  }
+  static State merge(State a, State b) { return max(a, b); }
+  static float result(State state, int64_t) {
+    return as_type<float>(flipped(uint32_t(state) + nans) ^ SIGN);
+  }
+};
+
+template <typename Op, typename T, typename I>
+using ReducerOf =
+    conditional_t<is_same<Compute<T>, float>::value &&
+                      (is_same<Op, Max>::value || is_same<Op, Min>::value),
+                  RealExtreme<T, I, is_same<Op, Max>::value ? 0u : 0x80000000u>, Reduction<Op, T, I>>;
+
+template <typename Op, typename T, typename I>
+using StateOf = typename ReducerOf<Op, T, I>::State;
 
 template <typename Value, typename I>
 struct Candidate {

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "args/normalize.h"
+#include "lib/normalizers.h"
 #include "lib/pack.h"
-#include "lib/team.h"
 
 // Where a thread's chunks lie in a row, and maybe one lone element from the row's ragged ends.
 template <typename I>
@@ -19,6 +19,7 @@ struct Places {
 
 template <typename T, int W, int ITEMS, bool RAGGED, typename I>
 struct RowShare {
+  enum { is_half = is_same<T, half>::value };  // whose squares float32 always holds
   Fetched<T, W> chunks[ITEMS];
   T edge;
   Places<I> places;
@@ -45,6 +46,17 @@ struct RowShare {
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) values += places.has(item) ? W : 0;
     return float(values);
+  }
+
+  void multiply(float unit) {
+#pragma unroll
+    for (int item = 0; item < ITEMS; ++item) {
+      Pack<T, W> values;
+#pragma unroll
+      for (int i = 0; i < W; ++i) values.at[i] = T(at(item, i) * unit);
+      chunks[item].set(values);
+    }
+    edge = T(float(edge) * unit);
   }
 
   // Merges `term` of each value. Absent chunks are worked out too, and then dropped: behind a
@@ -125,7 +137,7 @@ inline void store_rescaled(device T* row, constant NormalizeArgs& args,
                            thread const RowShare<T, W, ITEMS, RAGGED, I>& share,
                            thread AffineShare<Op, Weight, W, ITEMS>& affine, RowStats stats) {
   const I stride = W > 1 ? I(1) : I(args.out_stride);
-  const float finished = Op::finish(stats, args.eps);
+  const float finished = Op::finish(stats, eps_in(stats.unit, args.eps, args.root_eps));
 #pragma unroll
   for (int item = 0; item < ITEMS; ++item) {
     Pack<T, W> result;

@@ -1,5 +1,5 @@
-// What the functors of elementwise.h are written in, as MSL has it. Its paragraphs follow that
-// file's rule.
+// What elementwise.h and row_formulas.h are written in, as MSL has it. Its paragraphs follow
+// the former's rule.
 #pragma once
 
 #include <metal_stdlib>
@@ -16,11 +16,26 @@ template <typename T>
 using Wrapping = conditional_t<is_same<T, float>::value, float,
                                conditional_t<sizeof(T) == 8, uint64_t, uint32_t>>;
 
-template <typename T>
-inline bool is_nan(T) {
-  return false;
+// Lets `if` skip what few values need. On the CPU it looks at a whole vector.
+inline bool any_lane(bool holds) { return holds; }
+
+inline float at_least(float x, float low) { return x < low ? low : x; }
+
+inline float at_most(float x, float high) { return x > high ? high : x; }
+
+// As IEEE 754's maximum: NaN passes, and +0 is above -0.
+inline float higher_real(float x, float y) {
+  const uint sign = as_type<uint>(x) & as_type<uint>(y);
+  return as_type<float>(as_type<uint>(x > y || isnan(x) ? x : y) & (sign | 0x7fffffffu));
 }
-inline bool is_nan(float value) { return isnan(value); }
+
+inline float lower_real(float x, float y) {
+  const uint sign = as_type<uint>(x) | as_type<uint>(y);
+  return as_type<float>(as_type<uint>(x < y || isnan(x) ? x : y) | (sign & 0x80000000u));
+}
+
+// The largest power of two in a normal value.
+inline float leading_power(float x) { return as_type<float>(as_type<uint>(x) & 0x7f800000u); }
 
 // e^x for x <= 0, to full relative precision. The CPU has a quicker way to it.
 inline float exp_decaying(float x) { return precise::exp(x); }

@@ -52,7 +52,21 @@ double value_of(SmallFloat format, uint64_t bits) {
   return (bits & 0x8000) != 0 ? -value : value;
 }
 
+// Rounding to odd first lets a second rounding give the nearest value.
+double odd_real(const Scalar& scalar) {
+  const bool stays = scalar.excess == 0 || std::bit_cast<uint64_t>(scalar.real) % 2 == 1;
+  return stays ? scalar.real : std::nextafter(scalar.real, scalar.excess * HUGE_VAL);
+}
+
 }  // namespace
+
+Scalar Scalar::of_integer(Integer value) {
+  if (value == static_cast<int32_t>(value))
+    return {Kind::integer, value, static_cast<double>(static_cast<int32_t>(value))};
+  const auto nearest = static_cast<double>(value);
+  const Integer rest = value - static_cast<Integer>(nearest);
+  return {Kind::integer, value, nearest, static_cast<int>(std::clamp<Integer>(rest, -1, 1))};
+}
 
 Scalar Scalar::from_bits(DType dtype, uint64_t bits) {
   if (dtype == DType::boolean) return of_bool(bits != 0);
@@ -70,8 +84,8 @@ bool Scalar::fits(DType dtype) const {
 uint64_t Scalar::bits(DType dtype) const {
   if (dtype == DType::boolean) return real != 0 ? 1 : 0;
   if (dtype == DType::float64) return std::bit_cast<uint64_t>(real);
-  if (dtype == DType::float32) return std::bit_cast<uint32_t>(static_cast<float>(real));
-  if (is_float(dtype)) return round_to(format_of(dtype), real);
+  if (dtype == DType::float32) return std::bit_cast<uint32_t>(static_cast<float>(odd_real(*this)));
+  if (is_float(dtype)) return round_to(format_of(dtype), odd_real(*this));
   Integer value = integer;
   if (kind == Kind::floating) {
     value = std::isnan(real) ? 0 : static_cast<Integer>(std::clamp(real, -0x1p65, 0x1p65));

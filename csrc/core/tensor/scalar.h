@@ -13,11 +13,10 @@ struct Scalar {
   Kind kind = Kind::integer;
   Integer integer = 0;  // for a boolean or an integer
   double real = 0;      // for every kind
+  int excess = 0;       // the sign of what an integer has over `real`, which is only the nearest
 
   static Scalar of_bool(bool value) { return {Kind::boolean, value ? 1 : 0, value ? 1.0 : 0.0}; }
-  static Scalar of_integer(Integer value) {
-    return {Kind::integer, value, static_cast<double>(value)};
-  }
+  static Scalar of_integer(Integer value);
   static Scalar of_real(double value) { return {Kind::floating, 0, value}; }
   // Reads an element of a tensor.
   static Scalar from_bits(DType dtype, uint64_t bits);

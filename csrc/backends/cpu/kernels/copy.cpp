@@ -7,6 +7,8 @@
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
 
+#include "lib/odd_integers.h"
+
 template <typename To, typename From>
 To convert(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
@@ -23,7 +25,7 @@ To convert(From value) {
 }
 
 // Rounding to odd first lets a second rounding, to 16 bits, give the nearest value.
-float round_to_odd(double value) {
+float double_to_odd(double value) {
   const auto nearest = static_cast<float>(value);
   const uint32_t towards_zero =
       as<uint32_t>(nearest) - (std::abs(nearest) > std::abs(value) ? 1 : 0);
@@ -179,8 +181,11 @@ void transpose(Bindings bindings) { Transposer(bindings).run(); }
 
 LoopFunction cast_loop(DType to, DType from) {
   if (from == DType::float64 && is_16_bit_float(to))
-    return PlainLoop<Calling<round_to_odd>, float, double>::run;
+    return PlainLoop<Calling<double_to_odd>, float, double>::run;
   return with_any_type(from, [&]<typename From>(Tag<From>) -> LoopFunction {
+    if constexpr (std::is_integral_v<From> && sizeof(From) >= 4) {
+      if (to == DType::bfloat16) return PlainLoop<Calling<rounded_to_odd<From>>, float, From>::run;
+    }
     const auto casting = []<typename To>(Tag<To>) -> LoopFunction {
       // From an integer, both signs give the same bits.
       if constexpr (std::is_integral_v<From> && std::is_integral_v<To> && std::is_signed_v<To>) {

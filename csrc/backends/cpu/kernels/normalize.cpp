@@ -73,19 +73,34 @@ class Normalizer {
   }
 
   void run_whole(const Strip& strip, const Affine& affine, Scratch& scratch) const {
-    const Piece<ABREAST> row = read(strip, 0, scratch);
+    Piece<ABREAST> row = read(strip, 0, scratch);
     if constexpr (std::is_same_v<Op, Softmax>) {
       // A whole row keeps its exponentials, and so computes each once.
       float* kept = ABREAST ? scratch.values.data()
                             : workplace(out_.moved(strip.start[0]), scratch.values.data());
       const Floats scale =
           1.0F /
-          Op::exponentiate(kept, row, upcoming(strip.start[1] + neighbours_.strides[1])).spread;
+          exponentiate(kept, row, upcoming(strip.start[1] + neighbours_.strides[1])).spread;
       write(
           strip, 0, scratch, [scale](Floats x) { return x * scale; },
           static_cast<const float*>(kept));
     } else {
-      rescale(strip, 0, scratch, Op::measure(row), row, affine);
+      const RowStats stats = measure(row, scratch);
+      rescale(strip, 0, scratch, stats, row, affine);
+    }
+  }
+
+  // Leaves the piece in the unit of its stats.
+  RowStats measure(Piece<ABREAST>& piece, Scratch& scratch) const {
+    Floats unit = splat(1);
+    for (bool is_final = !Op::sums_squares;; is_final = true) {
+      RowStats stats = measure_once(Op(), piece);
+      stats.unit = unit;
+      const Ints fits = is_in_range(stats, args_.eps);
+      if (is_final || !any_lane(~fits)) [[likely]]
+        return stats;
+      unit = fits ? unit : unit_for(piece.largest_magnitude(splat(args_.root_eps)));
+      piece = piece.times(unit, scratch.values.data());
     }
   }
 
@@ -97,16 +112,16 @@ class Normalizer {
   }
 
   void run_in_pieces() const {
-    std::vector<Stats> stats(static_cast<size_t>(strips_ * pieces_));
-    std::vector<Stats> totals(stats.size());
-    const auto measure = [&](int64_t begin, int64_t end) {
+    std::vector<RowStats> stats(static_cast<size_t>(strips_ * pieces_));
+    std::vector<RowStats> totals(stats.size());
+    const auto measure_pieces = [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task)
         stats.data()[task] = totals.data()[task] =
             measure_piece(strip_at(task / pieces_), task % pieces_ * piece_length);
     };
     // Pairwise, into the strip's first entry.
     const auto merge = [&](int64_t strip) {
-      Stats* own = totals.data() + strip * pieces_;
+      RowStats* own = totals.data() + strip * pieces_;
       for (int64_t reach = 1; reach < pieces_; reach *= 2) {
         for (int64_t i = 0; i + reach < pieces_; i += 2 * reach)
           own[i] = Op::merge(own[i], own[i + reach]);
@@ -121,13 +136,13 @@ class Normalizer {
     if (strips_ >= 4 * thread_count()) {
       return parallel_for(strips_, pieces_ * piece_floats, [&](int64_t begin, int64_t end) {
         for (int64_t strip = begin; strip < end; ++strip) {
-          measure(strip * pieces_, (strip + 1) * pieces_);
+          measure_pieces(strip * pieces_, (strip + 1) * pieces_);
           merge(strip);
           finish(strip * pieces_, (strip + 1) * pieces_);
         }
       });
     }
-    parallel_for(strips_ * pieces_, 2 * piece_floats, measure);
+    parallel_for(strips_ * pieces_, 2 * piece_floats, measure_pieces);
     for (int64_t strip = 0; strip < strips_; ++strip) merge(strip);
     parallel_for(strips_ * pieces_, 2 * piece_floats, finish);
   }
@@ -139,14 +154,15 @@ class Normalizer {
     return reinterpret_cast<float*>(out_.moved(strip.start[0] + first).data);
   }
 
-  [[nodiscard]] Stats measure_piece(const Strip& strip, int64_t first) const {
-    const Piece<ABREAST> piece = read(strip, first, *scratch_for<Scratch>());
+  [[nodiscard]] RowStats measure_piece(const Strip& strip, int64_t first) const {
+    Scratch& scratch = *scratch_for<Scratch>();
+    Piece<ABREAST> piece = read(strip, first, scratch);
     float* kept = kept_exponentials(strip, first);
-    if (kept == nullptr) return Op::measure(piece);
-    return Softmax::exponentiate(kept, piece, upcoming(strip.start[1] + first + piece_length));
+    if (kept == nullptr) return measure(piece, scratch);
+    return exponentiate(kept, piece, upcoming(strip.start[1] + first + piece_length));
   }
 
-  void finish_piece(const Strip& strip, int64_t first, const Stats& own, const Stats& total) const {
+  void finish_piece(const Strip& strip, int64_t first, const RowStats& own, const RowStats& total) const {
     if (float* kept = kept_exponentials(strip, first)) {
       const Floats scale = exp_nonpositive(own.center - total.center) / total.spread;
       return transform(
@@ -154,7 +170,9 @@ class Normalizer {
           static_cast<const float*>(kept));
     }
     Scratch& scratch = *scratch_for<Scratch>();
-    rescale(strip, first, scratch, total, read(strip, first, scratch), read_affine(first, scratch));
+    Piece<ABREAST> piece = read(strip, first, scratch);
+    if (any_lane(total.unit != 1.0F)) piece = piece.times(total.unit, scratch.values.data());
+    rescale(strip, first, scratch, total, piece, read_affine(first, scratch));
   }
 
   Affine read_affine(int64_t first, Scratch& scratch) const {
@@ -195,9 +213,10 @@ class Normalizer {
     }
   }
 
-  void rescale(const Strip& strip, int64_t first, Scratch& scratch, const Stats& stats,
+  void rescale(const Strip& strip, int64_t first, Scratch& scratch, const RowStats& stats,
                const Piece<ABREAST>& piece, const Affine& affine) const {
-    const auto scaled = Op::rescaler(stats, args_.eps);
+    const Floats finished = Op::finish(stats, eps_in(stats.unit, args_.eps, args_.root_eps));
+    const auto scaled = [stats, finished](Floats x) { return Op::apply(x, stats, finished); };
     const auto emit = [&](const auto& function, const auto*... parameters) {
       write(strip, first, scratch, function, piece.values, parameters...);
     };

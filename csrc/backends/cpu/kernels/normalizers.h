@@ -1,5 +1,4 @@
-// softmax, log_softmax, rms_norm and layer_norm, as in the shaders: each can `measure` a piece of a
-// row, `merge` the stats of two pieces, and make the function that rescales the row.
+// How a piece of a row is measured, for each op of shaders/lib/row_formulas.h.
 // A piece is either one row, or, if ABREAST, a row in each lane.
 #pragma once
 
@@ -7,12 +6,7 @@
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 
-struct Stats {
-  Floats center;
-  Floats offset;
-  Floats spread;
-  float count;
-};
+#include "lib/row_formulas.h"
 
 template <bool ABREAST>
 struct Piece {
@@ -38,6 +32,21 @@ struct Piece {
     const Floats lowest = splat(std::numeric_limits<float>::lowest());
     return per_row(fold(values, size, lowest, lowest, larger, larger), larger);
   }
+
+  [[nodiscard]] Floats largest_magnitude(Floats least) const {
+    const auto step = [](Floats most, Floats x) { return larger(most, fabs(x)); };
+    return per_row(fold(values, size, least, Floats{}, step, larger), larger);
+  }
+
+  // `room` may be where the values lie.
+  [[nodiscard]] Piece times(Floats unit, float* room) const {
+    transform(room, size, [unit](Floats x) { return x * unit; }, values);
+    return {room, size};
+  }
+
+  [[nodiscard]] RowStats stats(Floats center, Floats offset, Floats spread) const {
+    return {center, offset, spread, splat(1), count()};
+  }
 };
 
 // A row that will be read soon.
@@ -54,95 +63,58 @@ struct Upcoming {
   }
 };
 
-struct Exponentials {
-  template <bool ABREAST>
-  static Stats measure(const Piece<ABREAST>& piece) {
-    const Floats top = piece.largest();
-    return {top, Floats{},
-            piece.sum_of([&](Floats x) { return exp_nonpositive(x - top); }, splat(-infinity)),
-            piece.count()};
-  }
-
-  static Stats merge(const Stats& a, const Stats& b) {
-    const Floats top = larger(a.center, b.center);
-    return {top, Floats{},
-            a.spread * exp_nonpositive(a.center - top) + b.spread * exp_nonpositive(b.center - top),
-            a.count + b.count};
-  }
-};
-
-struct Softmax : Exponentials {
-  static auto rescaler(const Stats& stats, float) {
-    return [top = stats.center, scale = 1.0F / stats.spread](Floats x) {
-      return exp_nonpositive(x - top) * scale;
-    };
-  }
-
-  // Measures, and writes exp(x - the largest). Memory would be idle meanwhile, so it is asked for
-  // what comes next.
-  template <bool ABREAST>
-  static Stats exponentiate(float* out, const Piece<ABREAST>& row, Upcoming next) {
-    const Floats top = row.largest();
-    const auto [values, size] = row;
-    int64_t i = 0;
-    for (; i + 2 * lanes <= size; i += 2 * lanes) {
-      if (next.element_size != 0) next.prefetch(i, 2 * lanes);
-      for (int half = 0; half < 2; ++half) {
-        store(out + i + half * lanes, exp_nonpositive(load(values + i + half * lanes) - top));
-      }
-    }
-    transform(out + i, size - i, [top](Floats x) { return exp_nonpositive(x - top); }, values + i);
-    return {top, Floats{}, Piece<ABREAST>{out, size}.sum_of([](Floats x) { return x; }),
-            row.count()};
-  }
-};
-
-struct LogSoftmax : Exponentials {
-  static auto rescaler(const Stats& stats, float) {
-    return
-        [top = stats.center, log_sum = log(stats.spread)](Floats x) { return x - top - log_sum; };
-  }
-};
-
-inline Floats inverse_deviation(const Stats& stats, float eps) {
-  return 1.0F / sqrt(stats.spread / stats.count + eps);
+template <bool ABREAST>
+RowStats measure_once(Softmax, const Piece<ABREAST>& piece) {
+  const Floats top = piece.largest();
+  const auto power = [&](Floats x) { return exp_nonpositive(x - top); };
+  return piece.stats(top, Floats{}, piece.sum_of(power, splat(-infinity)));
 }
 
-struct RmsNorm {
-  template <bool ABREAST>
-  static Stats measure(const Piece<ABREAST>& piece) {
-    return {Floats{}, Floats{}, piece.sum_of([](Floats x) { return x * x; }), piece.count()};
+// The same, and writes exp(x - the largest). Memory would be idle meanwhile, so it is asked for
+// what comes next.
+template <bool ABREAST>
+RowStats exponentiate(float* out, const Piece<ABREAST>& row, Upcoming next) {
+  const Floats top = row.largest();
+  const auto [values, size] = row;
+  int64_t i = 0;
+  for (; i + 2 * lanes <= size; i += 2 * lanes) {
+    if (next.element_size != 0) next.prefetch(i, 2 * lanes);
+    for (int half = 0; half < 2; ++half) {
+      store(out + i + half * lanes, exp_nonpositive(load(values + i + half * lanes) - top));
+    }
   }
-  static Stats merge(const Stats& a, const Stats& b) {
-    return {Floats{}, Floats{}, a.spread + b.spread, a.count + b.count};
-  }
-  static auto rescaler(const Stats& stats, float eps) {
-    return [scale = inverse_deviation(stats, eps)](Floats x) { return x * scale; };
-  }
-};
+  transform(out + i, size - i, [top](Floats x) { return exp_nonpositive(x - top); }, values + i);
+  return row.stats(top, Floats{}, Piece<ABREAST>{out, size}.sum_of([](Floats x) { return x; }));
+}
 
-struct LayerNorm {
-  template <bool ABREAST>
-  static Stats measure(const Piece<ABREAST>& piece) {
-    const Floats center = piece.sum_of([](Floats x) { return x; }) / piece.count();
-    const Floats residue = piece.sum_of([&](Floats x) { return x - center; }, center);
-    const Floats squares =
-        piece.sum_of([&](Floats x) { return (x - center) * (x - center); }, center);
-    const Floats offset = residue / piece.count();
-    return {center, offset, maximum(squares - residue * offset, Floats{}), piece.count()};
-  }
+template <bool ABREAST>
+RowStats measure_once(LogSoftmax, const Piece<ABREAST>& piece) {
+  const Floats top = piece.largest();
+  Floats maxima{};
+  const auto lesser_power = [&](Floats x) {
+    const Ints is_top = x - top == 0.0F;
+    maxima += is_top ? splat(1) : Floats{};
+    return is_top ? Floats{} : exp_nonpositive(x - top);
+  };
+  const Floats rest = piece.sum_of(lesser_power, splat(-infinity));
+  return piece.stats(top, rest, rest + piece.per_row(maxima, plus));
+}
 
-  static Stats merge(const Stats& a, const Stats& b) {
-    const float count = a.count + b.count;
-    const Floats gap = (b.center - a.center) + (b.offset - a.offset);
-    const Floats shift = gap * (b.count / count);
-    return {a.center, a.offset + shift, a.spread + b.spread + gap * shift * a.count, count};
-  }
+template <bool ABREAST>
+RowStats measure_once(RmsNorm, const Piece<ABREAST>& piece) {
+  return piece.stats(Floats{}, Floats{}, piece.sum_of([](Floats x) { return x * x; }));
+}
 
-  static auto rescaler(const Stats& stats, float eps) {
-    return [center = stats.center, offset = stats.offset, scale = inverse_deviation(stats, eps)](
-               Floats x) { return (x - center - offset) * scale; };
-  }
-};
+// A long sum of like values is many steps off, which squares about its mean would magnify.
+template <bool ABREAST>
+RowStats measure_once(LayerNorm, const Piece<ABREAST>& piece) {
+  const Floats rough = piece.sum_of([](Floats x) { return x; }) * (1 / piece.count());
+  const Floats gap = piece.sum_of([&](Floats x) { return x - rough; }, rough) / piece.count();
+  const Floats center = rough + gap;
+  const Floats offset = gap - (center - rough);
+  const Floats squares =
+      piece.sum_of([&](Floats x) { return (x - center) * (x - center); }, center);
+  return piece.stats(center, offset, at_least(squares - piece.count() * offset * offset, 0.0F));
+}
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -32,14 +32,14 @@ struct Piece {
   int64_t outputs;
   int64_t begin;
   int64_t end;
+  bool is_by_columns = false;
 };
 
 // One reduction on one type, so that the plan around it need not be compiled for each.
 struct Functions {
   size_t state_size;
   bool reads_in_place;  // whether contiguous rows of any length are quick
-  void (*by_rows)(const ReduceArgs& args, const Piece& piece, void* states);
-  void (*by_columns)(const ReduceArgs& args, const Piece& piece, void* states);
+  void (*reduce)(const ReduceArgs& args, const Piece& piece, void* states);
   // Merges `parts` arrays of `count` states that lie `pitch` states apart, and writes the results.
   void (*finish)(const ReduceArgs& args, void* states, int64_t count, int64_t parts, int64_t pitch,
                  const Line& out);
@@ -188,6 +188,20 @@ struct Steps {
     }
   }
 
+  static void reduce(const ReduceArgs& args, const Piece& piece, void* states) {
+    (piece.is_by_columns ? by_columns : by_rows)(args, piece, states);
+    if constexpr (is_plain && std::is_same_v<State, double>) {
+      auto* sums = static_cast<double*>(states);
+      int64_t finite = 0;
+      for (int64_t i = 0; i < piece.outputs; ++i) finite += std::abs(sums[i]) < HUGE_VAL ? 1 : 0;
+      if (finite == piece.outputs) return;
+      std::vector<double> wide(static_cast<size_t>(piece.outputs));
+      Steps<WideSum, float>::reduce(args, piece, wide.data());
+      for (int64_t i = 0; i < piece.outputs; ++i)
+        sums[i] = std::isfinite(sums[i]) ? sums[i] : wide.data()[i];
+    }
+  }
+
   static void finish(const ReduceArgs& args, void* states, int64_t count, int64_t parts,
                      int64_t pitch, const Line& out) {
     auto* own = static_cast<State*>(states);
@@ -202,7 +216,7 @@ struct Steps {
     write_from(results.data(), out, count);
   }
 
-  static constexpr Functions functions = {sizeof(State), is_plain, by_rows, by_columns, finish};
+  static constexpr Functions functions() { return {sizeof(State), is_plain, reduce, finish}; }
 };
 
 bool goes_by_columns(const ReduceArgs& args, const Functions& functions) {
@@ -260,8 +274,8 @@ void run_reduction(Bindings bindings, const Functions& functions) {
       std::byte* states = parts > 1 ? &partials[static_cast<size_t>(task) * task_bytes]
                                     : thread_scratch(task_bytes);
       const Piece piece = {in.moved(start_of(block, 0)), outputs_of(block), first,
-                           std::min(first + part_length, length)};
-      (by_columns ? functions.by_columns : functions.by_rows)(args, piece, states);
+                           std::min(first + part_length, length), by_columns};
+      functions.reduce(args, piece, states);
       if (parts == 1) finish(block, states);
     }
   });
@@ -272,7 +286,7 @@ void run_reduction(Bindings bindings, const Functions& functions) {
 template <template <typename> class Reducer>
 void reduce(Bindings bindings) {
   run_reduction(bindings, with_compute_type(bindings[1].dtype, []<typename T>(Tag<T>) {
-                  return Steps<Reducer<T>, T>::functions;
+                  return Steps<Reducer<T>, T>::functions();
                 }));
 }
 

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "backends/cpu/kernels/lines.h"
 
@@ -137,6 +138,23 @@ struct Mean {
   }
   static Result result(State state, int64_t count) {
     return static_cast<float>(state / static_cast<double>(count));
+  }
+};
+
+// A sum or mean of floats all in double, for where a run of them overflowed.
+struct WideSum {
+  using State = double;
+  using Columns = PlainColumns<WideSum, float, State>;
+
+  static State identity() { return 0; }
+  static State merge(State a, State b) { return a + b; }
+  static State of_run(const float* values, int64_t count, int64_t, int64_t) {
+    std::array<double, 2 * lanes> sums{};
+    for (int64_t first = 0; first < count; first += std::ssize(sums)) {
+      for (int64_t i = 0; i < std::min(std::ssize(sums), count - first); ++i)
+        sums.data()[i] += values[first + i];
+    }
+    return std::accumulate(sums.begin(), sums.end(), 0.0);
   }
 };
 

@@ -281,10 +281,62 @@ template <typename Step, typename Merge>
 inline constexpr auto plus = [](auto a, auto b) { return a + b; };
 // Keeps `a` where `b` is NaN.
 inline constexpr auto larger = [](auto a, auto b) { return b > a ? b : a; };
-// These two pass NaN on. They take vectors and scalars alike.
-// NOLINTBEGIN(misc-redundant-expression)
-inline constexpr auto maximum = [](auto a, auto b) { return ((a > b) | (a != a)) ? a : b; };
-inline constexpr auto minimum = [](auto a, auto b) { return ((a < b) | (a != a)) ? a : b; };
-// NOLINTEND(misc-redundant-expression)
+
+// These give `a` if either is NaN, or both are zero. GCC would make two instructions of each.
+inline Floats at_least(Floats a, Floats b) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_max_ps(0xffff, b, a);
+#elif defined(__AVX2__)
+  return _mm256_max_ps(b, a);
+#else
+  return a < b ? b : a;
+#endif
+}
+inline Floats at_most(Floats a, Floats b) {
+#if defined(__AVX512F__)
+  return _mm512_maskz_min_ps(0xffff, b, a);
+#elif defined(__AVX2__)
+  return _mm256_min_ps(b, a);
+#else
+  return a > b ? b : a;
+#endif
+}
+inline float at_least(float a, float b) { return a < b ? b : a; }
+inline float at_most(float a, float b) { return a > b ? b : a; }
+inline Floats at_least(Floats x, float low) { return at_least(x, splat(low)); }
+inline Floats at_most(Floats x, float high) { return at_most(x, splat(high)); }
+
+template <typename T>
+using BitsOf = std::conditional_t<std::is_same_v<T, float>, uint32_t, Words>;
+
+// As IEEE 754's maximum: NaN passes, and +0 is above -0. It takes vectors and scalars alike.
+inline constexpr auto maximum = []<typename T>(T a, T b) -> T {
+  if constexpr (std::is_integral_v<T>) {
+    return std::max(a, b);
+  } else {
+    const auto one = as<BitsOf<T>>(at_least(a, b));
+    const auto other = as<BitsOf<T>>(at_least(b, a));
+    return as<T>((one | other) ^ ((one ^ other) & 0x80000000));
+  }
+};
+inline constexpr auto minimum = []<typename T>(T a, T b) -> T {
+  if constexpr (std::is_integral_v<T>) {
+    return std::min(a, b);
+  } else {
+    return as<T>(as<BitsOf<T>>(at_most(a, b)) | as<BitsOf<T>>(at_most(b, a)));
+  }
+};
+
+inline bool any_lane(Ints truths) {
+#if defined(__AVX512F__)
+  return _mm512_movepi32_mask(as<__m512i>(truths)) != 0;
+#elif defined(__AVX2__)
+  return _mm256_movemask_ps(as<__m256>(truths)) != 0;
+#elif defined(__x86_64__)
+  return _mm_movemask_ps(as<__m128>(truths)) != 0;
+#else
+  return vmaxvq_u32(as<uint32x4_t>(truths)) != 0;
+#endif
+}
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -24,22 +24,6 @@ template <typename... Rest>
   return sum;
 }
 
-// These keep NaN. GCC would make two instructions of the comparison.
-inline Floats at_least(Floats x, float low) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  return _mm256_max_ps(splat(low), x);
-#else
-  return x < low ? splat(low) : x;
-#endif
-}
-inline Floats at_most(Floats x, float high) {
-#if defined(__AVX2__) && !defined(__AVX512F__)
-  return _mm256_min_ps(splat(high), x);
-#else
-  return x > high ? splat(high) : x;
-#endif
-}
-
 inline Floats fabs(Floats x) { return as<Floats>(as<Words>(x) & 0x7fffffff); }
 inline Floats flip_sign(Floats x, Words by) { return as<Floats>(as<Words>(x) ^ (by & 0x80000000)); }
 inline Floats power_of_two(Ints exponent) { return as<Floats>((as<Words>(exponent) + 127) << 23); }
@@ -127,7 +111,7 @@ Floats sine_or_cosine(Floats x) {
                           polynomial(r * r, -2.38874662e-08F, 2.75254342e-06F, -0.000198408728F,
                                      0.00833333097F, -0.166666672F);
   result = flip_sign(result, as<Words>(shifted) << 31 ^ (IS_COSINE ? Words{} : as<Words>(x)));
-  if (merge_lanes(size > limit ? size : Floats{}, larger)[0] == 0) return result;
+  if (!any_lane(size > limit)) return result;
   for (int lane = 0; lane < lanes; ++lane) {
     if (size[lane] > limit)
       result[lane] = IS_COSINE ? __builtin_cosf(x[lane]) : __builtin_sinf(x[lane]);
@@ -135,15 +119,14 @@ Floats sine_or_cosine(Floats x) {
   return result;
 }
 
-// The rest of what shaders/lib/elementwise.h is written in.
+// The rest of what elementwise.h and row_formulas.h, in shaders/lib, are written in.
 using Real = Floats;
 template <typename T>
 using Truth = decltype(T{} < T{});
 
-template <typename T>
-bool is_nan(T) {
-  return false;
-}
+inline constexpr auto higher_real = maximum;
+inline constexpr auto lower_real = minimum;
+inline Floats leading_power(Floats x) { return as<Floats>(as<Words>(x) & 0x7f800000); }
 
 [[gnu::always_inline]] inline Floats exp_decaying(Floats x) { return exp_nonpositive(x); }
 
