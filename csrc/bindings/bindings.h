@@ -22,6 +22,10 @@ void bind_testing(nb::module_& module);
 // For the library's hooks.
 void* release_gil();
 void reacquire_gil(void* state) noexcept;
+bool can_interrupt();
+void raise_if_interrupted();
+// Only it runs Python's signal handlers.
+void find_main_thread();
 // Makes the process wait, as it exits, for daemon threads that are in long native work.
 void prepare_for_exit();
 

@@ -1,4 +1,5 @@
-// Letting go of the GIL, and outliving the interpreter on a daemon thread.
+// Letting go of the GIL, hearing Ctrl-C meanwhile, and outliving the interpreter on a daemon
+// thread.
 #include <pthread.h>
 #include <unistd.h>
 
@@ -19,6 +20,12 @@ constexpr std::chrono::seconds longest_wait_at_exit(10);
 
 std::atomic<int> threads_without_gil = 0;
 
+unsigned long main_thread = 0;
+// While `release_gil` has it. Only that thread uses this.
+void* main_thread_state = nullptr;
+
+bool is_main_thread() { return PyThread_get_thread_ident() == main_thread; }
+
 // NVRTC and BLAS free their state as the process exits, and a thread still in them would crash.
 void wait_for_native_work() {
   const auto deadline = std::chrono::steady_clock::now() + longest_wait_at_exit;
@@ -31,13 +38,35 @@ void wait_for_native_work() {
 void* release_gil() {
   if (PyGILState_Check() == 0) return nullptr;
   ++threads_without_gil;
-  return PyEval_SaveThread();
+  void* state = PyEval_SaveThread();
+  if (is_main_thread()) main_thread_state = state;
+  return state;
 }
 
 // `noexcept` gives its frame a personality routine, which is the one below.
 void reacquire_gil(void* state) noexcept {
   --threads_without_gil;
+  if (is_main_thread()) main_thread_state = nullptr;
   PyEval_RestoreThread(static_cast<PyThreadState*>(state));
+}
+
+bool can_interrupt() { return is_main_thread() && main_thread_state != nullptr; }
+
+void raise_if_interrupted() {
+  reacquire_gil(main_thread_state);
+  std::exception_ptr raised;
+  if (PyErr_CheckSignals() != 0) raised = std::make_exception_ptr(nb::python_error());
+  release_gil();
+  if (raised) std::rethrow_exception(raised);
+}
+
+void find_main_thread() {
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  pthread_atfork(nullptr, nullptr, [] {
+    main_thread = PyThread_get_thread_ident();
+    main_thread_state = nullptr;
+  });
 }
 
 void prepare_for_exit() {

@@ -144,6 +144,9 @@ int get_tensor_buffer(PyObject* self, Py_buffer* view, int flags) {
   } catch (const Error&) {
     translate_error(std::current_exception(), nullptr);
     return -1;
+  } catch (nb::python_error& error) {
+    error.restore();
+    return -1;
   } catch (const std::bad_alloc&) {
     PyErr_NoMemory();
     return -1;

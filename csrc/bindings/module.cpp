@@ -22,7 +22,7 @@ void configure(nb::tuple dtypes, nb::callable as_dtype, nb::tuple errors,
   python_side().dtypes = dtypes.release();
   python_side().as_dtype = as_dtype.release();
   python_side().errors = errors.release();
-  hooks() = {release_gil, reacquire_gil, warn, {}, true};
+  hooks() = {release_gil, reacquire_gil, warn, {}, true, can_interrupt, raise_if_interrupted};
   for (const nb::bytes& root : package_roots) hooks().package_roots.emplace_back(chars_of(root));
 }
 
@@ -56,6 +56,7 @@ NB_MODULE(_core, module) {
   // Tensors may outlive the interpreter, in daemon threads and in other libraries.
   nb::set_leak_warnings(false);
   prepare_for_exit();
+  find_main_thread();
   nb::register_exception_translator(translate_error);
   module.attr("__version__") = TINSMITH_VERSION;
   module.def("configure", configure);

@@ -47,8 +47,14 @@ ts_status ts_metal_buffer(ts_stream* stream, const ts_tensor* tensor,
     on.stream().device().check_kind(DeviceKind::metal);
     const Tensor& used = on.use(tensor);
     const metal::Allocation* allocation = metal::allocation_of(used.buffer.get());
-    *buffer = allocation != nullptr ? allocation->buffer : nil;
-    return allocation != nullptr ? used.address() - allocation->start : 0;
+    *buffer = nil;
+    if (allocation == nullptr) return 0;
+    return metal::with_pool([&] {
+      const auto lock = on.stream().lock_device();
+      const metal::Allocation& tracked = allocation->tracked();
+      *buffer = tracked.buffer;
+      return used.address() - tracked.start;
+    });
   });
 }
 

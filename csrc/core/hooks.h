@@ -1,6 +1,7 @@
 // What the library asks of the program that it runs in.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,13 @@ struct Hooks {
   std::vector<std::string> package_roots;
   // Whether SIGINT, once the program's own handler has had it, ends a simulation with an error.
   bool stops_on_interrupt = false;
+  // Whether a wait by this thread should call `raise_if_interrupted` now and then. That runs the
+  // program's signal handlers and throws what they raise, so no lock may be held.
+  bool (*can_interrupt)() = [] { return false; };
+  void (*raise_if_interrupted)() = [] {};
 };
+
+inline constexpr std::chrono::milliseconds interrupt_period(50);
 
 // Set these before any device is opened.
 Hooks& hooks();

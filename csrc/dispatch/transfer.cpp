@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "core/errors.h"
+#include "core/hooks.h"
 #include "core/streams/devices.h"
 #include "core/streams/guest_stream.h"
 #include "core/streams/recorder.h"
@@ -14,10 +15,20 @@
 namespace tinsmith {
 namespace {
 
+constexpr int64_t min_blocking_copy_bytes = int64_t{256} << 10;
+
 Scalar load_scalar(const std::byte* address, DType dtype) {
   uint64_t bits = 0;
   std::memcpy(&bits, address, static_cast<size_t>(size_of(dtype)));
   return Scalar::from_bits(dtype, bits);
+}
+
+// In memory that no queued work uses.
+Tensor idle_empty(const Dims& shape, DType dtype, Device& device) {
+  const StreamScope own(device.own_stream());
+  const int64_t bytes = checked_bytes(shape, size_of(dtype));
+  return {device.buffers().acquire(bytes, BufferCache::Wanted::idle), 0, shape,
+          contiguous_strides(shape), dtype};
 }
 
 }  // namespace
@@ -61,20 +72,21 @@ void wait_for_host(const Tensor& tensor, Stream::Faults faults) {
 
 // A CUDA stream can follow the own one at no cost. A Metal command buffer may be unable to.
 Tensor empty_for_any_stream(const Dims& shape, DType dtype, Device& device) {
+  if (device.kind() == DeviceKind::metal && device.has_guests())
+    return idle_empty(shape, dtype, device);
   const StreamScope own(device.own_stream());
-  if (device.kind() != DeviceKind::metal || !device.has_guests())
-    return empty(shape, dtype, device);
-  const int64_t bytes = checked_bytes(shape, size_of(dtype));
-  return {device.buffers().acquire(bytes, BufferCache::Wanted::idle), 0, shape,
-          contiguous_strides(shape), dtype};
+  return empty(shape, dtype, device);
 }
 
 Tensor upload(const std::byte* data, const Dims& shape, DType dtype, Device& device) {
   device.stream().check_ready();
-  Tensor filled = empty_for_any_stream(shape, dtype, device);
+  // The host sees Metal's memory, and so can fill an idle buffer while the GPU works on.
+  const bool is_direct = device.kind() == DeviceKind::metal;
+  Tensor filled =
+      is_direct ? idle_empty(shape, dtype, device) : empty_for_any_stream(shape, dtype, device);
   if (filled.size() == 0) return filled;
-  // The own stream's work may be queued behind the program's command buffer.
-  if (device.kind() == DeviceKind::metal && device.guest_stream() != nullptr) {
+  if (is_direct) {
+    const Blocking blocking(filled.bytes() > min_blocking_copy_bytes);
     std::memcpy(filled.host_data(), data, static_cast<size_t>(filled.bytes()));
   } else {
     device.own_stream().upload(write(filled), data, filled.bytes());

@@ -51,12 +51,25 @@ std::optional<Grid> make_grid(const LaunchShape& shape, const std::string& name,
 
 }  // namespace
 
-UserKernel::UserKernel(msl::Specialization kernel) : kernel_(std::move(kernel)) {
+UserKernel::UserKernel(msl::Specialization kernel, Respecializer respecialize)
+    : kernel_(std::move(kernel)), respecialize_(std::move(respecialize)) {
   for (size_t slot = 0; slot < slots().size(); ++slot) {
     if (kernel_.is_switched_off[slot]) continue;
     (slots()[slot].kind == SlotKind::threadgroup ? threadgroup_slots_ : argument_slots_)
         .push_back(slot);
   }
+}
+
+ShaderSource UserKernel::shader_for(Device& device) const {
+  const std::optional<msl::Specialization> other = respecialize_(device);
+  if (!other) return shader();
+  const auto place = [](const Slot& slot) { return std::pair(slot.kind, slot.index); };
+  if (other->is_switched_off != kernel_.is_switched_off ||
+      !std::ranges::equal(other->slots, slots(), {}, place, place)) {
+    fail(ErrorKind::compile, shader().entry, " has other parameters on ", device,
+         ", whose macros differ; make its Library while that is the default device");
+  }
+  return other->shader;
 }
 
 const Pipeline& UserKernel::pipeline(Device& device, uint64_t references_to_memory) {
@@ -66,7 +79,7 @@ const Pipeline& UserKernel::pipeline(Device& device, uint64_t references_to_memo
     const std::scoped_lock lock(mutex_);
     if (const auto found = pipelines_.find(key); found != pipelines_.end()) return *found->second;
   }
-  ShaderSource variant = shader();
+  ShaderSource variant = shader_for(device);
   variant.references_to_memory = references_to_memory;
   const Pipeline& compiled = device.pipelines().get(variant);
   const std::scoped_lock lock(mutex_);

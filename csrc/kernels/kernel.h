@@ -34,8 +34,10 @@ struct LaunchShape {
 class UserKernel {
  public:
   using Planner = std::function<LaunchShape(int64_t max_threads)>;
+  // The kernel as a device sees it, unless that is how it was first seen.
+  using Respecializer = std::function<std::optional<msl::Specialization>(Device&)>;
 
-  explicit UserKernel(msl::Specialization kernel);
+  UserKernel(msl::Specialization kernel, Respecializer respecialize);
 
   [[nodiscard]] const ShaderSource& shader() const { return kernel_.shader; }
   // The slots that take an argument, in the order in which they do: buffers, then textures.
@@ -51,10 +53,12 @@ class UserKernel {
            std::span<const int64_t> threadgroup_bytes);
 
  private:
+  [[nodiscard]] ShaderSource shader_for(Device& device) const;
   void check_counts(size_t arguments, size_t lengths) const;
   [[nodiscard]] Device& device_of(KernelArguments arguments) const;
 
   msl::Specialization kernel_;
+  Respecializer respecialize_;
   std::vector<size_t> argument_slots_;
   std::vector<size_t> threadgroup_slots_;
   std::mutex mutex_;

@@ -20,20 +20,18 @@ bool is_macro_head(std::string_view head) {
                           list.find_first_not_of(in_list, 1) == list.size() - 1);
 }
 
-msl::Unit read_unit(std::string_view source, msl::SourceOptions options) {
+std::shared_ptr<UserSource> read_user_source(std::string_view source, msl::SourceOptions options) {
   for (const auto& [name, value] : options.defines) {
     if (!is_macro_head(name))
       fail(ErrorKind::value, "Library: defines has the key '", name, "', which is no macro's name");
   }
-  options.language_version = default_device().limits().language_version;
-  const Blocking blocking;
-  return msl::Unit(msl::preprocess(source, options));
+  return std::make_shared<UserSource>(source, std::move(options), default_device());
 }
 
 }  // namespace
 
 Library::Library(std::string_view source, msl::SourceOptions options)
-    : unit_(read_unit(source, std::move(options))) {}
+    : source_(read_user_source(source, std::move(options))) {}
 
 Library Library::from_file(const std::filesystem::path& path, msl::SourceOptions options) {
   options.name = path.string();
@@ -42,21 +40,27 @@ Library Library::from_file(const std::filesystem::path& path, msl::SourceOptions
 }
 
 std::vector<Library::Listing> Library::kernels() const {
+  const msl::Unit& unit = source_->first().unit;
   std::vector<Listing> listings;
-  for (const msl::Entry& entry : msl::find_entries(unit_))
+  for (const msl::Entry& entry : msl::find_entries(unit))
     listings.push_back(
-        {entry.name, entry.is_generic(), unit_.syntax[entry.declaration->name_token].location});
+        {entry.name, entry.is_generic(), unit.syntax[entry.declaration->name_token].location});
   return listings;
 }
 
 std::vector<msl::FunctionConstant> Library::constants() const {
-  return msl::find_function_constants(unit_);
+  return msl::find_function_constants(source_->first().unit);
 }
 
 std::unique_ptr<UserKernel> Library::kernel(const std::string& name,
                                             const msl::ConstantValues& constants) const {
   const Blocking blocking;
-  return std::make_unique<UserKernel>(msl::specialize(unit_, name, constants));
+  const auto respecialize = [source = source_, name, constants](Device& device) {
+    const UserSource::Reading& reading = source->reading_for(device);
+    return &reading != &source->first() ? std::optional(reading.specialize(name, constants))
+                                        : std::nullopt;
+  };
+  return std::make_unique<UserKernel>(source_->first().specialize(name, constants), respecialize);
 }
 
 }  // namespace tinsmith

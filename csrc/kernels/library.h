@@ -1,11 +1,11 @@
 #pragma once
 
 #include "kernels/kernel.h"
-#include "msl/preprocessor.h"
+#include "kernels/source.h"
 
 namespace tinsmith {
 
-// A user's MSL source, preprocessed. Its includes are read when it is made, and never again.
+// A user's MSL source. It lists what the default device saw in it when it was made.
 class Library {
  public:
   struct Listing {
@@ -24,7 +24,7 @@ class Library {
                                                    const msl::ConstantValues& constants) const;
 
  private:
-  msl::Unit unit_;
+  std::shared_ptr<UserSource> source_;
 };
 
 }  // namespace tinsmith

@@ -41,6 +41,8 @@ bool is_query(const Token& token) {
                        "__has_extension", "__has_feature"});
 }
 
+bool is_reserved(const Token& token) { return token.is_name() && token.text.starts_with('_'); }
+
 // One file being read.
 struct File {
   struct Conditional {
@@ -55,6 +57,7 @@ struct File {
   // What #line has made of its locations.
   const std::string* name;
   int line_shift = 0;
+  int copied_lines = 0;
 
   [[nodiscard]] bool is_active() const {
     return conditionals.empty() || conditionals.back().is_active;
@@ -63,29 +66,52 @@ struct File {
 
 class Preprocessor {
  public:
-  explicit Preprocessor(const SourceOptions& options) : options_(options) {
-    define("__METAL__", "1");
-    define("__METAL_MACOS__", "1");
-    define("__METAL_VERSION__", text(options.language_version));
-    define("__cplusplus", "201402L");
-    define("__LITTLE_ENDIAN__", "1");
-    define("__ORDER_LITTLE_ENDIAN__", "1234");
-    define("__ORDER_BIG_ENDIAN__", "4321");
-    define("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__");
-    if (options.language_version >= 310) define("__HAVE_BFLOAT__", "1");
+  Preprocessor(const SourceOptions& options, IncludePaths& paths, const Judge& judge)
+      : options_(options), paths_(paths), judge_(judge) {
+    if (!judge_) {
+      define("__METAL__", "1");
+      define("__METAL_MACOS__", "1");
+      define("__METAL_VERSION__", "310");
+      define("__cplusplus", "201402L");
+      define("__LITTLE_ENDIAN__", "1");
+      define("__ORDER_LITTLE_ENDIAN__", "1234");
+      define("__ORDER_BIG_ENDIAN__", "4321");
+      define("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__");
+      define("__HAVE_BFLOAT__", "1");
+    }
     for (const auto& [name, value] : options.defines) define(name, value);
   }
 
-  Tokens run(std::string_view source) {
+  Preprocessed run(std::string_view source) {
     read(source, {.folder = options_.folder, .name = intern_file_name(options_.name)});
     flush();
-    return std::move(output_);
+    return {std::move(output_), std::move(as_written_)};
   }
 
  private:
   void define(const std::string& name, const std::string& value) {
     const Location location = {intern_file_name("<defines>"), 1};
-    macros_.define(tokenize(text(name, " ", value), location), location);
+    const Tokens definition = tokenize(text(name, " ", value), location);
+    macros_.define(definition, location);
+    write("#define " + spell(definition));
+  }
+
+  void write(std::string_view line) {
+    if (!judge_) return;
+    last_written_ = as_written_.size();
+    as_written_ += text(line, "\n");
+  }
+
+  void rewrite_last(std::string_view line) {
+    as_written_.resize(last_written_);
+    write(line);
+  }
+
+  // Blank lines keep it in its place, since a #line would be skipped with an inactive branch.
+  void copy(TokenSpan line, File& file) {
+    if (!judge_) return;
+    for (; ++file.copied_lines < line.front().location.line;) as_written_ += '\n';
+    write(spell(line));
   }
 
   void read(std::string_view source, File file) {
@@ -95,9 +121,11 @@ class Preprocessor {
               max_source_bytes >> 20, " MiB");
     }
     Tokens tokens = tokenize(source, {file.name, 1});
+    write("#line 1 " + quote(*file.name));
     for (auto begin = tokens.begin(); begin != tokens.end();) {
       const auto end = std::ranges::find_if(begin + 1, tokens.end(), &Token::starts_line);
       const std::span line(begin, end);
+      copy(line, file);
       for (Token& token : line) token.location = {file.name, token.location.line + file.line_shift};
       if (line.front() == "#") {
         if (line.size() > 1) obey(line[1], line.subspan(2), file);
@@ -118,10 +146,12 @@ class Preprocessor {
       macros_.define(rest, directive.location);
     } else if (directive == "undef") {
       macros_.undefine(only_name(directive, rest));
+      if (is_reserved(rest[0])) for_judge_ += text("#undef ", rest[0].text, "\n");
     } else if (directive.is_any({"include", "import"})) {
       include(directive, rest, file);
     } else if (directive == "pragma" && rest.size() == 1 && rest[0] == "once") {
       read_once_.insert(file.path);
+      rewrite_last("");
     } else if (directive == "pragma") {
       add_pragma(rest, directive.location);
     } else if (directive == "line") {
@@ -159,42 +189,81 @@ class Preprocessor {
 
   bool holds(const Token& directive, TokenSpan rest, const File& file) {
     if (directive == "else") return true;
-    if (directive.is_any({"ifdef", "ifndef"}))
-      return macros_.has(only_name(directive, rest)) == (directive == "ifdef");
+    if (directive.is_any({"ifdef", "ifndef"})) {
+      const std::string& name = only_name(directive, rest);
+      const bool is_defined =
+          is_for_judge(rest[0]) ? ask(directive, "defined " + name) : macros_.has(name);
+      return is_defined == (directive == "ifdef");
+    }
+    has_found_header_ = false;
     const Tokens expression = answer_queries(expand(answer_queries(rest, file)), file);
-    const auto value = evaluate(expression, [](const std::string&) { return 0; });
+    const bool needs_judge =
+        std::ranges::any_of(expression, [&](const Token& token) { return is_for_judge(token); });
+    const std::optional<int64_t> value =
+        needs_judge ? int64_t{ask(directive, spell(expression))}
+                    : evaluate(expression, [](const std::string&) { return 0; });
     if (!value) fail_at(directive.location, "#", directive.text, " needs an integer expression");
+    // The other compiler would not find it.
+    if (has_found_header_) rewrite_last(text("#", directive.text, *value != 0 ? " 1" : " 0"));
     return *value != 0;
   }
 
-  // Replaces each `defined` and `__has_...`, with its operand, by 0 or 1.
-  [[nodiscard]] Tokens answer_queries(TokenSpan tokens, const File& file) const {
+  [[nodiscard]] bool is_for_judge(const Token& token) const {
+    return judge_ && is_reserved(token) && !macros_.has(token.text);
+  }
+
+  [[nodiscard]] bool ask(const Token& directive, const std::string& condition) const {
+    try {
+      return judge_(for_judge_, condition);
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::compile) throw;
+      fail_at(directive.location, error.what());
+    }
+  }
+
+  // Replaces each `defined` and `__has_...`, with its operand, by 0 or 1, unless it is the judge's.
+  Tokens answer_queries(TokenSpan tokens, const File& file) {
     Tokens result;
     for (auto at = tokens.begin(); at != tokens.end();) {
       const Token& token = result.emplace_back(*at++);
-      if (token != "defined" && !is_query(token)) continue;
+      if (token != "defined" && (!is_query(token) || macros_.has(token.text))) continue;
       const bool is_enclosed = at != tokens.end() && *at == "(";
       const auto last = is_enclosed ? std::find(at, tokens.end(), ")") : at;
       if (last == tokens.end()) fail_at(token.location, "'", token.text, "' lacks its operand");
       const TokenSpan operand = is_enclosed ? TokenSpan(at + 1, last) : TokenSpan(at, 1);
-      bool answer = token == "defined" && macros_.has(only_name(token, operand));
-      if (token == "__has_include") {
-        const Header header = header_named(operand, token.location);
-        answer = header.is_metals() || find(header, file);
+      if (const std::optional<bool> answer = answer_query(token, operand, file)) {
+        result.back() = {TokenKind::number,  true, false, false, token.location,
+                         *answer ? "1" : "0"};
+      } else {
+        result.insert(result.end(), at, last + 1);
       }
-      result.back() = {TokenKind::number, true, false, false, token.location, answer ? "1" : "0"};
       at = last + 1;
     }
     return result;
   }
 
-  [[nodiscard]] std::optional<fs::path> find(const Header& header, const File& from) const {
+  std::optional<bool> answer_query(const Token& query, TokenSpan operand, const File& file) {
+    if (query == "defined") {
+      const bool is_defined = macros_.has(only_name(query, operand));
+      return is_for_judge(operand[0]) ? std::nullopt : std::optional(is_defined);
+    }
+    if (query != "__has_include") return judge_ ? std::nullopt : std::optional(false);
+    const Header header = header_named(operand, query.location);
+    if (find(header, file)) return has_found_header_ = true;
+    return judge_ ? std::nullopt : std::optional(header.is_metals());
+  }
+
+  std::optional<fs::path> find(const Header& header, const File& from) {
     std::vector<fs::path> folders = options_.include_folders;
     if (header.is_quoted && !from.folder.empty()) folders.insert(folders.begin(), from.folder);
     if (header.name.starts_with('/')) folders = {"/"};
     for (const fs::path& folder : folders) {
+      const fs::path path = folder / header.name;
+      const auto [known, is_new] = paths_.try_emplace(path);
       std::error_code ignored;
-      if (fs::is_regular_file(folder / header.name, ignored)) return folder / header.name;
+      if (is_new && fs::is_regular_file(path, ignored))
+        known->second.identity = fs::canonical(path, ignored);
+      if (known->second.identity) return path;
     }
     return std::nullopt;
   }
@@ -204,20 +273,27 @@ class Preprocessor {
     const Header header = !rest.empty() && rest[0].is_name() ? header_named(expand(rest), location)
                                                              : header_named(rest, location);
     const std::optional<fs::path> path = find(header, from);
-    if (!path && header.is_metals())
-      return add_directive(text("#include <", header.name, ">"), location);
+    if (!path && (header.is_metals() || (judge_ && !header.is_quoted))) {
+      const std::string line = text("#include <", header.name, ">");
+      if (for_judge_.find(line) == std::string::npos) for_judge_ += line + "\n";
+      if (header.is_metals()) add_directive(line, location);
+      return;
+    }
     if (!path) {
       fail_at(location, "the include '", header.name,
               "' was not found; name its folder among the include directories");
     }
-    std::error_code ignored;
-    const fs::path identity = fs::canonical(*path, ignored);
+    rewrite_last("");
+    IncludePath& found = paths_.at(*path);
+    const fs::path identity = found.identity.value_or(*path);
     if (read_once_.contains(identity)) return;
     if (directive == "import") read_once_.insert(identity);
     const Nesting nesting(depth_, location, "includes");
-    read(read_source(*path), {.path = identity,
-                              .folder = path->parent_path(),
-                              .name = intern_file_name(path->string())});
+    if (!found.text) found.text = read_source(*path);
+    read(*found.text, {.path = identity,
+                       .folder = path->parent_path(),
+                       .name = intern_file_name(path->string())});
+    write(text("#line ", from.copied_lines + from.line_shift + 1, " ", quote(*from.name)));
   }
 
   static void renumber(const Tokens& rest, const Location& location, File& file) {
@@ -268,6 +344,12 @@ class Preprocessor {
   }
 
   const SourceOptions& options_;
+  IncludePaths& paths_;
+  const Judge& judge_;
+  std::string for_judge_;  // the directives so far that may change its macros
+  std::string as_written_;
+  size_t last_written_ = 0;
+  bool has_found_header_ = false;  // in the condition at hand
   Macros macros_;
   std::set<fs::path> read_once_;
   Tokens unexpanded_;
@@ -279,7 +361,13 @@ class Preprocessor {
 }  // namespace
 
 Tokens preprocess(std::string_view source, const SourceOptions& options) {
-  return Preprocessor(options).run(source);
+  IncludePaths paths;
+  return preprocess(source, options, paths, nullptr).tokens;
+}
+
+Preprocessed preprocess(std::string_view source, const SourceOptions& options, IncludePaths& paths,
+                        const Judge& judge) {
+  return Preprocessor(options, paths, judge).run(source);
 }
 
 std::string read_source(const fs::path& path) {

@@ -161,6 +161,50 @@ void a_dropped_command_buffer_gives_all_back(const App& app) {
   expect(releases == 1 && app.memory().memory_active == 0, "all to be freed");
 }
 
+// Its handlers may release tensors, which takes the lock under which tinsmith polls.
+void a_dropped_command_buffer_never_dies_inside_a_call(const App& app) {
+  id<MTLCommandBuffer> commands = nil;
+  bool is_destroyed = false;
+  @autoreleasepool {
+    commands = [app.queue commandBuffer];
+    const std::shared_ptr<bool> capture(&is_destroyed, [](bool* flag) { *flag = true; });
+    [commands addCompletedHandler:^(id<MTLCommandBuffer>) {
+      static_cast<void>(capture);
+    }];
+    Bench b(app.stream(commands));
+    double_up(b.stream, app.wrap(b, app.buffer(1)), 1);
+  }
+  on_status(commands, [&commands] { commands = nil; });
+  ok(ts_device_clear_cache(app.device));
+  expect(!is_destroyed, "the handlers to outlive the poll");
+  commands = nil;
+  expect(is_destroyed, "nothing of tinsmith's to keep the command buffer");
+}
+
+// The device "metal" makes untracked buffers, which Metal would not order.
+void command_buffers_follow_each_other_on_any_device(const App& app) {
+  for (ts_device* device : {app.device, device_named("metal")}) {
+    Bench own(device);
+    ts_tensor* x = own.tensor({length}, Floats(length, 1));
+    id<MTLCommandBuffer> commands[] = {[app.queue commandBuffer], [app.queue commandBuffer]};
+    for (id<MTLCommandBuffer> each : commands) {
+      ts_stream* stream = nullptr;
+      ok(ts_metal_stream(device, each, &stream));
+      const Bench b(stream);
+      ok(each == commands[0] ? ts_add(stream, x, x, &x) : ts_multiply(stream, x, x, &x));
+      __unsafe_unretained id<MTLBuffer> found = nil;
+      size_t offset = 0;
+      ok(ts_metal_buffer(stream, x, &found, &offset));
+      expect(static_cast<DoubleBuffer*>(found)->is_tracked &&
+                 static_cast<float*>(found.contents)[offset / sizeof(float)] == 1,
+             "a tracked buffer for the program's own encoders");
+    }
+    [commands[0] commit];
+    finish(commands[1]);
+    own.holds(x, Floats(length, 4));
+  }
+}
+
 void the_own_stream_goes_first_and_refuses_to_overtake(const App& app) {
   for (id<MTLCommandQueue> queue : {app.queue, [app.gpu newCommandQueue]}) {
     Bench own(app.device);
@@ -403,6 +447,8 @@ const ApiScenarios metal_scenarios({
     APP_SCENARIO(memory_outlives_unretained_references),
     APP_SCENARIO(command_buffers_never_share_scratch),
     APP_SCENARIO(a_dropped_command_buffer_gives_all_back),
+    APP_SCENARIO(a_dropped_command_buffer_never_dies_inside_a_call),
+    APP_SCENARIO(command_buffers_follow_each_other_on_any_device),
     APP_SCENARIO(the_own_stream_goes_first_and_refuses_to_overtake),
     APP_SCENARIO(an_enqueued_command_buffer_cannot_follow),
     APP_SCENARIO(an_enqueued_command_buffer_needs_no_unrelated_work),

@@ -63,7 +63,7 @@ class CudaDevice final : public Device {
             {"driver", text("CUDA ", driver_major(), ".", driver_version_ % 1000 / 10)},
             {"NVRTC", nvrtc_.description()},
             {"matrix library",
-             library ? library->path() : "none; for cuBLASLt, " + install_hint(driver_major())}};
+             library ? library->path() : "none; for cuBLASLt, " + install_hint(toolkit())}};
   }
 
   Memory allocate(int64_t bytes) override {
@@ -136,8 +136,9 @@ class CudaDevice final : public Device {
   }
 
   [[nodiscard]] int driver_major() const { return driver_version_ / 1000; }
+  [[nodiscard]] int toolkit() const { return toolkit_major(driver_major(), architecture_); }
   [[nodiscard]] std::optional<SharedLibrary> open_cublas() const {
-    return open_toolkit_library("cublasLt", "cublas", driver_major());
+    return open_toolkit_library("cublasLt", "cublas", toolkit());
   }
 
   void start_cublas() {
@@ -180,14 +181,18 @@ Discovery discover() {
   int count = 0;
   check(driver().device_count(&count), "starting the driver");
   if (count == 0) return {{}, "no NVIDIA GPU is visible"};
-  const std::optional<Nvrtc> nvrtc = Nvrtc::find(major);
-  if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found; ", install_hint(major));
 
   Discovery discovery;
   for (int index = 0; index < count; ++index) {
     int device = 0;
     check(driver().device_get(&device, index), "describing the GPU");
     const int architecture = architecture_of(device);
+    const int toolkit = toolkit_major(major, architecture);
+    const std::optional<Nvrtc> nvrtc = Nvrtc::find(toolkit);
+    if (!nvrtc) {
+      fail(ErrorKind::device, "NVRTC was not found for ", name_of(device), ", which takes CUDA ",
+           toolkit, " at most; ", install_hint(toolkit));
+    }
     if (architecture < oldest_architecture || !nvrtc->supports(architecture)) {
       fail(ErrorKind::device, "NVRTC ", nvrtc->description(),
            " can't compile tinsmith's kernels for ", name_of(device), " (sm_", architecture,

@@ -18,6 +18,7 @@ inline constexpr Result success = 0;
 inline constexpr Result out_of_memory = 2;
 inline constexpr Result stub_library = 34;
 inline constexpr Result no_device = 100;
+inline constexpr Result not_ready = 600;
 
 enum DeviceAttribute : int {
   max_threads_per_block = 1,
@@ -118,6 +119,7 @@ struct Driver {
                          Handle stream) = find("cuMemcpyDtoHAsync_v2");
   Result (*create_stream)(Handle* stream, unsigned flags) = find("cuStreamCreate");
   Result (*synchronize_stream)(Handle stream) = find("cuStreamSynchronize");
+  Result (*query_stream)(Handle stream) = find("cuStreamQuery");
   Result (*stream_wait_event)(Handle stream, Handle event,
                               unsigned flags) = find("cuStreamWaitEvent");
   Result (*stream_context)(Handle stream, Handle* context) = find("cuStreamGetCtx");

@@ -60,9 +60,10 @@ class CudaGuest final : public GuestStream {
     encode_use();
   }
 
-  void encode_program(Program& program, Places places) override {
+  size_t encode_program(Program& program, Places places, size_t) override {
     launcher_.launch(program, places, handle_);
     encode_use();
+    return program.steps.size();
   }
 
   double run_timed(const Command& command) override { return launcher_.time(command, handle_); }
@@ -79,7 +80,7 @@ class CudaGuest final : public GuestStream {
   void wait_until_idle() override {
     check_ready();
     const CurrentContext current(launcher_.context());
-    check(driver().synchronize_stream(handle_), "running queued work");
+    wait_for(handle_);
   }
 
   // One mark stays put until it has passed, so that progress shows on a stream that is never idle.

@@ -83,8 +83,8 @@ Nvrtc::Nvrtc(const SharedLibrary& library) : library_(library) {
   SharedLibrary::open({text(folder, "libnvrtc-builtins.so.", version_)});
 }
 
-std::optional<Nvrtc> Nvrtc::find(int driver_major) {
-  const auto library = open_toolkit_library("nvrtc", "cuda_nvrtc", driver_major);
+std::optional<Nvrtc> Nvrtc::find(int major) {
+  const auto library = open_toolkit_library("nvrtc", "cuda_nvrtc", major);
   return library ? std::optional(Nvrtc(*library)) : std::nullopt;
 }
 
@@ -137,7 +137,7 @@ std::string Nvrtc::build(const std::string& source, const std::string& name,
 }
 
 std::string compile_for(const ShaderSource& shader, int architecture) {
-  static const std::optional<Nvrtc> nvrtc = Nvrtc::find(newest_major_version);
+  const std::optional<Nvrtc> nvrtc = Nvrtc::find(toolkit_major(newest_major_version, architecture));
   if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found");
   const Blocking blocking;
   return nvrtc->compile(shader, architecture).code;

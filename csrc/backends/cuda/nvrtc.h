@@ -17,8 +17,8 @@ struct Compiled {
 // NVIDIA's run-time compiler. It needs neither a GPU nor a driver.
 class Nvrtc {
  public:
-  // The newest whose code a driver of this major version can load.
-  static std::optional<Nvrtc> find(int driver_major);
+  // The newest up to this major version.
+  static std::optional<Nvrtc> find(int major);
 
   // Machine code for an architecture such as 90, from the disk cache if it is there.
   [[nodiscard]] Compiled compile(const ShaderSource& shader, int architecture) const;

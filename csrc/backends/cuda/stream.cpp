@@ -1,8 +1,10 @@
 #include "backends/cuda/stream.h"
 
 #include <cstring>
+#include <thread>
 
 #include "backends/cuda/graph.h"
+#include "core/hooks.h"
 #include "core/tensor/dims.h"
 
 namespace tinsmith::cuda {
@@ -10,6 +12,7 @@ namespace {
 
 constexpr int64_t staging_page_bytes = int64_t{512} << 10;
 constexpr const char* timing = "timing a kernel";
+constexpr const char* running = "running queued work";
 
 // Keeps the GPU busy while the host queues the work, so that the host's time is not counted.
 constexpr const char* pause_kernel = R"(
@@ -22,7 +25,42 @@ constexpr const char* pause_kernel = R"(
 }
 )";
 
+bool is_done(Result result) {
+  if (result != not_ready) check(result, running);
+  return result == success;
+}
+
 }  // namespace
+
+// The driver's own wait spins too, but can't be left.
+void wait_for(Handle stream) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::milliseconds short_wait(1);
+  // A nap is this much shorter than the wait so far, which bounds what it can add.
+  constexpr int nap_ratio = 512;
+
+  if (!hooks().can_interrupt()) return check(driver().synchronize_stream(stream), running);
+  const Clock::time_point start = Clock::now();
+  do {
+    if (is_done(driver().query_stream(stream))) return;
+  } while (Clock::now() - start < short_wait);
+
+  // Other threads may never let the stream run empty.
+  const std::unique_ptr<void, Result (*)(Handle)> end(create_event(), driver().destroy_event);
+  check(driver().record_event(end.get(), stream), "recording an event");
+  Clock::time_point checked = start;
+  while (!is_done(driver().query_event(end.get()))) {
+    const Clock::time_point now = Clock::now();
+    if (now - checked >= interrupt_period) {
+      hooks().raise_if_interrupted();
+      checked = now;
+    } else if (checked == start) {
+      std::this_thread::yield();
+    } else {
+      std::this_thread::sleep_for(std::min<Clock::duration>((now - start) / nap_ratio, short_wait));
+    }
+  }
+}
 
 void CudaStream::create() {
   const CurrentContext current(context_);
@@ -86,7 +124,7 @@ double CudaStream::time(const Command& command, Handle stream) {
   check(driver().record_event(started, stream), timing);
   launch(command, stream);
   check(driver().record_event(stopped, stream), timing);
-  check(driver().synchronize_event(stopped), "running queued work");
+  check(driver().synchronize_event(stopped), running);
   float milliseconds = 0;
   check(driver().elapsed_time(&milliseconds, started, stopped), timing);
   return milliseconds / 1e3;
@@ -110,18 +148,20 @@ void CudaStream::encode_upload(const Binding& target, const void* source, int64_
   if (staged) source = std::memcpy(stage(bytes), source, size);
   check(driver().copy_to_device(target.address(), source, size, stream), "copying to the GPU");
   // The caller's memory may be pinned, and then the copy has not even begun.
-  if (!staged) wait_until_idle();
+  if (!staged) check(driver().synchronize_stream(stream), running);
 }
 
 void CudaStream::encode_download(void* target, const Binding& source, int64_t bytes) {
   const CurrentContext current(context_);
   check(driver().copy_to_host(target, source.address(), static_cast<size_t>(bytes), handle()),
         "copying from the GPU");
+  // A later wait may be interrupted, and must not leave a copy to pinned memory under way.
+  check(driver().synchronize_stream(handle()), running);
 }
 
 void CudaStream::wait_until_idle() {
   const CurrentContext current(context_);
-  check(driver().synchronize_stream(handle()), "running queued work");
+  wait_for(handle());
 }
 
 // One event leapfrogs along the stream: each time it has passed, it is put at the end again.

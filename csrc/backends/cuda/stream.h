@@ -15,6 +15,9 @@ class CudaPipeline : public Pipeline {
   [[nodiscard]] virtual const Kernel* as_kernel() const { return nullptr; }
 };
 
+// For all that is queued there now, or until Ctrl-C. The context must be current, and no lock held.
+void wait_for(Handle stream);
+
 // A blocking stream, in CUDA's sense: work on the legacy default stream, which PyTorch and CuPy
 // use unless told otherwise, is ordered with it both ways.
 class CudaStream final : public Stream {
@@ -46,8 +49,9 @@ class CudaStream final : public Stream {
   };
 
   void encode(const Command& command) override { launch(command, handle()); }
-  void encode_program(Program& program, Places places) override {
+  size_t encode_program(Program& program, Places places, size_t) override {
     launch(program, places, handle());
+    return program.steps.size();
   }
   double run_timed(const Command& command) override { return time(command, handle()); }
   void follow(Stream& other) override { other.order_before(reinterpret_cast<intptr_t>(handle())); }

@@ -5,10 +5,15 @@
 
 namespace tinsmith::cuda {
 
+int toolkit_major(int driver_major, int architecture) {
+  // CUDA 13's NVRTC and cuBLAS dropped all before Turing.
+  constexpr int turing = 75;
+  return std::min(driver_major, architecture < turing ? 12 : newest_major_version);
+}
+
 std::optional<SharedLibrary> open_toolkit_library(const std::string& name,
                                                   const std::string& package, int major) {
-  for (int version = std::min(major, newest_major_version); version >= oldest_major_version;
-       --version) {
+  for (int version = major; version >= oldest_major_version; --version) {
     const std::string file = text("lib", name, ".so.", version);
     // From CUDA 13 on, the wheels share one folder.
     const std::string folder = version >= 13 ? text("cu", version) : package;

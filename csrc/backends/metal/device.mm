@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <map>
 
 #include "backends/backends.h"
@@ -12,9 +10,6 @@ namespace tinsmith::metal {
 namespace {
 
 constexpr int64_t oldest_macos = 13;
-constexpr uintptr_t apple_silicon_page = 16384;
-
-int64_t macos_version() { return NSProcessInfo.processInfo.operatingSystemVersion.majorVersion; }
 
 // Metal does not report this. Plans need it only roughly, to decide how finely to cut work.
 int64_t estimated_cores(const std::string& name) {
@@ -25,10 +20,8 @@ int64_t estimated_cores(const std::string& name) {
   return Limits().cores;
 }
 
-Memory memory_in(id<MTLBuffer> buffer, std::byte* data) {
-  if (buffer == nil) return {};
-  auto* allocation = new Allocation{buffer, reinterpret_cast<uintptr_t>(buffer.contents)};
-  return {allocation, data, reinterpret_cast<uintptr_t>(data)};
+Memory memory_in(std::unique_ptr<Allocation> allocation, std::byte* data) {
+  return {allocation.release(), data, reinterpret_cast<uintptr_t>(data)};
 }
 
 class MetalDevice final : public Device {
@@ -37,57 +30,52 @@ class MetalDevice final : public Device {
       : Device(DeviceKind::metal, index, to_string(device.name),
                static_cast<int64_t>(device.recommendedMaxWorkingSetSize / 8)),
         device_(device),
-        features_{macos_version(), [device supportsFamily:MTLGPUFamilyApple6] != NO,
-                  [device supportsFamily:MTLGPUFamilyApple7] != NO},
-        max_buffer_bytes_(device.maxBufferLength),
+        // A program's device shares its buffers with the program's own encoders.
+        tracking_(index == 0 ? Tracking::off : Tracking::on),
+        compiler_(device),
         stream_(*this, device, queue) {
     limits().max_threads = static_cast<int64_t>(device.maxThreadsPerThreadgroup.width);
     limits().threadgroup_memory = static_cast<int64_t>(device.maxThreadgroupMemoryLength);
     limits().cores = estimated_cores(name());
-    if (!features_.has_msl_3_1()) limits().language_version = 300;
-    limits().simdgroup_matrix = features_.has_apple7;
+    limits().simdgroup_matrix = compiler_.features().has_apple7;
   }
 
   Stream& own_stream() override { return stream_; }
 
   Facts facts() override {
-    const std::string lacking = features_.lacking_for_bfloat();
-    return {{"shading language", features_.has_msl_3_1() ? "3.1" : "3.0"},
+    const Features& features = compiler_.features();
+    const std::string lacking = features.lacking_for_bfloat();
+    return {{"shading language", text(features.language.major, ".", features.language.minor)},
             {"bfloat16", lacking.empty() ? "yes" : "no; it needs " + lacking},
             {"SIMD-group matrices",
-             features_.has_apple7 ? "yes" : "no; products and attention use slower kernels"},
-            {"largest buffer", text(max_buffer_bytes_ >> 20, " MiB")}};
+             features.has_apple7 ? "yes" : "no; products and attention use slower kernels"},
+            {"largest buffer", text(device_.maxBufferLength >> 20, " MiB")}};
   }
 
   Memory allocate(int64_t bytes) override {
-    const auto length = static_cast<NSUInteger>(bytes);
-    if (length > max_buffer_bytes_) return {};
     return with_pool([&] {
-      id<MTLBuffer> buffer = [device_ newBufferWithLength:length
-                                                  options:MTLResourceStorageModeShared];
-      return memory_in(buffer, static_cast<std::byte*>(buffer.contents));
+      auto allocation = metal::allocate(device_, static_cast<NSUInteger>(bytes), tracking_);
+      if (allocation == nullptr) return Memory();
+      stream_.make_resident(*allocation);
+      auto* data = static_cast<std::byte*>(allocation->buffer.contents);
+      return memory_in(std::move(allocation), data);
     });
   }
 
-  void free(const Buffer& buffer) noexcept override { unshare_host_memory(buffer.memory); }
-
-  // Metal wraps only whole pages.
-  std::optional<Memory> share_host_memory(std::byte* data, int64_t bytes) override {
-    Memory memory;
-    if (bytes == 0) return memory;
-    const uintptr_t page =
-        std::max(static_cast<uintptr_t>(sysconf(_SC_PAGESIZE)), apple_silicon_page);
-    const uintptr_t lead = reinterpret_cast<uintptr_t>(data) % page;
-    const NSUInteger length = (lead + static_cast<uintptr_t>(bytes) + page - 1) / page * page;
-    if (length > max_buffer_bytes_) return std::nullopt;
+  void free(const Buffer& buffer) noexcept override {
     with_pool([&] {
-      memory = memory_in([device_ newBufferWithBytesNoCopy:data - lead
-                                                    length:length
-                                                   options:MTLResourceStorageModeShared
-                                               deallocator:nil],
-                         data);
+      stream_.free(std::unique_ptr<Allocation>(static_cast<Allocation*>(buffer.memory.handle)),
+                   buffer.last_use);
     });
-    return memory.handle != nullptr ? std::optional(memory) : std::nullopt;
+  }
+
+  std::optional<Memory> share_host_memory(std::byte* data, int64_t bytes) override {
+    if (bytes == 0) return Memory();
+    return with_pool([&]() -> std::optional<Memory> {
+      auto allocation = wrap(device_, data, static_cast<NSUInteger>(bytes), tracking_);
+      if (allocation == nullptr) return std::nullopt;
+      return memory_in(std::move(allocation), data);
+    });
   }
 
   // Freeing a buffer autoreleases too.
@@ -96,13 +84,17 @@ class MetalDevice final : public Device {
   }
 
   std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
-    return metal::compile(device_, features_, shader);
+    return compiler_.compile(shader);
+  }
+
+  bool finds_true(const std::string& directives, const std::string& condition) override {
+    return compiler_.finds_true(directives, condition);
   }
 
  private:
   id<MTLDevice> device_;
-  Features features_;
-  NSUInteger max_buffer_bytes_;
+  Tracking tracking_;
+  Compiler compiler_;
   MetalStream stream_;
 };
 

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "backends/metal/objects.h"
+#include "backends/metal/allocation.h"
 #include "core/streams/device.h"
 
 namespace tinsmith::metal {

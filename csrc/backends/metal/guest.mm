@@ -20,17 +20,44 @@ MetalStream& own_stream_for(Device& device, id<MTLDevice> maker, const char* wha
   return own;
 }
 
+// How far a program's command buffer has come. This never retains it: the last release destroys
+// the program's handlers, whose captures may release tensors, and a poll runs under our lock.
+class Progress {
+ public:
+  void start(id<MTLCommandBuffer> commands) {
+    const std::scoped_lock lock(mutex_);
+    running_ = commands;
+  }
+
+  void end() {
+    const std::scoped_lock lock(mutex_);
+    is_over_ = true;
+  }
+
+  // The program may learn of the completion before our handler does.
+  bool has_completed() {
+    const std::scoped_lock lock(mutex_);
+    return is_over_ ||
+           with_pool([&] { return running_.status >= MTLCommandBufferStatusCompleted; });
+  }
+
+ private:
+  std::mutex mutex_;
+  bool is_over_ = false;
+  // Metal keeps a scheduled command buffer until its completion handlers have run.
+  __unsafe_unretained id<MTLCommandBuffer> running_ = nil;
+};
+
 // What a command buffer's completion handler holds. A command buffer that is dropped uncommitted
 // may never call its handlers, but it does destroy them.
 struct Lease {
-  explicit Lease(std::shared_ptr<std::atomic<bool>> flag) : is_over(std::move(flag)) {}
-  ~Lease() { *is_over = true; }
+  Lease() = default;
+  ~Lease() { progress->end(); }
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  std::shared_ptr<std::atomic<bool>> is_over;
-  // For a command buffer with unretained references. Buffers are parked, and pipelines last for
-  // ever.
+  std::shared_ptr<Progress> progress = std::make_shared<Progress>();
+  // For a command buffer with unretained references. Buffers are parked.
   std::vector<id> kept;
 };
 
@@ -40,14 +67,16 @@ class MetalGuest final : public GuestStream {
       : GuestStream(own.device()),
         launcher_(own),
         commands_(commands),
-        watched_(commands),
-        lease_(std::make_shared<Lease>(is_over_)),
-        encoders_(
-            std::make_unique<Encoders>(own.metal_device(), own.placeholder(), &lease_->kept)) {
+        encoders_(std::make_unique<Encoders>(own.metal_device(), own.placeholder(), lease_->kept,
+                                             Tracking::on)) {
     MetalGuest::check_ready();
     const std::shared_ptr<Lease> lease = lease_;
+    const std::shared_ptr<Progress> progress = progress_;
+    [commands addScheduledHandler:^(id<MTLCommandBuffer> scheduled) {
+      progress->start(scheduled);
+    }];
     [commands addCompletedHandler:^(id<MTLCommandBuffer>) {
-      *lease->is_over = true;
+      lease->progress->end();
     }];
   }
 
@@ -72,22 +101,19 @@ class MetalGuest final : public GuestStream {
 
  private:
   [[nodiscard]] MTLCommandBufferStatus status() const { return commands_.status; }
-  [[nodiscard]] bool has_completed() const {
-    return *is_over_ ||
-           with_pool([&] { return watched_.status >= MTLCommandBufferStatusCompleted; });
-  }
 
   void encode(const Command& command) override {
     check_fits_encoder(command.pipeline);
     encode_piece([&] { dispatch(command); });
   }
 
-  void encode_program(Program& program, Places places) override {
+  size_t encode_program(Program& program, Places places, size_t) override {
     for (const Step& step : program.steps) check_fits_encoder(step.pipeline());
     encode_piece([&] {
       Step::Storage storage;
       for (const Step& step : program.steps) dispatch(step.command(places, storage));
     });
+    return program.steps.size();
   }
 
   void check_fits_encoder(const Pipeline& pipeline) const {
@@ -146,7 +172,7 @@ class MetalGuest final : public GuestStream {
 
   void wait_until_idle() override {
     with_pool([&] {
-      if (!has_completed()) {
+      if (!progress_->has_completed()) {
         fail(ErrorKind::runtime,
              "the command buffer has not completed, and is the program's to commit and wait for");
       }
@@ -156,16 +182,14 @@ class MetalGuest final : public GuestStream {
     });
   }
 
-  uint64_t poll(uint64_t submitted) override { return has_completed() ? submitted : 0; }
+  uint64_t poll(uint64_t submitted) override { return progress_->has_completed() ? submitted : 0; }
 
   MetalStream& launcher_;
   id<MTLCommandBuffer> commands_;
-  // The program may learn of its completion before our handler does.
-  __weak id<MTLCommandBuffer> watched_;
   bool must_wait_ = false;  // for the own stream, which is on another queue
   id<MTLComputeCommandEncoder> encoder_;
-  std::shared_ptr<std::atomic<bool>> is_over_ = std::make_shared<std::atomic<bool>>(false);
-  std::shared_ptr<Lease> lease_;
+  std::shared_ptr<Lease> lease_ = std::make_shared<Lease>();
+  std::shared_ptr<Progress> progress_ = lease_->progress;
   std::unique_ptr<Encoders> encoders_;
 };
 

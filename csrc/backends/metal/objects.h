@@ -8,7 +8,6 @@
 #include <string>
 
 #include "core/errors.h"
-#include "core/memory/buffer.h"
 
 #if !__has_feature(objc_arc)
 #error "the Metal back end needs ARC"
@@ -37,6 +36,10 @@ Object required(Object object, const char* what) {
   return object;
 }
 
+inline int64_t macos_version() {
+  return NSProcessInfo.processInfo.operatingSystemVersion.majorVersion;
+}
+
 inline std::string to_string(NSString* string) {
   const char* bytes = string.UTF8String;
   return bytes != nullptr ? bytes : "";
@@ -44,16 +47,6 @@ inline std::string to_string(NSString* string) {
 
 inline std::string describe(NSError* error) {
   return error != nil ? to_string(error.localizedDescription) : "Metal gave no reason";
-}
-
-// What a Memory's handle points to. Wrapped host memory begins somewhere inside its buffer.
-struct Allocation {
-  id<MTLBuffer> buffer;
-  uintptr_t start;
-};
-
-inline const Allocation* allocation_of(const Buffer* buffer) {
-  return buffer != nullptr ? static_cast<const Allocation*>(buffer->memory.handle) : nullptr;
 }
 
 }  // namespace tinsmith::metal

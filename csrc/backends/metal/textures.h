@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/metal/objects.h"
+#include "backends/metal/allocation.h"
 #include "core/streams/command.h"
 
 namespace tinsmith::metal {
@@ -9,10 +9,11 @@ namespace tinsmith::metal {
 // could share a buffer's memory, so the texels are copied in and out.
 class StagedTexture {
  public:
-  StagedTexture(id<MTLDevice> device, const Slot& slot, const Binding& binding);
+  StagedTexture(const Slot& slot, NSUInteger index, const Binding& binding,
+                const Allocation& allocation);
 
   [[nodiscard]] id<MTLTexture> texture() const { return texture_; }
-  [[nodiscard]] NSUInteger index() const { return slot_->index; }
+  [[nodiscard]] NSUInteger index() const { return index_; }
   void copy_in(id<MTLBlitCommandEncoder> blit) const;
   // Only if the kernel may have written it.
   void copy_out(id<MTLBlitCommandEncoder> blit) const;
@@ -21,8 +22,9 @@ class StagedTexture {
   template <typename Copy>
   void for_each_layer(const Copy& copy) const;
 
-  const Slot* slot_;
+  NSUInteger index_;
   const Binding* binding_;
+  const Allocation* allocation_;
   id<MTLTexture> texture_;
 };
 

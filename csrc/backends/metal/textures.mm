@@ -42,8 +42,9 @@ MTLPixelFormat format_of(const Slot& slot, DType stored, unsigned channels) {
 
 }  // namespace
 
-StagedTexture::StagedTexture(id<MTLDevice> device, const Slot& slot, const Binding& binding)
-    : slot_(&slot), binding_(&binding) {
+StagedTexture::StagedTexture(const Slot& slot, NSUInteger index, const Binding& binding,
+                             const Allocation& allocation)
+    : index_(index), binding_(&binding), allocation_(&allocation) {
   const auto& layout = binding.as<msl_abi::TextureLayout>();
   MTLTextureDescriptor* descriptor = [MTLTextureDescriptor new];
   descriptor.textureType = slot.is_layered ? MTLTextureType2DArray : MTLTextureType2D;
@@ -53,7 +54,7 @@ StagedTexture::StagedTexture(id<MTLDevice> device, const Slot& slot, const Bindi
   descriptor.arrayLength = layout.layers;
   descriptor.storageMode = MTLStorageModePrivate;
   descriptor.usage = MTLTextureUsageShaderRead | (binding.written ? MTLTextureUsageShaderWrite : 0);
-  texture_ = [device newTextureWithDescriptor:descriptor];
+  texture_ = [allocation.buffer.device newTextureWithDescriptor:descriptor];
   if (texture_ == nil)
     fail(ErrorKind::memory, "metal is out of memory for a texture of ", binding.length, " bytes");
 }
@@ -61,12 +62,12 @@ StagedTexture::StagedTexture(id<MTLDevice> device, const Slot& slot, const Bindi
 template <typename Copy>
 void StagedTexture::for_each_layer(const Copy& copy) const {
   const auto& layout = binding_->as<msl_abi::TextureLayout>();
-  const Allocation& allocation = *allocation_of(binding_->buffer);
   const NSUInteger row = NSUInteger{layout.width} * layout.channels *
                          static_cast<NSUInteger>(size_of(binding_->dtype));
   for (NSUInteger layer = 0; layer < layout.layers; ++layer) {
-    copy(allocation.buffer, binding_->address() - allocation.start + layer * layout.height * row,
-         row, MTLSizeMake(layout.width, layout.height, 1), layer);
+    copy(allocation_->buffer,
+         binding_->address() - allocation_->start + layer * layout.height * row, row,
+         MTLSizeMake(layout.width, layout.height, 1), layer);
   }
 }
 

@@ -3,9 +3,28 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
+#include <memory>
 #include <string>
+#include <vector>
+
+#include "core/tensor/scalar.h"
 
 namespace tinsmith {
+
+// A user's kernel for Apple's compiler, which expands macros and sets function constants itself.
+struct AsWritten {
+  std::shared_ptr<const std::string> text;  // the whole source, with the user's includes in place
+  std::string function;  // the kernel's name there; empty if it has yet to be instantiated
+  std::map<uint32_t, std::vector<Scalar>> constants;  // by index
+  std::vector<bool> is_switched_off;                  // for each slot
+
+  // The rest follows from the ShaderSource that holds this.
+  std::strong_ordering operator<=>(const AsWritten& other) const {
+    return text != other.text && text && other.text ? *text <=> *other.text : text <=> other.text;
+  }
+  bool operator==(const AsWritten& other) const { return *this <=> other == 0; }
+};
 
 // What a back end compiles: flattened MSL, and one kernel in it, such as "take<uint, int, 256>".
 struct ShaderSource {
@@ -15,6 +34,7 @@ struct ShaderSource {
   bool is_built_in = false;
   // A bit for each slot whose `constant T&` is given memory and not a value. CUDA tells them apart.
   uint64_t references_to_memory = 0;
+  AsWritten as_written;  // on `metal`
 
   auto operator<=>(const ShaderSource&) const = default;
 };

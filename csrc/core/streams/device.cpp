@@ -38,6 +38,10 @@ std::unique_ptr<Pipeline> Device::compile(const ShaderSource&) {
   fail(ErrorKind::device, *this, " runs no shaders");
 }
 
+bool Device::finds_true(const std::string&, const std::string&) {
+  fail(ErrorKind::device, *this, " has no preprocessor of its own");
+}
+
 const Pipeline& Device::host_kernel(Op) { fail(ErrorKind::device, *this, " runs no CPU kernels"); }
 
 void Device::lend(Buffer& buffer, intptr_t) {

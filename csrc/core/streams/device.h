@@ -33,7 +33,6 @@ struct Limits {
   // Launches whose counts and offsets all stay below this index in 32 bits. The room left under
   // 2^31 lets a shader step past the end without overflow.
   int64_t narrow_index_limit = int64_t{1} << 30;
-  int language_version = 310;  // as __METAL_VERSION__ gives it
   bool simdgroup_matrix = true;
   bool vendor_gemm = false;
 };
@@ -87,6 +86,8 @@ class Device {
   virtual void unshare_host_memory(const Memory&) noexcept {}
 
   virtual std::unique_ptr<Pipeline> compile(const ShaderSource& shader);
+  // On `metal`: what Apple's preprocessor makes of an #if's condition, after these directives.
+  virtual bool finds_true(const std::string& directives, const std::string& condition);
   // On `cpu`: the function that takes the same bindings as an op's shader.
   virtual const Pipeline& host_kernel(Op op);
   // The platform's own routine for this product, bound as (out, a, b, c, args), if it has one.

@@ -13,10 +13,6 @@ GuestStream::GuestStream(Device& device) : Stream(device, device.own_stream()) {
   device.expect_guests();
 }
 
-void GuestStream::encode_upload(const Binding&, const void*, int64_t) {
-  fail(ErrorKind::runtime, "an upload needs the own stream of ", device());
-}
-
 void GuestStream::encode_download(void*, const Binding&, int64_t) {
   fail(ErrorKind::runtime, "a download needs the own stream of ", device());
 }

@@ -18,7 +18,6 @@ class GuestStream : public Stream, public std::enable_shared_from_this<GuestStre
 
  private:
   // Transfers go through the device's own stream.
-  void encode_upload(const Binding& target, const void* source, int64_t bytes) final;
   void encode_download(void* target, const Binding& source, int64_t bytes) final;
 };
 

@@ -108,8 +108,8 @@ double Stream::run_timed(const Command& command) {
 }
 
 void Stream::run(Program& program, Places places) {
-  {
-    const bool is_long = mode_ == Mode::immediate && program.steps.size() >= min_blocking_steps;
+  const bool is_long = mode_ == Mode::immediate && program.steps.size() >= min_blocking_steps;
+  for (size_t next = 0; next < program.steps.size(); end_command()) {
     const Blocking blocking(is_long || encode_blocks());
     const auto lock = begin({});
     for (const Place& place : places) stamp(*place.buffer, false);
@@ -117,14 +117,18 @@ void Stream::run(Program& program, Places places) {
     for (const int region : program.written_regions)
       stamp(*places[static_cast<size_t>(region)].buffer, true);
     for (Buffer* buffer : program.written_buffers) stamp(*buffer, true);
-    encode_program(program, places);
+    next = encode_program(program, places, next);
   }
-  end_command();
 }
 
-void Stream::encode_program(Program& program, Places places) {
+size_t Stream::encode_program(Program& program, Places places, size_t) {
   Step::Storage storage;
   for (const Step& step : program.steps) encode(step.command(places, storage));
+  return program.steps.size();
+}
+
+void Stream::encode_upload(const Binding&, const void*, int64_t) {
+  fail(ErrorKind::runtime, "this stream of ", device_, " takes no uploads");
 }
 
 // A transfer that waits does so before it takes the lock, which other threads need to queue work.

@@ -31,7 +31,7 @@ class Stream {
 
   // During a capture this records the command, and during a profile it waits for it.
   void submit(const Command& command);
-  // Queues all of a program's steps as one piece of work.
+  // Queues all of a program's steps, in as few pieces as the device allows.
   void run(Program& program, Places places);
   // Fills a buffer from the cache, from its start. The caller may change `source` on return.
   void upload(const Binding& target, const void* source, int64_t bytes);
@@ -68,18 +68,19 @@ class Stream {
 
   // A queued stream's lock is held during all of these but `wait_until_idle` and `settle`.
   virtual void encode(const Command& command) = 0;
-  virtual void encode_program(Program& program, Places places);
+  // Takes the steps from `first` on, and returns the first that it left for another piece.
+  virtual size_t encode_program(Program& program, Places places, size_t first);
   virtual void encode_use() {}
   // Puts what is queued here from now on after all that another of the device's streams has
   // queued, or raises if that can't be done.
   virtual void follow(Stream&) {}
   // Runs the command, waits for it, and returns the seconds that it took.
   virtual double run_timed(const Command& command);
-  // The target's `last_use` is still that of its previous use.
-  virtual void encode_upload(const Binding& target, const void* source, int64_t bytes) = 0;
+  // The target's `last_use` is still that of its previous use. Not every stream takes uploads.
+  virtual void encode_upload(const Binding& target, const void* source, int64_t bytes);
   // Work that was queued before has finished.
   virtual void encode_download(void* target, const Binding& source, int64_t bytes) = 0;
-  // Waits for all that was encoded before the call.
+  // Waits for all that was encoded before the call. Ctrl-C may end this and `settle` with an error.
   virtual void wait_until_idle() = 0;
   // Does the waiting that encoding has left for it. Under the lock, a wait could be for a
   // completion handler of the program's, which needs that lock to release a tensor.

@@ -1,7 +1,9 @@
 """Ops on another library's CUDA stream."""
 
 import functools
+import contextlib
 import itertools
+import signal
 import threading
 
 import pytest

@@ -1,6 +1,9 @@
 """What tests set and see of the double."""
 
 import ctypes
+import inspect
+
+from support import run_python
 
 
 class Double:
@@ -23,3 +26,11 @@ class Double:
 
 
 double = Double()
+
+
+def on_another_mac(settings, source):
+    """Runs the source in a new process, with the double set up before the device opens."""
+    setup = "".join(f"double[{name!r}] = {value}\n" for name, value in settings.items())
+    start = f"import ctypes\n{inspect.getsource(Double)}\ndouble = Double()\n"
+    script = start + setup + inspect.cleandoc(source)
+    return run_python(script, check=False, TINSMITH_DEVICE="")

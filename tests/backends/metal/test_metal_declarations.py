@@ -22,7 +22,7 @@ FRAMEWORKS = ("Foundation", "Metal", "CoreML")
 HEADER = "".join((DOUBLE / f"{name}/{name}.h").read_text() for name in FRAMEWORKS)
 HEADER = re.sub(r"#import .*|#include <os/.*|API_AVAILABLE\(macos.*?\)\)", "", HEADER)
 # No wheel records these: PyObjC lists only what it can't learn from the runtime.
-UNRECORDED = {("NSObject", "new"), ("NSArray", "firstObject")}
+UNRECORDED = {("NSObject", "new"), ("NSArray", "firstObject"), ("NSDictionary", "allValues")}
 UNRECORDED |= {("MLMultiArray", name) for name in ("dataType", "shape", "strides")}
 
 # PyObjC's type encodings. Any other type is an object or a pointer.
@@ -175,7 +175,7 @@ def test_the_double_declares_what_apple_does(apple):
 @each(
     ("right", "wrong", "name"),
     [
-        ("(void)commit", "(void)submit", "submit"),
+        ("(void)enqueue", "(void)submit", "submit"),
         ("- (void)waitUntilCompleted", "- (void)endEncoding", "endEncoding"),
         ("offset:(NSUInteger)offset", "offset:(BOOL)offset", "setBuffer:offset:atIndex:"),
         ("NSUInteger maxBufferLength", "MTLSize maxBufferLength", "maxBufferLength"),

@@ -1,6 +1,5 @@
 """The Metal back end's host code, and the rules that the double holds it to."""
 
-import inspect
 import re
 import threading
 
@@ -8,19 +7,11 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from backends.metal.controls import Double, double
-from support import assert_same, each, random, run_python
+from backends.metal.controls import double, on_another_mac
+from support import assert_same, each, random
 from support.installs import ROOT
 
 pytestmark = pytest.mark.devices("metal")
-
-
-def on_another_mac(settings, source):
-    """Runs the source in a new process, with the double set up before the device opens."""
-    setup = "".join(f"double[{name!r}] = {value}\n" for name, value in settings.items())
-    start = f"import ctypes\n{inspect.getsource(Double)}\ndouble = Double()\n"
-    script = start + setup + inspect.cleandoc(source)
-    return run_python(script, check=False, TINSMITH_DEVICE="")
 
 
 MISUSES = {
@@ -41,12 +32,11 @@ MISUSES = {
     "too many threads": "too many threads",
     "empty grid": "must not be empty",
     "wide grid": "32 bits",
-    "odd blit": "whole words",
-    "long blit": "inside its buffers",
+    "early release": "was released",
     "empty buffer": "not be zero",
     "huge buffer": "maxBufferLength",
     "4 KB pages": "whole pages",
-    "quoted include": "quoted include",
+    "quoted include": "was not found",
     "no version": "language version",
     "fast math": "fast math",
     "full queue": "at most 64",
@@ -71,60 +61,6 @@ def test_the_double_shows_a_missing_pool():
     before = double["live objects"]
     double.library.ts_double_autorelease_without_pool()
     assert double["live objects"] > before
-
-
-def test_many_dispatches_share_a_command_buffer(device):
-    x = ts.zeros(8)
-    ts.synchronize()
-    before = {name: double[name] for name in ("dispatches", "encoders", "commits")}
-    for _ in range(4800):
-        x += 1
-    assert x.tolist() == [4800] * 8
-    counts = {name: double[name] - count for name, count in before.items()}
-    assert counts == {"dispatches": 4800, "encoders": 100, "commits": 100}
-
-
-def test_a_replay_is_one_command_buffer(device):
-    def count(x):
-        for _ in range(200):
-            x += 1
-
-    x = ts.zeros(8)
-    step = ts.capture(count, x)
-    ts.synchronize()
-    before = double["commits"]
-    step(x)
-    assert x.tolist() == [200] * 8
-    assert double["commits"] == before + 1
-
-
-def test_bytes_bring_a_commit_forward(device):
-    large = ts.empty(40 << 20, ts.uint8)
-    ts.synchronize()
-    before = double["commits"]
-    large[:1] = 1
-    assert double["commits"] == before
-    large[1:2] = 2
-    assert double["commits"] == before + 1
-
-
-def test_an_upload_does_not_overtake_queued_work(device):
-    ones, sums = ts.ones(7, ts.int8), ts.empty((5, 7), ts.int8)
-    ts.synchronize()
-    before = double["blits"]
-    # Each array lands in the buffer that the last one's addition has yet to read.
-    for value in range(5):
-        ts.add(ones, np.full(7, value, np.int8), out=sums[value])
-    assert double["blits"] > before
-    assert sums.tolist() == [[value + 1] * 7 for value in range(5)]
-
-
-def test_buffers_outlive_their_tensors_until_the_work_is_done(device):
-    x = random((1000,))
-    negated = [-ts.asarray(x), -ts.asarray(x.copy(), copy=False)]
-    ts.clear_cache()
-    for result in negated:
-        assert_same(result, -x)
 
 
 def test_a_failed_command_buffer_raises_once_at_the_next_wait(device):
@@ -246,6 +182,7 @@ def test_older_gpus():
         ({"family": 1}, False, ""),
         ({"macos": 12}, False, "update it to 13"),
         ({"fail queue": 1}, False, "command queue"),
+        ({"fail residency set": 1}, False, "residency set"),
     ],
 )
 def test_discovery(settings, is_usable, warning):

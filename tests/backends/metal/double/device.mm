@@ -35,9 +35,40 @@ std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
 }
 @end
 
-@interface DoubleFence : NSObject <MTLFence>
-@end
 @implementation DoubleFence
+@end
+
+@implementation MTLResidencySetDescriptor
+@end
+
+@implementation DoubleResidencySet {
+  std::map<const void*, DoubleBuffer*> _wanted;
+  std::map<const void*, DoubleBuffer*> _committed;
+  std::vector<const void*> _changed;
+  bool _is_requested;
+}
+- (void)requestResidency {
+  _is_requested = true;
+}
+- (void)addAllocation:(id<MTLAllocation>)allocation {
+  auto* buffer = static_cast<DoubleBuffer*>(allocation);
+  _wanted[_changed.emplace_back(buffer->memory.get())] = buffer;
+}
+- (void)removeAllocation:(id<MTLAllocation>)allocation {
+  _wanted.erase(_changed.emplace_back(static_cast<DoubleBuffer*>(allocation)->memory.get()));
+}
+- (void)commit {
+  for (const void* memory : std::exchange(_changed, {})) {
+    if (const auto old = _committed.extract(memory))
+      metal_double::add("resident bytes", -static_cast<long>(old.mapped().length));
+    if (const auto wanted = _wanted.find(memory); wanted != _wanted.end())
+      metal_double::add("resident bytes",
+                        static_cast<long>((_committed[memory] = wanted->second).length));
+  }
+}
+- (bool)holds:(const void*)memory {
+  return _is_requested && _committed.contains(memory);
+}
 @end
 
 @interface DoubleDevice : NSObject <MTLDevice>
@@ -57,10 +88,11 @@ std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
   return NSUInteger{3584} << 20;
 }
 - (uint64_t)recommendedMaxWorkingSetSize {
-  return uint64_t{5} << 30;
+  return static_cast<uint64_t>(value("working set", long{5} << 30));
 }
 - (BOOL)supportsFamily:(MTLGPUFamily)family {
-  return family <= value("family", MTLGPUFamilyApple7);
+  return (family == MTLGPUFamilyMetal3 ? MTLGPUFamilyApple7 : family) <=
+         value("family", MTLGPUFamilyApple7);
 }
 - (id<MTLCommandQueue>)newCommandQueue {
   if (should_fail("queue")) return nil;
@@ -69,17 +101,34 @@ std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
   return queue;
 }
 - (id<MTLFence>)newFence {
-  return [DoubleFence new];
+  DoubleFence* fence = [DoubleFence new];
+  fence->state = std::make_shared<Pass::Fence::element_type>();
+  return fence;
+}
+- (id<MTLSharedEvent>)newSharedEvent {
+  return [DoubleEvent new];
+}
+- (id<MTLResidencySet>)newResidencySetWithDescriptor:(MTLResidencySetDescriptor*)descriptor
+                                               error:(__autoreleasing NSError**)error {
+  validate(
+      descriptor != nil && value("macos", 15) >= 15 && [self supportsFamily:MTLGPUFamilyMetal3],
+      "residency sets need macOS 15 and the Metal3 family");
+  if (!should_fail("residency set")) return [DoubleResidencySet new];
+  *error = make_error("no more sets");
+  return nil;
 }
 
 - (DoubleBuffer*)newEmptyBufferWithLength:(NSUInteger)length options:(MTLResourceOptions)options {
   validate(length > 0, "a buffer's length must not be zero");
   validate(length <= self.maxBufferLength, "a buffer must not exceed maxBufferLength");
+  const bool is_tracked = (options & MTLResourceHazardTrackingModeUntracked) == 0;
+  options &= ~MTLResourceHazardTrackingModeUntracked;
   validate(options == MTLResourceStorageModeShared || options == MTLResourceStorageModePrivate,
            "the double has shared and private storage only");
   if (should_fail("buffer")) return nil;
   DoubleBuffer* buffer = [DoubleBuffer new];
   buffer->bytes = length;
+  buffer->is_tracked = is_tracked;
   buffer.device = self;
   buffer.storageMode =
       options == MTLResourceStorageModeShared ? MTLStorageModeShared : MTLStorageModePrivate;
@@ -118,11 +167,16 @@ std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
 - (id<MTLComputePipelineState>)newComputePipelineStateWithFunction:(id<MTLFunction>)function
                                                              error:
                                                                  (__autoreleasing NSError**)error {
-  DoubleKernel* kernel = static_cast<DoubleKernel*>(function);
-  const bool is_supported = !should_fail("pipeline") &&
-                            (!kernel->uses_simdgroups || [self supportsFamily:MTLGPUFamilyApple6]);
-  if (!is_supported) *error = make_error("the function is not supported on this device");
-  return is_supported ? kernel : nil;
+  try {
+    DoubleKernel* kernel = compile_function(function);
+    if (!should_fail("pipeline") &&
+        (!kernel->uses_simdgroups || [self supportsFamily:MTLGPUFamilyApple6]))
+      return kernel;
+    *error = make_error("the function is not supported on this device");
+  } catch (const tinsmith::Error& problem) {
+    *error = make_error(problem.what());
+  }
+  return nil;
 }
 
 - (id<MTLComputePipelineState>)
@@ -130,8 +184,11 @@ std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
                                 options:(MTLPipelineOption)options
                              reflection:(__autoreleasing MTLComputePipelineReflection**)reflection
                                   error:(__autoreleasing NSError**)error {
-  if (options != MTLPipelineOptionNone) *reflection = reflect(static_cast<DoubleKernel*>(function));
-  return [self newComputePipelineStateWithFunction:function error:error];
+  id<MTLComputePipelineState> state = [self newComputePipelineStateWithFunction:function
+                                                                          error:error];
+  if (state != nil && options != MTLPipelineOptionNone)
+    *reflection = reflect(static_cast<DoubleKernel*>(state));
+  return state;
 }
 
 - (id<MTLTexture>)newTextureWithDescriptor:(MTLTextureDescriptor*)descriptor {

@@ -48,7 +48,7 @@ tinsmith::sim::Argument texture_argument(const tinsmith::Slot& slot, DoubleTextu
                (texture.usage &
                 (slot.is_writable ? MTLTextureUsageShaderWrite : MTLTextureUsageShaderRead)) != 0,
            "a texture's usage must allow what the kernel does");
-  return {texture->texels.data(), std::ssize(texture->texels), texture->layout};
+  return {texture->texels->data(), std::ssize(*texture->texels), texture->layout};
 }
 
 tinsmith::sim::Argument argument_for(const tinsmith::Slot& slot, const EncoderState& state) {
@@ -64,7 +64,7 @@ tinsmith::sim::Argument argument_for(const tinsmith::Slot& slot, const EncoderSt
   const BoundBuffer& buffer = state.buffers.at(slot.index);
   validate(buffer.offset % static_cast<NSUInteger>(slot.alignment) == 0,
            "an offset must be aligned for its element type");
-  return {buffer.memory.get() + buffer.offset, static_cast<int64_t>(buffer.length)};
+  return {buffer.memory + buffer.offset, static_cast<int64_t>(buffer.length)};
 }
 
 // Ctrl-C stops the simulator, but no GPU. It arrives when the dispatch is over.
@@ -89,22 +89,20 @@ std::function<void()> dispatch_of(const EncoderState& state, MTLSize size, MTLSi
   validate(kernel != nil, "a dispatch needs a pipeline");
   validate(threads.width * threads.height * threads.depth <= kernel.maxTotalThreadsPerThreadgroup,
            "too many threads for the pipeline");
-  EncoderState used;
-  std::vector<tinsmith::sim::Argument> arguments;
-  for (const tinsmith::Slot& slot : kernel->compiled->slots) {
-    arguments.push_back(argument_for(slot, state));
-    if (slot.kind == SlotKind::buffer) used.buffers.insert(*state.buffers.find(slot.index));
+  const tinsmith::sim::Kernel* compiled = kernel->compiled.get();
+  std::vector<tinsmith::sim::Argument> arguments(compiled->slots.size());
+  for (size_t slot = 0; slot < arguments.size(); ++slot) {
+    if (!kernel->is_switched_off[slot])
+      arguments[slot] = argument_for(compiled->slots[slot], state);
   }
-  used.textures = state.textures;
   metal_double::add("dispatches");
   metal_double::set("threadgroup width", static_cast<long>(threads.width));
   metal_double::set("threadgroup height", static_cast<long>(threads.height));
   metal_double::set("threadgroup depth", static_cast<long>(threads.depth));
-  return [kernel, arguments, retained = std::move(used), grid = grid_of(size, threads)] {
+  return [compiled, arguments, grid = grid_of(size, threads)] {
     const SigintHeldBack held_back;
     show_accesses(arguments, [&] {
-      kernel->compiled->run(arguments, grid, threadgroup_memory_bytes,
-                            tinsmith::sim::Races::ignored);
+      compiled->run(arguments, grid, threadgroup_memory_bytes, tinsmith::sim::Races::ignored);
     });
   };
 }

@@ -38,21 +38,36 @@ extern "C" id metal_double_allocate(Class type) __attribute__((ns_returns_retain
 }
 @end
 
-// It has one entry, whose key is a string.
-@implementation NSDictionary {
-  std::string _key;
-  id _object;
-}
-+ (instancetype)dictionaryWithObject:(id)object forKey:(id)key {
-  NSDictionary* dictionary = [self new];
-  dictionary->_key = [key UTF8String];
-  dictionary->_object = object;
-  return dictionary;
-}
-- (id)objectForKey:(id)key {
-  return _key == [key UTF8String] ? _object : nil;
+// Its keys are strings.
+@interface NSDictionary () {
+ @public
+  std::map<std::string, id> entries;
 }
 @end
+
+@implementation NSDictionary
++ (instancetype)dictionaryWithObject:(id)object forKey:(id)key {
+  return make_dictionary({{[key UTF8String], object}});
+}
+- (id)objectForKey:(id)key {
+  const auto found = entries.find([key UTF8String]);
+  return found != entries.end() ? found->second : nil;
+}
+- (NSUInteger)count {
+  return entries.size();
+}
+- (NSArray*)allValues {
+  std::vector<id> values;
+  for (const auto& entry : entries) values.push_back(entry.second);
+  return make_array(std::move(values));
+}
+@end
+
+NSDictionary* make_dictionary(std::map<std::string, id> entries) {
+  NSDictionary* dictionary = [NSDictionary new];
+  dictionary->entries = std::move(entries);
+  return dictionary;
+}
 
 @implementation NSError {
  @public

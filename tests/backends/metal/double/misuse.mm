@@ -23,7 +23,7 @@ struct Scene {
   id<MTLComputeCommandEncoder> encoder = [commands computeCommandEncoder];
 
   void set_pipeline(const char* name = "fill") const {
-    const auto pipeline = tinsmith::metal::compile(device, {15, true, true}, {source, name});
+    const auto pipeline = tinsmith::metal::Compiler(device).compile({source, name});
     [encoder setComputePipelineState:static_cast<tinsmith::metal::MetalPipeline&>(*pipeline).state];
   }
 
@@ -36,15 +36,6 @@ struct Scene {
     set_pipeline();
     [encoder setBuffer:buffer offset:offset atIndex:0];
     dispatch(groups, threads);
-  }
-
-  void blit(NSUInteger size) const {
-    [encoder endEncoding];
-    [[commands blitCommandEncoder] copyFromBuffer:buffer
-                                     sourceOffset:0
-                                         toBuffer:buffer
-                                destinationOffset:32
-                                             size:size];
   }
 
   void compile(const char* text, MTLLanguageVersion version, BOOL fast) const {
@@ -76,6 +67,18 @@ void overfill_threadgroup(S s) {
   [s.encoder setBuffer:s.buffer offset:0 atIndex:0];
   s.dispatch(1, 1), s.finish(), [s.commands waitUntilCompleted];
   metal_double::validate(s.commands.error == nil, tinsmith::metal::describe(s.commands.error));
+}
+
+void release_early(S) {
+  Scene scene;
+  [scene.encoder endEncoding];
+  scene.commands = [scene.queue commandBufferWithUnretainedReferences];
+  scene.encoder = [scene.commands computeCommandEncoder];
+  [scene.encoder setBuffer:scene.buffer offset:0 atIndex:0];
+  scene.buffer = nil;
+  scene.finish(), [scene.commands waitUntilCompleted];
+  metal_double::validate(scene.commands.error == nil,
+                         tinsmith::metal::describe(scene.commands.error));
 }
 
 // Complains unless the handler ran after the work, and on a thread that is not this one.
@@ -132,8 +135,7 @@ const std::map<std::string, std::function<void(S)>> misuses = {
     {"too many threads", [](S s) { s.fill(0, 1, 65); }},
     {"empty grid", [](S s) { s.fill(0, 0, 1); }},
     {"wide grid", [](S s) { s.fill(0, 1 << 26, 64); }},
-    {"odd blit", [](S s) { s.blit(3); }},
-    {"long blit", [](S s) { s.blit(36); }},
+    {"early release", release_early},
     {"empty buffer", [](S s) { [s.device newBufferWithLength:0 options:0]; }},
     {"huge buffer",
      [](S s) { [s.device newBufferWithLength:s.device.maxBufferLength + 1 options:0]; }},

@@ -1,11 +1,11 @@
 // Queues, command buffers and encoders. Committed work runs as late as Metal would allow: only
 // when something waits for it, so that a missing wait or an early free always shows. A queue made
-// under the setting "gpu thread" instead runs it at once, on a thread of its own.
+// under the setting "gpu thread" instead runs it at once, on a thread of its own. Either way, what
+// nothing puts in order runs backwards, so that a missing barrier or fence shows.
 #include <condition_variable>
 #include <cstring>
 #include <deque>
 #include <functional>
-
 #include <mutex>
 #include <thread>
 
@@ -21,6 +21,42 @@ namespace {
 constexpr size_t max_unfinished = 64;
 constexpr NSUInteger most_set_bytes = 4096;
 
+void add_in_order(std::deque<std::shared_ptr<Pass>>& pending, const std::shared_ptr<Pass>& pass) {
+  for (const auto& wait : pass->waits) {
+    if (const Pass::Fence fence = wait.lock()) pass->after.push_back(*fence);
+  }
+  for (const auto& update : pass->updates) {
+    if (const Pass::Fence fence = update.lock()) *fence = pass;
+  }
+  for (const std::shared_ptr<Pass>& earlier : pending) {
+    const auto is_shared = [&](const void* used) { return earlier->tracked.contains(used); };
+    if (std::ranges::any_of(pass->tracked, is_shared)) pass->after.push_back(earlier);
+  }
+  pending.push_back(pass);
+}
+
+bool may_run(const std::shared_ptr<Pass>& pass) {
+  return std::ranges::all_of(pass->after, [](const std::weak_ptr<Pass>& before) {
+    const std::shared_ptr<Pass> alive = before.lock();
+    return alive == nullptr || alive->has_run;
+  });
+}
+
+void run(Pass& pass) {
+  try {
+    if (should_fail("execution"))
+      tinsmith::fail(tinsmith::ErrorKind::device, "Caused GPU Timeout Error");
+    validate(std::ranges::none_of(pass.unretained, &std::weak_ptr<void>::expired),
+             "an object was released while a command buffer with unretained references needed it");
+    for (const auto& step : pass.work) step();
+  } catch (const tinsmith::Error& problem) {
+    pass.failure = problem.what();
+  }
+  pass.has_run = true;
+}
+
+bool is_stalled() { return metal_double::value("stalled") != 0; }
+
 }  // namespace
 
 @class DoubleCommands;
@@ -30,17 +66,33 @@ constexpr NSUInteger most_set_bytes = 4096;
   std::mutex mutex;
   std::mutex running;  // for a queue with no thread
   std::deque<DoubleCommands*> committed;
+  std::deque<std::shared_ptr<Pass>> pending;  // of those
+  DoubleResidencySet* residency;
   bool has_thread;
   std::condition_variable has_work;
 }
 - (void)completeNext;
+- (void)runUpTo:(const Pass&)wanted;
+@end
+
+@interface DoubleEvent () {
+ @public
+  DoubleQueue* queue;  // that signals it
+  std::mutex mutex;
+  std::condition_variable has_changed;
+  uint64_t signaled;
+}
 @end
 
 @interface DoubleCommands : NSObject <MTLCommandBuffer> {
  @public
   DoubleQueue* queue;
-  std::vector<std::function<void()>> work;
+  std::vector<std::shared_ptr<Pass>> passes;
+  std::vector<const void*> buffers;
+  std::vector<std::pair<DoubleEvent*, uint64_t>> signals;
+  std::vector<void (^)(id<MTLCommandBuffer>)> scheduled_handlers;
   std::vector<void (^)(id<MTLCommandBuffer>)> handlers;
+  std::function<void()> status_action;
   std::atomic<MTLCommandBufferStatus> state;
   std::atomic<bool> has_run_handlers;
   std::string failure;
@@ -53,6 +105,7 @@ constexpr NSUInteger most_set_bytes = 4096;
 @interface DoubleEncoder : NSObject <MTLComputeCommandEncoder, MTLBlitCommandEncoder> {
  @public
   DoubleCommands* commands;  // nil once it has ended
+  Pass* pass;
 }
 @property(nonatomic) MTLDispatchType dispatchType;
 @end
@@ -70,11 +123,34 @@ constexpr NSUInteger most_set_bytes = 4096;
 - (void)memoryBarrierWithScope:(MTLBarrierScope)scope {
   [self checkOpen];
   metal_double::add("barriers");
-  if ((scope & MTLBarrierScopeBuffers) != 0) _unordered = 0;
+  if (!should_fail("barrier") && (scope & MTLBarrierScopeBuffers) != 0) _unordered = 0;
 }
 
 - (void)checkOpen {
   validate(commands != nil, "the encoder has ended");
+}
+
+- (void)use:(const std::shared_ptr<void>&)life tracked:(bool)tracked {
+  [self checkOpen];
+  if (tracked) pass->tracked.insert(life.get());
+  if (commands->is_unretained) return pass->unretained.push_back(life);
+  pass->retained.push_back(life);
+}
+
+// Metal tracks a buffer, and not the memory that it may share with another.
+- (std::byte*)useBuffer:(id<MTLBuffer>)used {
+  auto* buffer = static_cast<DoubleBuffer*>(used);
+  [self use:buffer->memory tracked:false];
+  if (buffer->is_tracked) pass->tracked.insert((__bridge void*)buffer);
+  metal_double::add(buffer->is_tracked ? "tracked bindings" : "untracked bindings");
+  commands->buffers.push_back(buffer->memory.get());
+  return buffer->memory.get();
+}
+
+- (void)copyTexels:(const TexelCopy&)copy {
+  [self useBuffer:copy.buffer];
+  [self use:static_cast<DoubleTexture*>(copy.texture)->texels tracked:true];
+  pass->work.push_back(texel_copy(copy));
 }
 
 - (void)endEncoding {
@@ -86,6 +162,7 @@ constexpr NSUInteger most_set_bytes = 4096;
 - (void)setComputePipelineState:(id<MTLComputePipelineState>)state {
   [self checkOpen];
   _state.kernel = static_cast<DoubleKernel*>(state);
+  [self use:_state.kernel->compiled tracked:false];
 }
 
 - (void)bind:(BoundBuffer)buffer atIndex:(NSUInteger)index {
@@ -96,23 +173,22 @@ constexpr NSUInteger most_set_bytes = 4096;
 
 - (void)setBuffer:(id<MTLBuffer>)buffer offset:(NSUInteger)offset atIndex:(NSUInteger)index {
   validate(offset < buffer.length, "an offset must lie inside its buffer");
-  [self checkOpen];
-  std::shared_ptr<std::byte> memory = static_cast<DoubleBuffer*>(buffer)->memory;
-  if (commands->is_unretained) memory = {std::shared_ptr<void>(), memory.get()};
-  [self bind:BoundBuffer{memory, offset, buffer.length - offset} atIndex:index];
+  [self bind:BoundBuffer{[self useBuffer:buffer], offset, buffer.length - offset} atIndex:index];
 }
 
 - (void)setBytes:(const void*)bytes length:(NSUInteger)length atIndex:(NSUInteger)index {
   validate(length <= most_set_bytes, "setBytes takes at most 4 KB");
   const std::shared_ptr<std::byte> copy(static_cast<std::byte*>(std::malloc(length)), std::free);
   std::memcpy(copy.get(), bytes, length);
-  [self bind:BoundBuffer{copy, 0, length} atIndex:index];
+  [self bind:BoundBuffer{copy.get(), 0, length} atIndex:index];
+  pass->retained.push_back(copy);
 }
 
 - (void)setTexture:(id<MTLTexture>)texture atIndex:(NSUInteger)index {
   [self checkOpen];
   validate(index < 128, "there are 128 texture slots");
   _state.textures[index] = static_cast<DoubleTexture*>(texture);
+  [self use:_state.textures[index]->texels tracked:true];
 }
 
 - (void)setThreadgroupMemoryLength:(NSUInteger)length atIndex:(NSUInteger)index {
@@ -123,8 +199,7 @@ constexpr NSUInteger most_set_bytes = 4096;
 
 - (void)dispatchThreads:(MTLSize)size threadsPerThreadgroup:(MTLSize)threads {
   [self checkOpen];
-  // Concurrent dispatches run backwards, so that a missing barrier shows.
-  commands->work.insert(commands->work.end() - _unordered, dispatch_of(_state, size, threads));
+  pass->work.insert(pass->work.end() - _unordered, dispatch_of(_state, size, threads));
   if (_dispatchType == MTLDispatchTypeConcurrent) ++_unordered;
 }
 
@@ -145,8 +220,7 @@ constexpr NSUInteger most_set_bytes = 4096;
       destinationOrigin:(MTLOrigin)origin {
   [self checkOpen];
   validate(level == 0 && imageBytes == 0, "a 2-D blit has one level and no images");
-  commands->work.push_back(
-      texel_copy({true, buffer, offset, rowBytes, texture, slice, origin, size}));
+  [self copyTexels:TexelCopy{true, buffer, offset, rowBytes, texture, slice, origin, size}];
 }
 
 - (void)copyFromTexture:(id<MTLTexture>)texture
@@ -160,34 +234,24 @@ constexpr NSUInteger most_set_bytes = 4096;
     destinationBytesPerImage:(NSUInteger)imageBytes {
   [self checkOpen];
   validate(level == 0 && imageBytes == 0, "a 2-D blit has one level and no images");
-  commands->work.push_back(
-      texel_copy({false, buffer, offset, rowBytes, texture, slice, origin, size}));
+  [self copyTexels:TexelCopy{false, buffer, offset, rowBytes, texture, slice, origin, size}];
 }
 
-// Work here always runs in order, so a fence has nothing to do.
-- (void)updateFence:(id<MTLFence>)fence {
-  [self checkOpen];
+- (Pass::Fence)useFence:(id<MTLFence>)fence {
   validate(fence != nil, "a fence must not be nil");
+  const Pass::Fence state = static_cast<DoubleFence*>(fence)->state;
+  [self use:state tracked:false];
+  return state;
+}
+
+- (void)updateFence:(id<MTLFence>)fence {
+  const Pass::Fence state = [self useFence:fence];
+  pass->updates.push_back(state);
 }
 
 - (void)waitForFence:(id<MTLFence>)fence {
-  [self updateFence:fence];
-}
-
-- (void)copyFromBuffer:(id<MTLBuffer>)source
-          sourceOffset:(NSUInteger)from
-              toBuffer:(id<MTLBuffer>)target
-     destinationOffset:(NSUInteger)to
-                  size:(NSUInteger)size {
-  [self checkOpen];
-  validate((from | to | size) % 4 == 0, "a blit moves whole words");
-  validate(from + size <= source.length && to + size <= target.length,
-           "a blit must stay inside its buffers");
-  metal_double::add("blits");
-  commands->work.emplace_back([=] {
-    std::memcpy(static_cast<std::byte*>(target.contents) + to,
-                static_cast<std::byte*>(source.contents) + from, size);
-  });
+  const Pass::Fence state = [self useFence:fence];
+  if (!should_fail("fence")) pass->waits.push_back(state);
 }
 @end
 
@@ -204,6 +268,7 @@ constexpr NSUInteger most_set_bytes = 4096;
 }
 
 - (MTLCommandBufferStatus)status {
+  if (status_action) std::exchange(status_action, nullptr)();
   return state;
 }
 
@@ -221,6 +286,7 @@ constexpr NSUInteger most_set_bytes = 4096;
   if (should_fail("encoder")) return nil;
   DoubleEncoder* encoder = [DoubleEncoder new];
   encoder->commands = self;
+  encoder->pass = passes.emplace_back(std::make_shared<Pass>()).get();
   is_encoding = true;
   metal_double::add("encoders");
   return encoder;
@@ -240,6 +306,18 @@ constexpr NSUInteger most_set_bytes = 4096;
   return [self encoder];
 }
 
+- (void)encodeSignalEvent:(id<MTLEvent>)event value:(uint64_t)value {
+  [self checkIdle];
+  DoubleEvent* signaled = signals.emplace_back(static_cast<DoubleEvent*>(event), value).first;
+  const std::scoped_lock lock(signaled->mutex);
+  signaled->queue = queue;
+}
+
+- (void)addScheduledHandler:(void (^)(id<MTLCommandBuffer>))block {
+  validate(state < MTLCommandBufferStatusCommitted, "a handler must come before the commit");
+  scheduled_handlers.push_back(block);
+}
+
 - (void)addCompletedHandler:(void (^)(id<MTLCommandBuffer>))block {
   validate(state < MTLCommandBufferStatusCommitted, "a handler must come before the commit");
   handlers.push_back(block);
@@ -254,23 +332,33 @@ constexpr NSUInteger most_set_bytes = 4096;
 - (void)commit {
   [self checkIdle];
   metal_double::add("commits");
+  if (!is_unretained) metal_double::add("retaining commits");
+  for (const void* memory : buffers) {
+    if ([queue->residency holds:memory]) metal_double::add("resident bindings");
+  }
   const std::scoped_lock lock(queue->mutex);
+  for (const std::shared_ptr<Pass>& pass : passes) add_in_order(queue->pending, pass);
   state = MTLCommandBufferStatusCommitted;
   queue->committed.push_back(self);
   queue->has_work.notify_one();
 }
 
 - (void)run {
+  state = MTLCommandBufferStatusScheduled;
+  for (const auto& handler : std::exchange(scheduled_handlers, {})) handler(self);
   _GPUStartTime = tinsmith::seconds_now();
-  try {
-    if (should_fail("execution"))
-      tinsmith::fail(tinsmith::ErrorKind::device, "Caused GPU Timeout Error");
-    for (const auto& step : work) step();
-  } catch (const tinsmith::Error& problem) {
-    failure = problem.what();
+  if (passes.empty() && should_fail("execution")) failure = "Caused GPU Timeout Error";
+  for (const std::shared_ptr<Pass>& pass : std::exchange(passes, {})) {
+    [queue runUpTo:*pass];
+    if (failure.empty()) failure = pass->failure;
   }
-  work.clear();
   _GPUEndTime = tinsmith::seconds_now();
+  for (const auto& signal : signals) {
+    if (!failure.empty()) break;
+    const std::scoped_lock lock(signal.first->mutex);
+    signal.first->signaled = signal.second;
+    signal.first->has_changed.notify_all();
+  }
   state = failure.empty() ? MTLCommandBufferStatusCompleted : MTLCommandBufferStatusError;
 }
 
@@ -287,9 +375,32 @@ constexpr NSUInteger most_set_bytes = 4096;
 - (void)waitUntilCompleted {
   validate(state >= MTLCommandBufferStatusCommitted,
            "waiting for a command buffer that is not committed would hang");
+  while (is_stalled()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   if (queue->has_thread) return has_run_handlers.wait(false);
   const std::scoped_lock lock(queue->running);
   while (!has_run_handlers) [queue completeNext];
+}
+@end
+
+void on_status(id<MTLCommandBuffer> commands, std::function<void()> action) {
+  static_cast<DoubleCommands*>(commands)->status_action = std::move(action);
+}
+
+@implementation DoubleEvent
+- (BOOL)waitUntilSignaledValue:(uint64_t)value timeoutMS:(uint64_t)milliseconds {
+  std::unique_lock lock(mutex);
+  const auto is_reached = [&] { return signaled >= value; };
+  DoubleQueue* signaler = queue;
+  if (is_reached() || signaler->has_thread || is_stalled())
+    return has_changed.wait_for(lock, std::chrono::milliseconds(milliseconds), is_reached);
+  lock.unlock();
+  const std::scoped_lock running(signaler->running);
+  std::unique_lock listing(signaler->mutex);
+  const bool has_work = !signaler->committed.empty();
+  listing.unlock();
+  if (has_work) [signaler completeNext];
+  lock.lock();
+  return is_reached();
 }
 @end
 
@@ -313,6 +424,21 @@ constexpr NSUInteger most_set_bytes = 4096;
   committed.pop_front();
   lock.unlock();
   [next complete];
+}
+
+- (void)runUpTo:(const Pass&)wanted {
+  while (!wanted.has_run) {
+    std::unique_lock lock(mutex);
+    const auto latest = std::find_if(pending.rbegin(), pending.rend(), may_run);
+    const std::shared_ptr<Pass> pass = *latest;
+    pending.erase(std::next(latest).base());
+    lock.unlock();
+    run(*pass);
+  }
+}
+
+- (void)addResidencySet:(id<MTLResidencySet>)set {
+  residency = static_cast<DoubleResidencySet*>(set);
 }
 
 - (id<MTLCommandBuffer>)commandBuffer {

@@ -63,12 +63,13 @@ constexpr Format formats[] = {
     }
   }
   validate(texel_bytes > 0, "the pixel format is unknown");
-  texels.assign(texel_bytes * layout.width * layout.height * layout.layers, std::byte{0xff});
+  texels = std::make_shared<std::vector<std::byte>>(
+      texel_bytes * layout.width * layout.height * layout.layers, std::byte{0xff});
   return self;
 }
 
 - (void*)contents {
-  return texels.data();
+  return texels->data();
 }
 - (NSUInteger)width {
   return layout.width;
@@ -93,14 +94,15 @@ std::function<void()> texel_copy(const TexelCopy& copy) {
            "a blit's offset and rows are whole texels");
   validate(copy.offset + (copy.size.height - 1) * copy.row_bytes + row <= copy.buffer.length,
            "a blit must stay inside its buffers");
-  return [=] {
-    for (NSUInteger y = 0; y < copy.size.height; ++y) {
-      const NSUInteger line = copy.layer * texture.height + copy.origin.y + y;
-      std::byte* texels = &texture->texels[(line * texture.width + copy.origin.x) * texel];
-      std::byte* bytes =
-          static_cast<DoubleBuffer*>(copy.buffer)->memory.get() + copy.offset + y * copy.row_bytes;
-      std::memcpy(copy.is_into_texture ? texels : bytes, copy.is_into_texture ? bytes : texels,
-                  row);
+  const NSUInteger line = copy.layer * texture.height + copy.origin.y;
+  std::byte* first_texel = texture->texels->data() + (line * texture.width + copy.origin.x) * texel;
+  std::byte* first_byte = static_cast<DoubleBuffer*>(copy.buffer)->memory.get() + copy.offset;
+  return [=, is_into_texture = copy.is_into_texture, rows = copy.size.height,
+          texel_row = texture.width * texel, byte_row = copy.row_bytes] {
+    for (NSUInteger y = 0; y < rows; ++y) {
+      std::byte* texels = first_texel + y * texel_row;
+      std::byte* bytes = first_byte + y * byte_row;
+      std::memcpy(is_into_texture ? texels : bytes, is_into_texture ? bytes : texels, row);
     }
   };
 }

@@ -34,6 +34,7 @@ __attribute__((objc_root_class))
 @property(readonly) const char* UTF8String __attribute__((objc_returns_inner_pointer));
 @end
 
+@class NSArray<ObjectType>;
 @class NSData;
 
 @interface NSNumber : NSObject
@@ -44,6 +45,8 @@ __attribute__((objc_root_class))
 @interface NSDictionary<KeyType, ObjectType> : NSObject
 + (instancetype)dictionaryWithObject:(ObjectType)object forKey:(KeyType)key;
 - (ObjectType)objectForKey:(KeyType)key;
+@property(readonly) NSUInteger count;
+@property(readonly) NSArray<ObjectType>* allValues;
 @end
 
 @interface NSError : NSObject

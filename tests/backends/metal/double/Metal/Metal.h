@@ -18,7 +18,8 @@ typedef struct {
 enum MTLGPUFamily : NSInteger {
   MTLGPUFamilyApple5 = 1005,
   MTLGPUFamilyApple6 = 1006,
-  MTLGPUFamilyApple7 = 1007
+  MTLGPUFamilyApple7 = 1007,
+  MTLGPUFamilyMetal3 = 5001
 };
 
 enum MTLLanguageVersion : NSUInteger {
@@ -30,12 +31,17 @@ enum MTLCommandBufferStatus : NSUInteger {
   MTLCommandBufferStatusNotEnqueued = 0,
   MTLCommandBufferStatusEnqueued = 1,
   MTLCommandBufferStatusCommitted = 2,
+  MTLCommandBufferStatusScheduled = 3,
   MTLCommandBufferStatusCompleted = 4,
   MTLCommandBufferStatusError = 5,
 };
 
 typedef NSUInteger MTLResourceOptions;
-enum : MTLResourceOptions { MTLResourceStorageModeShared = 0, MTLResourceStorageModePrivate = 32 };
+enum : MTLResourceOptions {
+  MTLResourceStorageModeShared = 0,
+  MTLResourceStorageModePrivate = 32,
+  MTLResourceHazardTrackingModeUntracked = 256
+};
 
 typedef NSUInteger MTLBarrierScope;
 enum : MTLBarrierScope { MTLBarrierScopeBuffers = 1 };
@@ -118,7 +124,18 @@ enum MTLBindingType : NSInteger {
 
 enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAccessReadWrite = 1 };
 
+@interface MTLStructMember : NSObject
+@property(nonatomic, readonly) NSString* name;
+@property(nonatomic, readonly) MTLDataType dataType;
+@end
+
+@interface MTLStructType : NSObject
+@property(nonatomic, readonly) NSArray<MTLStructMember*>* members;
+@end
+
 @protocol MTLBinding <NSObject>
+@property(readonly) NSString* name;
+@property(readonly, getter=isUsed) BOOL used;
 @property(readonly) MTLBindingType type;
 @property(readonly) MTLBindingAccess access;
 @property(readonly) NSUInteger index;
@@ -128,6 +145,7 @@ enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAcc
 @property(readonly) NSUInteger bufferAlignment;
 @property(readonly) NSUInteger bufferDataSize;
 @property(readonly) MTLDataType bufferDataType;
+@property(readonly) MTLStructType* bufferStructType;
 @end
 
 @protocol MTLThreadgroupBinding <MTLBinding>
@@ -155,7 +173,10 @@ enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAcc
 @protocol MTLDevice;
 @protocol MTLCommandQueue;
 
-@protocol MTLResource <NSObject>
+@protocol MTLAllocation <NSObject>
+@end
+
+@protocol MTLResource <MTLAllocation>
 @property(readonly) id<MTLDevice> device;
 @property(readonly) MTLStorageMode storageMode;
 @end
@@ -178,16 +199,49 @@ enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAcc
 @protocol MTLFence <NSObject>
 @end
 
+@protocol MTLEvent <NSObject>
+@end
+
+@protocol MTLSharedEvent <MTLEvent>
+- (BOOL)waitUntilSignaledValue:(uint64_t)value timeoutMS:(uint64_t)milliseconds;
+@end
+
+API_AVAILABLE(macos(15.0))
+@interface MTLResidencySetDescriptor : NSObject
+@end
+
+API_AVAILABLE(macos(15.0))
+@protocol MTLResidencySet <NSObject>
+- (void)requestResidency;
+- (void)addAllocation:(id<MTLAllocation>)allocation;
+- (void)removeAllocation:(id<MTLAllocation>)allocation;
+- (void)commit;
+@end
+
 @interface MTLCompileOptions : NSObject
 @property(nonatomic) BOOL fastMathEnabled;
 @property(nonatomic) MTLLanguageVersion languageVersion;
 @end
 
+@interface MTLFunctionConstant : NSObject
+@property(nonatomic, readonly) NSString* name;
+@property(nonatomic, readonly) MTLDataType type;
+@property(nonatomic, readonly) NSUInteger index;
+@end
+
+@interface MTLFunctionConstantValues : NSObject
+- (void)setConstantValue:(const void*)value type:(MTLDataType)type atIndex:(NSUInteger)index;
+@end
+
 @protocol MTLFunction <NSObject>
+@property(readonly) NSDictionary<NSString*, MTLFunctionConstant*>* functionConstantsDictionary;
 @end
 
 @protocol MTLLibrary <NSObject>
 - (id<MTLFunction>)newFunctionWithName:(NSString*)functionName;
+- (id<MTLFunction>)newFunctionWithName:(NSString*)name
+                        constantValues:(MTLFunctionConstantValues*)constantValues
+                                 error:(__autoreleasing NSError**)error;
 @end
 
 @protocol MTLComputePipelineState <NSObject>
@@ -218,11 +272,6 @@ enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAcc
 @end
 
 @protocol MTLBlitCommandEncoder <MTLCommandEncoder>
-- (void)copyFromBuffer:(id<MTLBuffer>)sourceBuffer
-          sourceOffset:(NSUInteger)sourceOffset
-              toBuffer:(id<MTLBuffer>)destinationBuffer
-     destinationOffset:(NSUInteger)destinationOffset
-                  size:(NSUInteger)size;
 - (void)copyFromBuffer:(id<MTLBuffer>)buffer
            sourceOffset:(NSUInteger)offset
       sourceBytesPerRow:(NSUInteger)rowBytes
@@ -255,6 +304,8 @@ enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAcc
 - (id<MTLComputeCommandEncoder>)computeCommandEncoder;
 - (id<MTLComputeCommandEncoder>)computeCommandEncoderWithDispatchType:(MTLDispatchType)dispatchType;
 - (id<MTLBlitCommandEncoder>)blitCommandEncoder;
+- (void)encodeSignalEvent:(id<MTLEvent>)event value:(uint64_t)value;
+- (void)addScheduledHandler:(void (^)(id<MTLCommandBuffer>))block;
 - (void)addCompletedHandler:(void (^)(id<MTLCommandBuffer>))block;
 - (void)enqueue;
 - (void)commit;
@@ -265,6 +316,7 @@ enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAcc
 @property(readonly) id<MTLDevice> device;
 - (id<MTLCommandBuffer>)commandBuffer;
 - (id<MTLCommandBuffer>)commandBufferWithUnretainedReferences;
+- (void)addResidencySet:(id<MTLResidencySet>)residencySet API_AVAILABLE(macos(15.0));
 @end
 
 @protocol MTLDevice <NSObject>
@@ -276,6 +328,10 @@ enum MTLBindingAccess : NSUInteger { MTLBindingAccessReadOnly = 0, MTLBindingAcc
 - (BOOL)supportsFamily:(MTLGPUFamily)gpuFamily;
 - (id<MTLCommandQueue>)newCommandQueue;
 - (id<MTLFence>)newFence;
+- (id<MTLSharedEvent>)newSharedEvent;
+- (id<MTLResidencySet>)newResidencySetWithDescriptor:(MTLResidencySetDescriptor*)descriptor
+                                               error:(__autoreleasing NSError**)error
+    API_AVAILABLE(macos(15.0));
 - (id<MTLBuffer>)newBufferWithLength:(NSUInteger)length options:(MTLResourceOptions)options;
 - (id<MTLBuffer>)newBufferWithBytesNoCopy:(void*)pointer
                                    length:(NSUInteger)length
