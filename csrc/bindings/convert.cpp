@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "core/streams/devices.h"
 #include "core/streams/recorder.h"
+#include "core/tensor/views.h"
 #include "dispatch/transfer.h"
 
 namespace tinsmith::bindings {
@@ -150,7 +151,10 @@ const Tensor& Operands::tensor(nb::handle object) {
 
 const Tensor& Operands::flattened(const Tensor& whole) {
   const Unrecorded on_the_host(whole.source != Source::tensor);
-  Tensor& flat = held_.emplace_front(reshape(whole, {whole.size()}));
+  // Only the op reads it, so to a graph it is all one whether this is a view.
+  std::optional<Tensor> view = reshaped(whole, {whole.size()});
+  Tensor& flat = held_.emplace_front(view ? std::move(*view)
+                                          : reshape(clone(whole, whole.dtype), {whole.size()}));
   flat.source = whole.source;
   return flat;
 }

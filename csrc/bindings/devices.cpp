@@ -77,6 +77,10 @@ void bind_devices(nb::module_& module) {
       "set_default_device", [](nb::handle name) { set_default_device(to_device(name)); }, device);
   module.def(
       "synchronize", [](nb::handle name) { to_device(name).stream().synchronize(); }, device);
+  module.def("raise_at_next_wait", [](Device& device, bool is_index, const std::string& message) {
+    device.own_stream().raise_at_next_wait(
+        Error(is_index ? ErrorKind::index : ErrorKind::device, message));
+  });
   module.def("clear_cache", [](nb::handle name) { to_device(name).buffers().clear(); }, device);
   module.def(
       "memory_stats",

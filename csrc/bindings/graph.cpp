@@ -29,8 +29,10 @@ std::vector<const Tensor*> tensors_of(const nb::tuple& objects, const char* what
 class PythonGraph {
  public:
   PythonGraph(nb::handle function, const nb::tuple& examples)
-      : graph_(tensors_of(examples, "capture: example"),
-               [&](const Graph::Tensors& parameters) { return call(function, parameters); }) {}
+      : graph_(
+            tensors_of(examples, "capture: example"),
+            [&](const Graph::Tensors& parameters) { return call(function, parameters); },
+            [] { nb::module_::import_("gc").attr("collect")(); }) {}
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
 

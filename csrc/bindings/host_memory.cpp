@@ -6,6 +6,7 @@
 
 #include "bindings/convert.h"
 #include "core/errors.h"
+#include "core/memory/loan.h"
 #include "core/streams/devices.h"
 #include "core/streams/recorder.h"
 #include "core/system.h"
@@ -20,6 +21,9 @@ constexpr std::array<const char*, dtype_table.size()> formats = {
 static_assert(sizeof(long) == sizeof(int64_t));
 
 struct ExportedLayout {
+  explicit ExportedLayout(const BufferRef& buffer) : loan(buffer) {}
+
+  Loan loan;
   std::array<Py_ssize_t, max_rank> shape;
   std::array<Py_ssize_t, max_rank> strides;
 };
@@ -62,7 +66,9 @@ nb::object wrap_host(nb::handle array, nb::handle dtype_object, Source source) {
   if (view == nullptr) throw nb::python_error();
   if (view->itemsize != size_of(dtype))
     fail(ErrorKind::type, "elements of ", view->itemsize, " bytes can't be ", dtype);
-  return to_python(tensor_of(view, dtype, source));
+  Tensor tensor = tensor_of(view, dtype, source);
+  Loan::tie_to_first_owner(*tensor.buffer);
+  return to_python(std::move(tensor));
 }
 
 void check_layout(const Py_buffer& view, int flags) {
@@ -77,14 +83,24 @@ void check_layout(const Py_buffer& view, int flags) {
 }
 
 void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
-  check_host_visible(tensor);
+  check_readable(*tensor.buffer);
+  // NumPy asks this first, and does not say whether its caller allows sharing.
+  if (!tensor.device().is_cpu()) {
+    fail(ErrorKind::buffer, "only a tensor on cpu is a buffer, and this one is on ",
+         tensor.device(), "; pass t.numpy()");
+  }
+  // Such a reader guesses the dtype, as torch.asarray does.
+  if ((flags & PyBUF_FORMAT) == 0) {
+    fail(ErrorKind::buffer,
+         "this reader would take the tensor for plain bytes; if that is meant, pass memoryview(t)");
+  }
   const char* format = formats.at(static_cast<size_t>(tensor.dtype));
   if (format == nullptr)
     fail(ErrorKind::buffer, "the buffer protocol has no bfloat16; use t.view(ts.uint16)");
   if (tensor.read_only && (flags & PyBUF_WRITABLE) != 0)
     fail(ErrorKind::buffer, "the tensor is read-only");
 
-  auto layout = std::make_unique<ExportedLayout>();
+  auto layout = std::make_unique<ExportedLayout>(tensor.buffer);
   std::ranges::copy(tensor.shape, layout->shape.begin());
   std::ranges::transform(tensor.strides, layout->strides.begin(),
                          [&](int64_t stride) { return stride * tensor.itemsize(); });
@@ -93,7 +109,7 @@ void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
   view.itemsize = tensor.itemsize();
   view.readonly = tensor.read_only ? 1 : 0;
   view.ndim = tensor.rank();
-  view.format = (flags & PyBUF_FORMAT) != 0 ? const_cast<char*>(format) : nullptr;
+  view.format = const_cast<char*>(format);
   view.shape = layout->shape.data();
   view.strides = layout->strides.data();
   check_layout(view, flags);
@@ -102,8 +118,6 @@ void export_buffer(const Tensor& tensor, Py_buffer& view, int flags) {
     view.shape = nullptr;
     view.ndim = 1;
   }
-  // NumPy swallows an error from here, and then calls __array__.
-  wait_for_host(tensor, Stream::Faults::raise_and_keep);
   view.internal = layout.release();
 }
 
@@ -176,10 +190,7 @@ void bind_host_memory(nb::module_& module) {
     if (tensor.device().is_cpu()) tensor.source = Source::host_array;
     return to_python(std::move(tensor));
   });
-  module.def("wait_and_keep_faults", [](const Tensor& tensor) {
-    check_readable(*tensor.buffer);
-    wait_for_host(tensor, Stream::Faults::raise_and_keep);
-  });
+  module.def("host_view", [](const Tensor& tensor) { return to_python(host_view(tensor)); });
   module.def("share_with", [](const Tensor& tensor, Device& device) {
     return to_python(share_with(tensor, device));
   });

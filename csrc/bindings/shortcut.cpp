@@ -1,5 +1,6 @@
-// Shortcut(native, python) calls `native`, and `python` only if that returns NotImplemented.
+// Shortcut(native, python, explain) calls `native`, and `python` if that returns NotImplemented.
 // So an op is a documented, typed Python function, and yet a call on tensors runs no Python.
+// If a call is refused, `explain(shortcut, args, kwargs)` may give the error a better message.
 #include <cstddef>
 
 #include "bindings/bindings.h"
@@ -13,24 +14,51 @@ struct Shortcut {
   PyObject* attributes;
   PyObject* native;
   PyObject* python;
+  PyObject* explain;
 };
 
 Shortcut& shortcut(PyObject* self) { return *reinterpret_cast<Shortcut*>(self); }
 
+[[gnu::cold]] void explain_refusal(PyObject* self, PyObject* const* arguments, size_t count,
+                                   PyObject* keywords) {
+  PyObject* kind = PyErr_Occurred();
+  if (kind != PyExc_TypeError && kind != PyExc_ValueError) return;
+  nb::python_error refusal;
+  try {
+    nb::list placed;
+    nb::dict named;
+    for (Py_ssize_t i = 0; i < PyVectorcall_NARGS(count); ++i)
+      placed.append(nb::handle(*arguments++));
+    for (Py_ssize_t i = 0; keywords != nullptr && i < PyTuple_GET_SIZE(keywords); ++i)
+      named[nb::handle(PyTuple_GET_ITEM(keywords, i))] = nb::handle(*arguments++);
+    const nb::object message = nb::handle(shortcut(self).explain)(nb::handle(self), placed, named);
+    if (message.is_none()) return refusal.restore();
+    PyErr_SetObject(kind, message.ptr());
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::exception&) {
+    refusal.restore();
+  }
+}
+
 PyObject* call(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
   PyObject* result = PyObject_Vectorcall(shortcut(self).native, arguments, count, keywords);
-  if (result != Py_NotImplemented) return result;
-  Py_DECREF(result);
-  return PyObject_Vectorcall(shortcut(self).python, arguments, count, keywords);
+  if (result == Py_NotImplemented) {
+    Py_DECREF(result);
+    result = PyObject_Vectorcall(shortcut(self).python, arguments, count, keywords);
+  }
+  if (result == nullptr) explain_refusal(self, arguments, count, keywords);
+  return result;
 }
 
 PyObject* create(PyTypeObject* type, PyObject* arguments, PyObject*) {
   PyObject* native = nullptr;
   PyObject* python = nullptr;
-  if (PyArg_ParseTuple(arguments, "OO", &native, &python) == 0) return nullptr;
+  PyObject* explain = nullptr;
+  if (PyArg_ParseTuple(arguments, "OOO", &native, &python, &explain) == 0) return nullptr;
   PyObject* self = type->tp_alloc(type, 0);
-  if (self != nullptr)
-    shortcut(self) = {*self, call, nullptr, Py_NewRef(native), Py_NewRef(python)};
+  if (self == nullptr) return nullptr;
+  shortcut(self) = {*self, call, nullptr, Py_NewRef(native), Py_NewRef(python), Py_NewRef(explain)};
   return self;
 }
 
@@ -38,6 +66,7 @@ void destroy(PyObject* self) {
   Py_XDECREF(shortcut(self).attributes);
   Py_DECREF(shortcut(self).native);
   Py_DECREF(shortcut(self).python);
+  Py_DECREF(shortcut(self).explain);
   Py_TYPE(self)->tp_free(self);
 }
 

@@ -112,7 +112,7 @@ ts_status ts_tensor_data(ts_stream* stream, const ts_tensor* tensor, void** data
   return produce_on(stream, data, [&](OnStream& on) -> void* {
     const Tensor& view = on.tensor(tensor, "tensor");
     if (view.size() > 0) check_host_visible(view);
-    wait_for_host(view, Stream::Faults::raise_once);
+    wait_for_host(view);
     return view.size() > 0 ? view.host_data() : nullptr;
   });
 }

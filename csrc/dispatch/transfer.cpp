@@ -8,6 +8,7 @@
 #include "core/streams/guest_stream.h"
 #include "core/streams/recorder.h"
 #include "core/streams/stream_scope.h"
+#include "core/system.h"
 #include "core/tensor/views.h"
 #include "dispatch/dtype_rules.h"
 #include "ops/map.h"
@@ -63,11 +64,23 @@ void merge_changes(const Tensor& before, const Tensor& after, const Tensor& orig
   where(Op::where, {&is_changed}, {&new_bits}, {&target}, &target);
 }
 
-void wait_for_host(const Tensor& tensor, Stream::Faults faults) {
+void wait_for_host(const Tensor& tensor) {
   Device& device = tensor.device();
-  if (GuestStream* guest = device.guest_stream()) guest->synchronize(faults);
+  if (GuestStream* guest = device.guest_stream()) guest->synchronize();
   device.own_stream().use(*tensor.buffer, !tensor.read_only);
-  device.own_stream().synchronize(faults);
+  device.own_stream().synchronize();
+  device.own_stream().check_values(*tensor.buffer);
+}
+
+Tensor host_view(const Tensor& tensor) {
+  check_host_visible(tensor);
+  wait_for_host(tensor);
+  const BufferRef& owner = tensor.buffer;
+  Tensor view = tensor;
+  view.buffer = borrow_buffer(cpu_device(), describe_host_memory(owner->memory.host), owner->size,
+                              [owner] {});
+  view.buffer->first_owner = owner->first_owner;
+  return view;
 }
 
 // A CUDA stream can follow the own one at no cost. A Metal command buffer may be unable to.
@@ -122,6 +135,7 @@ Tensor share_with(const Tensor& tensor, Device& device) {
   shared.buffer = borrow_buffer(device, *memory, owner->size, [owner, &device, seen = *memory] {
     device.unshare_host_memory(seen);
   });
+  shared.buffer->first_owner = owner->first_owner;
   return shared;
 }
 

@@ -19,7 +19,10 @@ Tensor empty_for_any_stream(const Dims& shape, DType dtype, Device& device);
 Tensor upload(const std::byte* data, const Dims& shape, DType dtype, Device& device);
 
 // Waits until the host may touch the elements where they are.
-void wait_for_host(const Tensor& tensor, Stream::Faults faults);
+void wait_for_host(const Tensor& tensor);
+
+// Waits, and gives a GPU tensor's own memory as a tensor on `cpu`, or a BufferError if it can't.
+Tensor host_view(const Tensor& tensor);
 
 // The memory of a tensor on `cpu` as `device` sees it, or a ValueError if it can't.
 Tensor share_with(const Tensor& tensor, Device& device);

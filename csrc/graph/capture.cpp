@@ -1,5 +1,4 @@
-#include <unordered_map>
-
+#include "core/errors.h"
 #include "core/streams/recorder.h"
 #include "core/streams/stream_scope.h"
 #include "graph/arena.h"
@@ -30,7 +29,8 @@ Tensor make_parameter(Recorder& recorder, const Tensor& example) {
 
 }  // namespace
 
-Graph::Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function) {
+Graph::Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function,
+             void (*collect_garbage)()) {
   {
     Recorder recorder;
     for (const Tensor* example : examples)
@@ -39,8 +39,10 @@ Graph::Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& f
     for (const Tensor& result : results) {
       if (result.buffer->is_placeholder) recorder.use(*result.buffer);
     }
-    assign_regions(recorder, results);
+    refuse_kept_tensors(recorder, results, collect_garbage);
     device_ = recorder.device();
+    find_choices(recorder, results);
+    assign_regions(recorder, results);
     program_ = std::move(recorder.program());
   }
   program_.find_writes();
@@ -51,8 +53,52 @@ Graph::Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& f
   arena_ = device_->buffers().acquire(arena_bytes_);
 }
 
+void Graph::refuse_kept_tensors(const Recorder& recorder, const Tensors& results,
+                                void (*collect_garbage)()) const {
+  size_t ours = parameters_.size();
+  for (const Tensor& result : results) ours += result.buffer->is_placeholder ? 1 : 0;
+  if (recorder.placeholder_references() > ours && collect_garbage != nullptr) {
+    const Unrecorded finalizers;
+    collect_garbage();
+  }
+  if (recorder.placeholder_references() == ours) return;
+  fail(ErrorKind::runtime,
+       "capture: a tensor that the function made or was given outlives it, and a replay would not "
+       "store it again; update outside state in place, as `w -= g` does and `w = w - g` does not, "
+       "and return or release every other tensor");
+}
+
+void Graph::find_choices(Recorder& recorder, const Tensors& results) {
+  const std::vector<Step>& steps = recorder.program().steps;
+  std::unordered_map<const Buffer*, size_t> written_until;
+  for (size_t step = 0; step < steps.size(); ++step) {
+    for (const Binding& binding : steps[step].bindings()) {
+      if (binding.written) written_until[binding.buffer] = step + 1;
+    }
+  }
+  // With other strides, a copy may be a view of the parameter, and so may a copy of that.
+  std::unordered_map<const Buffer*, size_t> origins;
+  for (const Tensor& parameter : parameters_)
+    origins.emplace(parameter.buffer.get(), origins.size());
+  choices_.resize(parameters_.size());
+  for (const LayoutChoice& choice : recorder.choices()) {
+    const auto found = origins.find(choice.buffer);
+    if (found == origins.end()) continue;
+    const size_t origin = found->second;
+    Choices& choices = choices_[origin];
+    if (choice.buffer == parameters_[origin].buffer.get()) choices.made.push_back(choice);
+    choices.are_visible |= written_until[choice.buffer] > choice.next_step;
+    if (choice.copy == nullptr) continue;
+    origins.emplace(choice.copy, origin);
+    choices.are_visible |= written_until[choice.copy] > choice.next_step ||
+                           std::ranges::any_of(results, [&](const Tensor& result) {
+                             return result.buffer.get() == choice.copy;
+                           });
+  }
+}
+
 void Graph::assign_regions(Recorder& recorder, const Tensors& results) {
-  std::unordered_map<const Buffer*, int> regions;
+  Regions regions;
   for (const Tensor& parameter : parameters_)
     regions.emplace(parameter.buffer.get(), static_cast<int>(regions.size()));
   for (const Tensor& result : results) {
@@ -66,6 +112,7 @@ void Graph::assign_regions(Recorder& recorder, const Tensors& results) {
   }
 
   std::vector<Step>& steps = recorder.program().steps;
+  recorder.program().flow = trace_flow(steps, regions);
   std::unordered_map<const Buffer*, size_t> intermediates;
   std::vector<Lifetime> lifetimes;
   for (size_t step = 0; step < steps.size(); ++step) {

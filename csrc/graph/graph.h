@@ -3,13 +3,13 @@
 
 #include <functional>
 #include <set>
+#include <unordered_map>
 
 #include "core/streams/program.h"
+#include "core/streams/recorder.h"
 #include "core/tensor/tensor.h"
 
 namespace tinsmith {
-
-class Recorder;
 
 // Any thread may replay a graph, and several may at once.
 class Graph {
@@ -17,8 +17,10 @@ class Graph {
   using Tensors = std::vector<Tensor>;
   using Arguments = std::span<const Tensor* const>;
 
-  // Calls `function` once, on tensors that are like the examples but have no values.
-  Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function);
+  // Calls `function` once, on tensors that are like the examples but have no values. If it seems to
+  // have kept one, `collect_garbage` is called before the capture is refused.
+  Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function,
+        void (*collect_garbage)() = nullptr);
 
   Tensors replay(Arguments arguments);
 
@@ -47,7 +49,20 @@ class Graph {
     auto operator<=>(const Outside&) const = default;
   };
 
+  // What a parameter's strides settled in the function.
+  struct Choices {
+    std::vector<LayoutChoice> made;
+    // A later write, or a returned copy, would tell a view from a copy.
+    bool are_visible = false;
+  };
+
+  using Regions = std::unordered_map<const Buffer*, int>;
+
+  void refuse_kept_tensors(const Recorder& recorder, const Tensors& results,
+                           void (*collect_garbage)()) const;
+  void find_choices(Recorder& recorder, const Tensors& results);
   void assign_regions(Recorder& recorder, const Tensors& results);
+  [[nodiscard]] Flow trace_flow(const std::vector<Step>& steps, const Regions& regions) const;
   void find_hazards();
   [[nodiscard]] int arena_region() const {
     return static_cast<int>(parameters_.size() + result_buffers_.size());
@@ -56,6 +71,7 @@ class Graph {
   Device* device_ = nullptr;
   Program program_;
   Tensors parameters_;
+  std::vector<Choices> choices_;  // for each parameter
   std::vector<Result> results_;
   std::vector<BufferRef> result_buffers_;  // placeholders
   std::set<Outside> written_;

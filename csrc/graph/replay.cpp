@@ -4,6 +4,7 @@
 #include "core/tensor/views.h"
 #include "dispatch/transfer.h"
 #include "graph/graph.h"
+#include "graph/restride.h"
 #include "ops/map.h"
 
 namespace tinsmith {
@@ -18,6 +19,14 @@ Tensor view_in(Tensor view, const Place& place) {
   view.buffer = BufferRef(place.buffer);
   view.byte_offset += place.offset;
   return view;
+}
+
+bool is_repeated(const LayoutChoice& choice, const Tensor& parameter, const Tensor& argument) {
+  const std::optional<Tensor> source = restrided(choice.source, parameter, argument);
+  if (!source) return false;
+  const bool is_view =
+      choice.shape ? reshaped(*source, *choice.shape).has_value() : source->is_contiguous();
+  return is_view == (choice.copy == nullptr);
 }
 
 }  // namespace
@@ -77,11 +86,51 @@ class Graph::Run {
         fail(ErrorKind::value, "the graph writes to argument ", i, ", but it ",
              given.read_only ? "is read-only" : "may repeat its elements");
       }
-      if (wanted.buffer->is_seen_raw && !same_strides(given, wanted)) {
-        fail(ErrorKind::value, "argument ", i, " of the graph has strides ", given.strides,
-             ", but as_strided or copy_nd used it with ", wanted.strides);
-      }
     }
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (!same_strides(*arguments_[i], graph_.parameters_[i])) check_other_strides(i);
+      if (arguments_[i]->buffer->is_placeholder) pass_needs_outwards(i);
+    }
+  }
+
+  void check_other_strides(size_t argument) const {
+    const Tensor& given = *arguments_[argument];
+    const Tensor& parameter = graph_.parameters_[argument];
+    if (given.size() == 0) return;
+    const auto refuse = [&](std::string_view use, std::string_view outcome) {
+      fail(ErrorKind::value, "argument ", argument, " of the graph has strides ", given.strides,
+           ", but ", use, " with ", parameter.strides, outcome,
+           "; capture with an example of these strides");
+    };
+    if (parameter.buffer->is_seen_raw) refuse("as_strided, copy_nd or an inner graph used it", "");
+    const auto refuse_choice = [&] {
+      refuse("reshape or contiguous used it",
+             ", which settled whether that gave a view or a copy, and the function writes to or "
+             "returns that memory");
+    };
+    const Choices& choices = graph_.choices_[argument];
+    const bool are_repeated = std::ranges::all_of(choices.made, [&](const LayoutChoice& choice) {
+      return is_repeated(choice, parameter, given);
+    });
+    if (!are_repeated && (choices.are_visible || shares_writes(argument))) refuse_choice();
+    // A result that no strides can express came through a reshape, which now copies. Any other may
+    // or may not have.
+    for (const auto& [view, region] : graph_.results_) {
+      if (region != static_cast<int>(argument)) continue;
+      const bool is_view = restrided(view, parameter, given).has_value();
+      if (is_view && !are_repeated) refuse_choice();
+      if (!is_view && are_repeated) refuse("the function returns a view that is possible only", "");
+    }
+  }
+
+  // Inside a capture, the outer graph must not be given strides that this one has not seen.
+  void pass_needs_outwards(size_t argument) const {
+    const Choices& choices = graph_.choices_[argument];
+    const bool is_returned =
+        std::ranges::count(graph_.results_, static_cast<int>(argument), &Result::region) > 0;
+    if (graph_.parameters_[argument].buffer->is_seen_raw || choices.are_visible ||
+        (!choices.made.empty() && is_returned))
+      arguments_[argument]->buffer->is_seen_raw = true;
   }
 
   [[nodiscard]] bool overlap(const Outside& a, const Outside& b) const {
@@ -146,6 +195,7 @@ class Graph::Run {
     // side.
     has_arena_ = Recorder::current() == nullptr && graph_.device_->guest_stream() == nullptr &&
                  !graph_.arena_is_taken_.exchange(true);
+    if (has_arena_) graph_.arena_->rests_on = {};
     places_.push_back(has_arena_ ? Place{graph_.arena_.get()}
                                  : allocate(*graph_.device_, graph_.arena_bytes_));
   }
@@ -227,6 +277,8 @@ class Graph::Run {
     Tensor result = view_in(view, places_[argument]);
     if (same_strides(given, parameter)) {
       result = view_in(view, {given.buffer.get(), given.byte_offset - parameter.byte_offset});
+    } else if (std::optional<Tensor> moved = restrided(view, parameter, given)) {
+      result = std::move(*moved);
     } else if (modes_[argument] == Mode::isolated) {
       copy_in(argument);
     }

@@ -204,7 +204,7 @@ Binding BoundArguments::bind_memory(const Slot& slot, const Tensor& tensor, bool
   const Tensor& seen = copy != nullptr ? copy->view : tensor;
   if (!slot.is_writable) return read(seen);
   note_written({&tensor, copy});
-  return write(seen);
+  return update(seen);
 }
 
 // Many kernels leave `const` off their inputs. Copied back whole, one would undo an output.

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "core/errors.h"
+#include "core/streams/recorder.h"
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
@@ -37,7 +38,8 @@ Tensor clone(const Tensor& tensor, DType dtype) {
 }
 
 Tensor contiguous(const Tensor& tensor) {
-  return tensor.is_contiguous() ? tensor : clone(tensor, tensor.dtype);
+  return Recorder::chosen(tensor, nullptr,
+                          tensor.is_contiguous() ? tensor : clone(tensor, tensor.dtype));
 }
 
 Tensor cast(const Tensor& tensor, DType dtype) {
@@ -46,8 +48,10 @@ Tensor cast(const Tensor& tensor, DType dtype) {
 
 Tensor reshape(const Tensor& tensor, const Dims& shape) {
   const Dims resolved = resolve_shape(tensor, shape);
-  if (std::optional<Tensor> view = reshaped(tensor, resolved)) return std::move(*view);
-  return reshape(contiguous(tensor), resolved);
+  std::optional<Tensor> view = reshaped(tensor, resolved);
+  if (!view) view = reshaped(clone(tensor, tensor.dtype), resolved);
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): a contiguous tensor takes any shape
+  return Recorder::chosen(tensor, &resolved, std::move(*view));
 }
 
 Tensor copy(Op op, const Value& src, const Tensor* out) {

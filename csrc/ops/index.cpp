@@ -115,7 +115,7 @@ void run_put(Op op, const Dims& shape, const IndexOperands& operands) {
   const auto& [source, target, indices, axis] = operands;
   Device& device = target.device();
   IndexArgs args = plan_walk(op, shape, operands);
-  std::array bindings = {picked(write(target), args.walk.count * target.itemsize()),
+  std::array bindings = {picked(update(target), args.walk.count * target.itemsize()),
                          read(source),
                          read(indices),
                          Binding{},

@@ -12,7 +12,7 @@ import numpy as np
 from . import _core
 from ._core import Device, Tensor
 from ._devices import DeviceLike
-from ._dlpack import share, speaks_dlpack
+from ._dlpack import share, share_operand, speaks_dlpack
 from ._dtypes import BY_NAME, DType, DTypeLike, as_dtype
 from ._numpy import Array, HostArray, host_array
 from ._operands import Operand
@@ -41,7 +41,7 @@ def asarray(
     if isinstance(obj, Tensor):
         return _convert(obj, wanted, _core.get_device(device or obj.device), copy)
     if speaks_dlpack(obj):
-        shared = share(obj, "asarray: obj")
+        shared = (share if copy is False else share_operand)(obj, "asarray: obj")
         if shared.device.kind == "cpu":
             return _from_host(shared, wanted, _core.get_device(device), copy)
         return _convert(shared, wanted, _core.get_device(device or shared.device), copy)
@@ -133,15 +133,16 @@ def arange(
     """Values `step` apart from `start` up to `stop`; with one argument, from 0 up to it.
 
     They are worked out in 64 bits and cast to `dtype`: by default int64, or float32 if an
-    argument is a float.
+    argument is a float. There are as many as NumPy gives, which counts in the arguments' own dtype.
     """
     if stop is None:
         start, stop = 0, start
+    given = start, stop, step
     start, stop, step = _number("start", start), _number("stop", stop), _number("step", step)
     if step == 0 or any(isinstance(x, float) and not math.isfinite(x) for x in (start, stop, step)):
         raise ValueError(f"arange: got {start}, {stop}, {step}, but needs finite ones and a step")
     is_whole = all(isinstance(bound, int) for bound in (start, stop, step))
-    steps = -((start - stop) // step) if is_whole else (float(stop) - float(start)) / step
+    steps = -((start - stop) // step) if is_whole else _float_steps(given, (start, stop, step))
     if steps > 2**62:
         raise ValueError(f"arange: the range from {start} to {stop} by {step} is too large")
     count = math.ceil(max(steps, 0))
@@ -172,6 +173,25 @@ def _number(name: str, bound: Any) -> float:
     raise TypeError(f"arange: {name} is of type {type(bound).__name__}, but must be a real number")
 
 
+def _float_steps(given: tuple[Any, ...], values: tuple[float, ...]) -> float:
+    """`(stop - start) / step`, rounded as the scalars that were given round it, unless it overflows."""
+    start, stop, step = map(_as_own_scalar, given, values)
+    try:
+        with np.errstate(over="raise", divide="raise", invalid="raise", under="ignore"):
+            span = stop - start
+            steps = float(span / step)
+    except (FloatingPointError, OverflowError):
+        span, step = float(values[1]) - float(values[0]), values[2]
+        steps = span / step
+    # The quotient may underflow.
+    return 1 if steps == 0 and span != 0 and (span > 0) == (step > 0) else steps
+
+
+def _as_own_scalar(given: Any, value: float) -> Any:
+    name = str(getattr(given, "dtype", "")).rpartition(".")[2]
+    return np.dtype(name).type(value) if name in BY_NAME.keys() - {"bool", "bfloat16"} else value
+
+
 def _whole_steps(start: int, step: int, count: int) -> Array:
     ends = host_array([start, start + step * (count - 1)], "arange: the range").array
     # Unsigned arithmetic wraps round, so it gives the right bits for either sign.
@@ -193,7 +213,7 @@ def as_strided(t: Operand, shape: Shape, strides: Shape, offset: int = 0) -> Ten
         return _core.as_strided(t, shape, strides, offset)
     # In the array's own memory: a move to a GPU would pack its elements first.
     if speaks_dlpack(t):
-        whole = share(t, "as_strided: t")
+        whole = share_operand(t, "as_strided: t")
     else:
         host = host_array(t, "as_strided: t", keeps_strides=True)
         if host.is_literal:

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import atexit
+import functools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from . import _core
 from ._core import Device
+from ._errors import DeviceError
 
 DeviceLike: TypeAlias = Device | str
 
@@ -46,6 +50,18 @@ def synchronize(device: DeviceLike | None = None) -> None:
     Inside `cuda_stream` it waits for that stream, and outside for tinsmith's own.
     """
     _core.synchronize(device)
+
+
+def raise_again_later(device: Device, error: IndexError | DeviceError) -> None:
+    """For an error that the caller may swallow. The device's next wait raises it, at exit if need be."""
+    _core.raise_at_next_wait(device, isinstance(error, IndexError), str(error))
+    _wait_at_exit(device)
+
+
+@functools.cache
+def _wait_at_exit(device: Device) -> None:
+    atexit.register(synchronize, device)
+    os.register_at_fork(after_in_child=lambda: atexit.unregister(synchronize))
 
 
 @contextmanager

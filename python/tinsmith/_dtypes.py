@@ -86,5 +86,13 @@ def as_dtype(spec: Any) -> DType:
     except (TypeError, ValueError):
         dtype = None
     if dtype is None:
-        raise TypeError(f"dtype is {spec!r}, but must be one of {', '.join(BY_NAME)}")
+        raise TypeError(f"dtype is {spec!r}, but must be {_wanted(spec)}")
     return dtype
+
+
+def _wanted(spec: object) -> str:
+    name = str(spec).removeprefix("torch.")
+    if name in BY_NAME:
+        return f"tinsmith's or NumPy's; write ts.{name}"
+    cure = "; a shape is one argument, as in ts.zeros((2, 3))" if type(spec) is int else ""
+    return f"one of {', '.join(BY_NAME)}{cure}"

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _dlpack, _indexing, _ops, _pickling
+from . import _core, _dlpack, _habits, _indexing, _ops, _pickling, _torch
 from ._core import Tensor
+from ._devices import raise_again_later
+from ._errors import DeviceError
 from ._numpy import Array, readable_values, to_numpy
 from ._operands import shortcut
 
@@ -95,11 +97,14 @@ def _tolist(self: Tensor) -> Any:
 
 
 def _array(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Array:
-    if dtype is None or self.dtype == dtype:
-        return to_numpy(self, copy)
-    if copy is False:
+    is_cast = dtype is not None and self.dtype != dtype
+    if is_cast and copy is False:
         raise ValueError(f"copy=False, but {self.dtype} must be cast to {dtype}")
-    return readable_values(self).astype(dtype)
+    try:
+        return readable_values(self).astype(dtype) if is_cast else to_numpy(self, copy)
+    except (IndexError, DeviceError) as error:
+        raise_again_later(self.device, error)  # np.array_equal swallows it.
+        raise
 
 
 def _length(self: Tensor) -> int:
@@ -115,8 +120,11 @@ def _iterate(self: Tensor) -> Iterator[Tensor]:
 def _index(self: Tensor) -> int:
     if self.ndim != 0 or "int" not in self.dtype.name:
         raise TypeError("only an integer tensor of shape () is an index")
-    _core.wait_and_keep_faults(self)  # NumPy swallows an error from here.
-    return int(self.item())
+    try:
+        return int(self.item())
+    except (IndexError, DeviceError) as error:
+        raise_again_later(self.device, error)  # NumPy's indexing swallows it.
+        raise
 
 
 def _format(self: Tensor, spec: str) -> str:
@@ -156,6 +164,10 @@ def _represent(self: Tensor) -> str:
     return f"Tensor({_print(corners, 0)}, shape={self.shape}, {facts}"
 
 
+def _directory(self: Tensor) -> list[str]:
+    return [name for name in object.__dir__(self) if name not in _habits.MISSING_METHODS]
+
+
 def install() -> None:
     members: dict[str, Any] = {
         "numpy": to_numpy,
@@ -163,6 +175,8 @@ def install() -> None:
         "mean": _mean,
         "__array__": _array,
         "__array_ufunc__": _apply_ufunc,
+        "__torch_function__": classmethod(_torch.apply_function),
+        "__dir__": _directory,
         "__dlpack__": _dlpack.export,
         "__dlpack_device__": _dlpack.place,
         "__getitem__": _indexing.get_item,
@@ -190,5 +204,10 @@ def install() -> None:
     for name, op in _ARITHMETIC.items():
         members[f"__r{name}__"] = _reflected(op)
         members[f"__i{name}__"] = _in_place(op)
+    # Only so that a refusal is explained.
+    for name in ("view", "to", "squeeze", "unsqueeze", "reshape", "permute"):
+        members[name] = shortcut(getattr(Tensor, name))(getattr(Tensor, name))
+    for name in _habits.MISSING_METHODS:
+        members[name] = _habits.MissingMethod(name)
     for name, member in members.items():
         setattr(Tensor, name, member)

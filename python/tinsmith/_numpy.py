@@ -155,16 +155,17 @@ def to_numpy(tensor: Tensor, copy: bool | None = None) -> Array:
     unless copy=False, which raises ValueError where the host can't see the memory.
     """
     dtype = tensor.dtype.dtype
-    if copy is not False and tensor.device.kind != "cpu":
+    if tensor.device.kind == "cpu":
+        tensor = _core.ops.copy(tensor) if copy else tensor
+    elif copy is False:
+        try:
+            tensor = _core.host_view(tensor)
+        except BufferError as error:
+            raise ValueError(f"numpy: copy=False, but {error}") from None
+    else:
         tensor = tensor.to("cpu")
-    elif copy:
-        tensor = _core.ops.copy(tensor)
     bits = tensor.view(BY_NAME["uint16"]) if tensor.dtype.name == "bfloat16" else tensor
-    _core.synchronize(tensor.device)
-    try:
-        shared = np.asarray(memoryview(bits))
-    except BufferError as error:
-        raise ValueError(f"numpy: copy=False, but {error}") from None
+    shared = np.asarray(memoryview(bits))
     return shared if bits is tensor else shared.view(dtype)
 
 

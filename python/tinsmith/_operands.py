@@ -11,8 +11,9 @@ import numpy.typing as npt
 
 from . import _core
 from ._core import Device, Tensor
-from ._dlpack import share, speaks_dlpack
+from ._dlpack import share_operand, speaks_dlpack
 from ._dtypes import DType, from_numpy
+from ._habits import explain
 from ._numpy import Array, host_array
 
 Operand: TypeAlias = "Tensor | npt.ArrayLike"
@@ -25,7 +26,8 @@ def shortcut(native: Callable[..., Any]) -> Callable[[_Function], _Function]:
     """Makes a function try `native` first, which takes calls that need no Python."""
 
     def decorate(function: _Function) -> _Function:
-        return cast(_Function, functools.update_wrapper(_core.Shortcut(native, function), function))
+        made = _core.Shortcut(native, function, explain)
+        return cast(_Function, functools.update_wrapper(made, function))
 
     return decorate
 
@@ -88,7 +90,7 @@ class Call:
             _core.synchronize(self._foreign_gpu)
 
     def _shared(self, argument: str, obj: Any) -> Tensor:
-        tensor = share(obj, f"{self._name}: {argument}")
+        tensor = share_operand(obj, f"{self._name}: {argument}")
         if tensor.device.kind != "cpu":
             self._foreign_gpu = tensor.device
         return _core.as_operand(tensor)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -37,6 +38,18 @@ struct GuestUse : Uses {
   std::shared_ptr<Stream> stream;
 };
 
+// A range of the tickets that index checks get (index_checks.h). They start at 1.
+struct Tickets {
+  uint64_t first = UINT64_MAX;
+  uint64_t last = 0;
+
+  [[nodiscard]] bool is_empty() const { return last == 0; }
+  void add(const Tickets& other) {
+    first = std::min(first, other.first);
+    last = std::max(last, other.last);
+  }
+};
+
 // A run of bytes on a device, shared by the tensors that view it. Its own `Uses` are those on the
 // device's own stream.
 struct Buffer : Uses {
@@ -45,11 +58,13 @@ struct Buffer : Uses {
   Buffer(Device& device, Memory memory, int64_t size)
       : device(&device), memory(memory), size(size) {}
 
+  Tickets rests_on;  // the checks that its values were computed from
   Device* device;
   Memory memory;
   int64_t size;
   int64_t capacity = 0;                 // zero unless the buffer cache owns the memory
   std::function<void()> release_owner;  // set where the memory is someone else's
+  Buffer* first_owner = this;  // another, which this keeps alive, if the memory came from that one
   // For memory that a graph will have only when it runs.
   bool is_placeholder = false;
   int64_t lead = 0;          // its first bytes, which only set its alignment

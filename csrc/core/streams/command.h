@@ -59,9 +59,16 @@ struct Binding {
   DType dtype = DType::uint8;
   bool written = false;
   bool any_write_wins = false;  // so threads that write one element make no race
+  bool is_updated = false;      // though written, it may be read too, or left as it was in places
   std::span<const std::byte> bytes;
   int64_t traffic = 0;  // the bytes that the command moves through it
   int64_t length = 0;   // the bytes from `offset` on that are the command's to use
+
+  [[nodiscard]] bool is_source() const { return !written || is_updated; }
+  // Of a written one: its length, if no old value is left there.
+  [[nodiscard]] int64_t replaced_bytes() const {
+    return !is_updated && traffic == length ? length : 0;
+  }
 
   template <typename Args>
   [[nodiscard]] const Args& as() const {

@@ -37,7 +37,7 @@ Buffer* GuestStream::reclaim(int64_t capacity) {
 
 // Two reads need no order.
 void Stream::stamp_among_streams(Buffer& buffer, bool written) {
-  if (&buffer == own_.fault_flags_.get()) return;
+  if (own_.index_checks_.is_flag(&buffer)) return;
   const auto follow_if_busy = [&](Stream& other, uint64_t last_use, uint64_t last_write) {
     if (&other != this && !other.has_finished(written ? last_use : last_write)) follow(other);
   };

@@ -50,6 +50,23 @@ class Step {
   std::vector<std::vector<std::byte>> values_;
 };
 
+// What a program reads and writes of the memory that outlasts a run, for `IndexChecks`.
+struct Flow {
+  // A region, or else a fixed buffer.
+  struct End {
+    int region = Step::fixed;
+    Buffer* buffer = nullptr;
+  };
+  struct Target : End {
+    bool rests_on_a_check = false;  // one of the program's own
+    int64_t replaced_bytes = 0;
+  };
+
+  std::vector<End> sources;
+  std::vector<Target> targets;
+  std::vector<int64_t> flag_offsets;
+};
+
 // A list of commands that a stream can run again and again.
 struct Program {
   // What a back end makes of the steps, to run them faster. The stream's lock guards it.
@@ -65,6 +82,7 @@ struct Program {
 
   std::vector<int> written_regions;
   std::vector<Buffer*> written_buffers;
+  Flow flow;
   std::vector<Step> steps;
   std::vector<BufferRef> fixed_buffers;
   std::unique_ptr<Prepared> prepared;

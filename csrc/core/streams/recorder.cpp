@@ -64,6 +64,25 @@ void Recorder::record(Device& device, const Command& command) {
   program_.steps.emplace_back(command, current_op_call());
 }
 
+void Recorder::note_choice(const Tensor& source, const Dims* shape, const Tensor& result) {
+  Recorder* recorder = current();
+  if (recorder == nullptr) return;
+  LayoutChoice& choice = recorder->choices_.emplace_back();
+  choice.source = source;
+  choice.source.buffer = {};
+  choice.buffer = source.buffer.get();
+  if (shape != nullptr) choice.shape = *shape;
+  if (result.buffer.get() != choice.buffer) choice.copy = result.buffer.get();
+  choice.next_step = recorder->program_.steps.size();
+}
+
+size_t Recorder::placeholder_references() const {
+  size_t count = 0;
+  for (const BufferRef& buffer : placeholders_)
+    count += static_cast<size_t>(buffer->references - 1);
+  return count;
+}
+
 void fail_placeholder() {
   fail(ErrorKind::runtime,
        "this tensor comes from a capture, and has no values, so it is of no use after that "

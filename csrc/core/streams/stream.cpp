@@ -1,6 +1,5 @@
 #include "core/streams/stream.h"
 
-#include <cstring>
 #include <vector>
 
 #include "core/errors.h"
@@ -52,6 +51,7 @@ std::unique_lock<std::mutex> Stream::begin(Bindings bindings) {
   if (mode_ == Mode::queued) {
     if (is_guest()) check_ready();
     lock.lock();
+    if (own_.index_checks_.is_crowded()) own_.index_checks_.collect();
     ++submitted_;
   }
   for (const Binding& binding : bindings) {
@@ -63,6 +63,7 @@ std::unique_lock<std::mutex> Stream::begin(Bindings bindings) {
 std::unique_lock<std::mutex> Stream::begin_command(const Command& command) {
   auto lock = begin(command.bindings);
   if (command.pipeline.workspace != nullptr) stamp(*command.pipeline.workspace, true);
+  own_.index_checks_.follow(*this, command.bindings);
   return lock;
 }
 
@@ -117,6 +118,7 @@ void Stream::run(Program& program, Places places) {
     for (const int region : program.written_regions)
       stamp(*places[static_cast<size_t>(region)].buffer, true);
     for (Buffer* buffer : program.written_buffers) stamp(*buffer, true);
+    own_.index_checks_.follow(*this, program.flow, places);
     next = encode_program(program, places, next);
   }
 }
@@ -151,13 +153,32 @@ void Stream::download(void* target, const Binding& source, int64_t bytes) {
     encode_download(target, source, bytes);
   }
   synchronize();
+  check_values(*source.buffer);
 }
 
-void Stream::synchronize(Faults faults) {
+void Stream::synchronize() {
   if (mode_ == Mode::immediate) return;
   wait();
   own_.release_finished();
-  own_.raise_faults(faults);
+  own_.raise_faults();
+}
+
+void Stream::check_values(const Buffer& buffer) {
+  if (mode_ == Mode::immediate) return;
+  const auto lock = lock_device();
+  own_.index_checks_.check_values(buffer);
+}
+
+bool Stream::is_in_doubt(Buffer& buffer) {
+  if (mode_ == Mode::immediate) return false;
+  const auto lock = lock_device();
+  return own_.index_checks_.is_in_doubt(buffer);
+}
+
+void Stream::raise_at_next_wait(Error error) {
+  if (mode_ == Mode::immediate || device_.is_inherited()) return;
+  const auto lock = lock_device();
+  own_.kept_errors_.push_back(std::move(error));
 }
 
 void Stream::wait() {
@@ -208,40 +229,18 @@ void Stream::release_finished() {
 }
 
 Binding Stream::fault_flag(Op op) {
-  if (is_guest()) {
-    check_ready();
-    return own_.fault_flag(op);
-  }
-  constexpr int64_t bytes = op_table.size() * sizeof(uint32_t);
-  const std::scoped_lock lock(mutex_);
-  if (fault_flags_.get() == nullptr) {
-    const Memory memory = device_.allocate_host_visible(bytes);
-    if (memory.host == nullptr) fail(ErrorKind::memory, device_, " is out of memory");
-    std::memset(memory.host, 0, bytes);
-    fault_flags_ = BufferRef(new Buffer(device_, memory, bytes));
-  }
-  return {.buffer = fault_flags_.get(),
-          .offset = static_cast<int64_t>(op) * int64_t{sizeof(uint32_t)},
-          .dtype = DType::uint32,
-          .written = true,
-          .length = sizeof(uint32_t)};
+  if (is_guest()) check_ready();
+  const auto lock = lock_device();
+  return own_.index_checks_.flag(device_, op);
 }
 
-void Stream::raise_faults(Faults faults) {
-  std::string ops;
-  {
-    const std::scoped_lock lock(mutex_);
-    if (fault_flags_.get() == nullptr) return;
-    auto* flags = reinterpret_cast<volatile uint32_t*>(fault_flags_->memory.host);
-    for (size_t op = 0; op < op_table.size(); ++op) {
-      if (flags[op] == 0) continue;
-      if (faults == Faults::raise_once) flags[op] = 0;
-      ops += text(ops.empty() ? "" : ", ", static_cast<Op>(op));
-    }
-  }
-  if (ops.empty()) return;
-  fail(ErrorKind::index, ops, ": an index held on ", device_,
-       " was out of range in a call since the last wait; nothing outside the tensor was touched");
+void Stream::raise_faults() {
+  const std::scoped_lock lock(mutex_);
+  index_checks_.collect();
+  if (kept_errors_.empty()) return index_checks_.raise_new_failures();
+  const Error kept = std::move(kept_errors_.front());
+  kept_errors_.pop_front();
+  fail(kept.kind(), kept.what());
 }
 
 }  // namespace tinsmith

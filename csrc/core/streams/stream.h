@@ -4,8 +4,10 @@
 #include <mutex>
 #include <optional>
 
+#include "core/errors.h"
 #include "core/op.h"
 #include "core/streams/command.h"
+#include "core/streams/index_checks.h"
 #include "core/streams/program.h"
 
 namespace tinsmith {
@@ -17,9 +19,6 @@ class Stream {
  public:
   // An immediate stream has finished each command by the time it returns, and needs no lock.
   enum class Mode : uint8_t { immediate, queued };
-
-  // A caller whose own caller may swallow the error leaves it to be raised again.
-  enum class Faults : uint8_t { raise_once, raise_and_keep };
 
   Stream(Device& device, Mode mode) : device_(device), mode_(mode), own_(*this) {}
   virtual ~Stream() = default;
@@ -37,7 +36,13 @@ class Stream {
   void upload(const Binding& target, const void* source, int64_t bytes);
   // These two wait, then raise what queued work has reported.
   void download(void* target, const Binding& source, int64_t bytes);
-  void synchronize(Faults faults = Faults::raise_once);
+  void synchronize();
+  // After a wait, raises if the buffer's values come from an index that was out of range.
+  void check_values(const Buffer& buffer);
+  // Whether they do, or may turn out to.
+  bool is_in_doubt(Buffer& buffer);
+  // For an error that a wait raised, and that may then have been swallowed.
+  void raise_at_next_wait(Error error);
   // Starts the work that is held back to be batched.
   virtual void flush() {}
   // Stands for another program's work on the buffer, queued here just before or just after.
@@ -53,6 +58,8 @@ class Stream {
 
   // The word that `op`'s shader sets when it meets an index out of range.
   Binding fault_flag(Op op);
+  // The lock must be held.
+  [[nodiscard]] const IndexChecks& index_checks() const { return own_.index_checks_; }
 
   // The rest are for a device's own stream.
   uint64_t finished_serial();
@@ -98,6 +105,7 @@ class Stream {
 
  private:
   friend class GuestStream;
+  friend class IndexChecks;
 
   std::unique_lock<std::mutex> begin(Bindings bindings);
   std::unique_lock<std::mutex> begin_command(const Command& command);
@@ -110,7 +118,7 @@ class Stream {
   static bool forget_finished_guests(Buffer& buffer, bool polls);
   std::vector<Buffer*> unpark_finished();
   void wait();
-  void raise_faults(Faults faults);
+  void raise_faults();
 
   Device& device_;
   Mode mode_;
@@ -123,7 +131,8 @@ class Stream {
   std::deque<Buffer*> retired_;
   int64_t retired_bytes_ = 0;
   std::atomic<bool> has_retired_ = false;
-  BufferRef fault_flags_;
+  IndexChecks index_checks_;
+  std::deque<Error> kept_errors_;
 };
 
 }  // namespace tinsmith

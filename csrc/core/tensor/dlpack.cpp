@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "core/errors.h"
+#include "core/memory/loan.h"
 #include "core/streams/devices.h"
 #include "core/streams/recorder.h"
 
@@ -41,10 +42,17 @@ template <typename Managed>
 Managed* export_as(const Tensor& tensor) {
   struct Export {
     Managed managed{};
-    Tensor tensor;
+    Loan loan;
+    Dims shape;
+    Dims strides;
   };
   const Place place = place_of(tensor.device());
-  auto* made = new Export{{}, tensor};
+  auto* made = new Export{{}, Loan(tensor.buffer), tensor.shape, tensor.strides};
+  // Some consumers abort on a negative stride, even one that is never taken.
+  for (int axis = 0; axis < tensor.rank(); ++axis) {
+    if (tensor.shape[axis] == 1 || tensor.size() == 0)
+      made->strides[axis] = std::abs(tensor.strides[axis]);
+  }
   made->managed.context = made;
   made->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
   // The offset goes in the pointer, as PyTorch and NumPy have it.
@@ -55,8 +63,8 @@ Managed* export_as(const Tensor& tensor) {
                           type_code(tensor.dtype),
                           static_cast<uint8_t>(8 * tensor.itemsize()),
                           1,
-                          made->tensor.shape.data(),
-                          made->tensor.strides.data(),
+                          made->shape.data(),
+                          made->strides.data(),
                           0};
   return &made->managed;
 }
@@ -85,6 +93,7 @@ Tensor view_of(const Description& described, const std::shared_ptr<void>& owner)
   std::byte* data = static_cast<std::byte*>(described.data) + described.byte_offset;
   const Memory first = {data, device.is_cpu() ? data : nullptr, reinterpret_cast<uintptr_t>(data)};
   Tensor tensor = borrow_tensor(device, first, shape, strides, dtype, [owner] {});
+  Loan::tie_to_first_owner(*tensor.buffer);
   // The producer has ordered its work before this stream's, which others then follow.
   device.stream().use(*tensor.buffer, true);
   return tensor;
@@ -112,6 +121,11 @@ void hand_over(const Tensor& tensor, intptr_t stream) {
   check_readable(*tensor.buffer);
   if (place_of(device).type == cpu && tensor.size() > 0) check_host_visible(tensor);
   device.lend(*tensor.buffer, stream);
+  // The consumer would read the values with no wait of ours.
+  Stream& ours = device.stream();
+  if (!ours.is_in_doubt(*tensor.buffer)) return;
+  ours.synchronize();
+  ours.check_values(*tensor.buffer);
 }
 
 Unversioned* export_unversioned(const Tensor& tensor) {

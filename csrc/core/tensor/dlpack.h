@@ -56,6 +56,7 @@ Place place_of(const Device& device);
 Device& device_at(Place place);
 
 // Orders the work queued on the tensor before the consumer's, on a stream as DLPack numbers it.
+// If the values rest on indices that a GPU has yet to check, it waits for that.
 void hand_over(const Tensor& tensor, intptr_t stream);
 // These two come after that.
 Unversioned* export_unversioned(const Tensor& tensor);

@@ -93,13 +93,22 @@ inline Binding read(const Tensor& tensor) {
   }
   if (traffic == 0) lowest = elements = 0;
   const int64_t offset = tensor.byte_offset + lowest * itemsize;
-  return {tensor.buffer.get(), offset, tensor.dtype, false, false, {}, traffic,
-          elements * itemsize};
+  return {.buffer = tensor.buffer.get(),
+          .offset = offset,
+          .dtype = tensor.dtype,
+          .traffic = traffic,
+          .length = elements * itemsize};
 }
 
 inline Binding write(const Tensor& tensor) {
   Binding binding = read(tensor);
   binding.written = true;
+  return binding;
+}
+
+inline Binding update(const Tensor& tensor) {
+  Binding binding = write(tensor);
+  binding.is_updated = true;
   return binding;
 }
 
