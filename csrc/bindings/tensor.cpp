@@ -135,8 +135,8 @@ void bind_factories(nb::module_& module) {
   module.def(
       "empty",
       [](nb::handle shape, nb::handle dtype, nb::handle device) {
-        return to_python(
-            empty(to_dims("empty", "shape", shape), to_dtype(dtype), to_device(device)));
+        return to_python(watched_until_written(
+            empty(to_dims("empty", "shape", shape), to_dtype(dtype), to_device(device))));
       },
       "shape"_a.none(), "dtype"_a, device);
   module.def(

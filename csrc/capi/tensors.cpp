@@ -38,8 +38,8 @@ Tensor host_array_like(const Tensor& tensor, const void* data, size_t bytes) {
 ts_status ts_empty(ts_device* device, ts_dtype dtype, const int64_t* shape, size_t rank,
                    ts_tensor** tensor) {
   return produce(tensor, [&] {
-    return new_handle(
-        empty_for_any_stream(dims_of(shape, rank, "shape"), dtype_of(dtype), device_of(device)));
+    return new_handle(watched_until_written(
+        empty_for_any_stream(dims_of(shape, rank, "shape"), dtype_of(dtype), device_of(device))));
   });
 }
 

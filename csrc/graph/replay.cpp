@@ -266,7 +266,7 @@ class Graph::Run {
   }
 
   void submit(std::span<const Step> steps) const {
-    const OpScope scope(steps.front().call().op);
+    const OpScope scope(steps.front().call().op.c_str());
     Step::Storage storage;
     for (const Step& step : steps) graph_.device_->stream().submit(step.command(places_, storage));
   }

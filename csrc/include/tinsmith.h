@@ -480,7 +480,7 @@ void ts_graph_release(ts_graph* graph);
 /* Source in Metal Shading Language, with its includes read. */
 typedef struct ts_library ts_library;
 /* One of its kernels. It runs on any device, but "cpu" and "sim" need a C++ compiler at run time.
- * Its compiled code stays for the life of the process. */
+ * Its compiled code is unloaded once it is released, and no graph or queued work needs it. */
 typedef struct ts_kernel ts_kernel;
 
 typedef struct ts_library_options {

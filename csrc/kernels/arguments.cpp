@@ -147,9 +147,25 @@ const Tensor& BoundArguments::adapt_list(const Slot& slot, const Tensor& list) {
   return adapted;
 }
 
+// A vector of three takes the room of four.
+const Tensor& BoundArguments::pad_triples(const Tensor& triples) {
+  const Unrecorded on_the_host(triples.source != Source::tensor);
+  Dims shape = triples.shape;
+  shape[shape.rank() - 1] = 4;
+  Tensor& padded = held_.emplace_front(full(shape, {}, triples.dtype, triples.device()));
+  copy_into(triples, as_strided(padded, triples.shape, padded.strides, 0));
+  padded.source = triples.source;
+  return padded;
+}
+
 Binding BoundArguments::bind_buffer(const Slot& slot, const Tensor& given, bool is_strided) {
-  const Tensor& tensor = given.source == Source::literal ? adapt_list(slot, given) : given;
-  check_dtype(slot, tensor.dtype);
+  const bool is_list = given.source == Source::literal;
+  const Tensor& typed = is_list ? adapt_list(slot, given) : given;
+  check_dtype(slot, typed.dtype);
+  const bool needs_padding = slot.is_padded_triple && !slot.is_writable && !is_strided &&
+                             typed.rank() > 0 && typed.shape.back() == 3 &&
+                             (is_list || slot.is_reference);
+  const Tensor& tensor = needs_padding ? pad_triples(typed) : typed;
   if (slot.is_reference) check_size(slot, tensor.bytes());
   const bool is_plain_value = tensor.source != Source::tensor && tensor.is_contiguous();
   if (slot.is_constant && is_plain_value)

@@ -51,6 +51,7 @@ class BoundArguments {
   Copy& copy_of(const Tensor& tensor, bool is_strided);
   void note_written(const Written& written);
   const Tensor& adapt_list(const Slot& slot, const Tensor& list);
+  const Tensor& pad_triples(const Tensor& triples);
   std::span<const std::byte> keep(std::span<const std::byte> bytes);
 
   Device& device_;

@@ -81,9 +81,9 @@ const Pipeline& UserKernel::pipeline(Device& device, uint64_t references_to_memo
   }
   ShaderSource variant = shader_for(device);
   variant.references_to_memory = references_to_memory;
-  const Pipeline& compiled = device.pipelines().get(variant);
+  const std::shared_ptr<const Pipeline> compiled = device.pipelines().get(variant);
   const std::scoped_lock lock(mutex_);
-  return *(pipelines_[key] = &compiled);
+  return *pipelines_.try_emplace(key, compiled).first->second;
 }
 
 int64_t UserKernel::max_threads(Device& device) { return thread_limit(device, pipeline(device)); }

@@ -30,7 +30,7 @@ struct LaunchShape {
   std::array<int64_t, 3> threads;
 };
 
-// Any thread may run it, on any device. What is compiled stays for the life of the process.
+// Any thread may run it, on any device.
 class UserKernel {
  public:
   using Planner = std::function<LaunchShape(int64_t max_threads)>;
@@ -62,7 +62,7 @@ class UserKernel {
   std::vector<size_t> argument_slots_;
   std::vector<size_t> threadgroup_slots_;
   std::mutex mutex_;
-  std::map<std::pair<Device*, uint64_t>, const Pipeline*> pipelines_;
+  std::map<std::pair<Device*, uint64_t>, std::shared_ptr<const Pipeline>> pipelines_;
 };
 
 }  // namespace tinsmith

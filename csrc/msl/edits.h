@@ -18,6 +18,8 @@ class Edits {
   void replace(size_t index, std::string spelling) { edits_[index].spelling = std::move(spelling); }
   // A later wrap goes outside an earlier one.
   void wrap(Range range, std::string_view before, std::string_view after);
+  // Nearer to the token than any wrap so far.
+  void open_inside(size_t index, std::string_view more) { edits_[index].before += more; }
   void insert_after(size_t index, std::string_view more) { edits_[index].after += more; }
   [[nodiscard]] bool is_erased(size_t index) const { return is_erased_[index]; }
 

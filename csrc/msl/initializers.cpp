@@ -4,16 +4,6 @@
 namespace tinsmith::msl {
 namespace {
 
-bool names_vector(const Token& token) {
-  std::string_view name = token.text;
-  for (const std::string_view prefix : {"vector_", "simd_", "packed_"}) {
-    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
-  }
-  if (!token.is_name() || name.empty() || name.back() < '2' || name.back() > '4') return false;
-  name.remove_suffix(1);
-  return std::ranges::find(scalar_names, name) != scalar_names.end();
-}
-
 // After the vector type that starts here, and after a variable's name if one follows.
 std::optional<size_t> after_vector(const Syntax& syntax, size_t index) {
   size_t end = index + 1;
@@ -28,21 +18,29 @@ std::optional<size_t> after_vector(const Syntax& syntax, size_t index) {
 }
 
 // The components that a list leaves out are zero.
-void pad_list(const Syntax& syntax, size_t at, Edits& edits) {
+void pad_list(const Syntax& syntax, size_t at, std::set<size_t>& padded, Edits& edits) {
   const size_t brace = syntax[at] == "=" || syntax[at] == ")" ? at + 1 : at;
   if (syntax[brace] != "{" || syntax[brace + 1].is_any({"{", "}"})) return;
   if (syntax.has(syntax.inside(brace), {";"})) return;  // It is a function's body.
   edits.replace(brace, "{msl_detail::Listed(), ");
+  padded.insert(brace);
 }
 
-// GCC evaluates arguments from the right, unless they are in braces.
-void order_components(const Syntax& syntax, size_t open, Edits& edits) {
-  const Range arguments = syntax.inside(open);
-  const bool may_have_effects = std::ranges::any_of(
-      syntax[arguments], [](const Token& token) { return token.is_any({"(", "++", "--"}); });
-  if (!may_have_effects || syntax.split_at_commas(arguments).size() < 2) return;
-  edits.replace(open, "{");
-  edits.replace(arguments.end, "}");
+// One number in braces, which may be for a vector whose type is not spelled there.
+void mark_lone_number(const Syntax& syntax, size_t brace, Edits& edits) {
+  const Range value = syntax.inside(brace);
+  const Token& first = syntax[value.begin];
+  if (value.empty() || first.is_any({"{", ".", "["}) || first.kind == TokenKind::directive ||
+      syntax[value.end - 1].is_any({"}", ":", "..."}) || syntax.has(value, {";"}))
+    return;
+  const std::vector<Range> values = syntax.split_at_commas(value);
+  if (values.size() != 1 || (first == "0" && values[0].end == value.begin + 1)) return;
+  constexpr size_t longest_head = 8;
+  for (size_t at = brace - 1; brace - at < longest_head && !syntax[at].is_any({";", "{", "}", "("});
+       --at) {
+    if (syntax[at].is_any({"enum", "auto"})) return;
+  }
+  if (!names_integer(syntax[brace - 1])) pass_through(values[0], "Alone", edits);
 }
 
 // `(type){...}`, whose parenthesis opens here.
@@ -91,12 +89,9 @@ void assign_members(const Syntax& syntax, size_t brace, const char* captures, Ed
 
 void rewrite_statements(const Syntax& syntax, Range body, Edits& edits) {
   for (size_t index = body.begin; index < body.end; ++index) {
-    if (syntax[index] == "{") {
-      fill_range(syntax, index, edits);
-      assign_members(syntax, index, "[&]", edits);
-    }
-    const std::optional<size_t> open = after_vector(syntax, index);
-    if (open && syntax[*open] == "(") order_components(syntax, *open, edits);
+    if (syntax[index] != "{") continue;
+    fill_range(syntax, index, edits);
+    assign_members(syntax, index, "[&]", edits);
   }
 }
 
@@ -110,14 +105,16 @@ void rewrite_variable(const Syntax& syntax, Range declaration, Edits& edits) {
 
 void rewrite_initializers(const Unit& unit, Edits& edits) {
   const Syntax& syntax = unit.syntax;
+  std::set<size_t> padded;
   for (size_t index = 0; index < syntax.size(); ++index) {
+    if (syntax[index] == "{" && !padded.contains(index)) mark_lone_number(syntax, index, edits);
     if (is_compound_literal(syntax, index)) {
       edits.replace(index, "");
       edits.replace(syntax.partner(index), "");
     }
     const std::optional<size_t> end = after_vector(syntax, index);
     if (end && (syntax[*end] != ")" || is_compound_literal(syntax, index - 1)))
-      pad_list(syntax, *end, edits);
+      pad_list(syntax, *end, padded, edits);
   }
   for (const Declaration& each : unit.declarations) {
     if (each.defines_function()) {

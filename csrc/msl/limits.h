@@ -16,5 +16,7 @@ inline constexpr size_t max_token_bytes = 4096;
 inline constexpr size_t max_expression_tokens = 8192;
 // Of brackets, statements, macro arguments, includes and conditional directives.
 inline constexpr int max_nesting = 100;
+// Of `?:`, in a chain or one inside another. Compilers take a time that is cubic in it.
+inline constexpr int max_conditionals = 256;
 
 }  // namespace tinsmith::msl

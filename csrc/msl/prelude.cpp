@@ -38,13 +38,26 @@ std::string prelude_for(std::string_view code, const ShaderSource& shader, const
   const auto defines = defines_for(shader, options);
   const Unit& unit = whole_prelude(defines, options.target);
   // These are left for the compiler to expand, so that a user's source may define them too.
-  const std::string macros = flatten(prelude_files(), "macros.h");
+  const std::string macros =
+      text(options.checked ? "#define MSL_CHECKED\n" : "", flatten(prelude_files(), "macros.h"));
   const Tokens tokens = tokenize(text(macros, code), unit.syntax[0].location);
   Names names;
   add_names(names, tokens);
   Edits edits(unit.syntax);
   edits.erase(unreached(unit, names, [](const Declaration& each) { return !each.name.empty(); }));
   return edits.render() + macros;
+}
+
+bool is_in_library(std::string_view name) {
+  static const auto* const names = [] {
+    auto* found = new Names;
+    for (const Declaration& each : whole_prelude({}, Target::sim).declarations) {
+      if (!each.owner && (each.namespaces.empty() || each.namespaces[0] == "metal"))
+        found->insert(each.name);
+    }
+    return found;
+  }();
+  return names->contains(name);
 }
 
 }  // namespace tinsmith::msl

@@ -3,8 +3,10 @@
 
 #include "msl/edits.h"
 #include "msl/entries.h"
+#include "msl/expressions.h"
 #include "msl/signature.h"
 #include "msl/translate.h"
+#include "msl/variables.h"
 
 namespace tinsmith::msl {
 
@@ -23,13 +25,25 @@ std::vector<Obstacle> merge_overloads(const Unit& unit, Edits& edits);
 // calls, unless they spell out template arguments.
 void demote_member_specializations(const Unit& unit, Edits& edits);
 
+// Makes a value the right operand of a comma, whose left one is a tag from the prelude. What the
+// tag does not want passes through as it is.
+void pass_through(Range value, std::string_view tag, Edits& edits);
+
+// These two spell types as `earlier` does, which holds none of their own edits.
 // A shift takes its count modulo the width.
-void mask_shifts(const Syntax& syntax, Edits& edits);
+void mask_shifts(const Syntax& syntax, const Edits& earlier, Edits& edits);
+// A conversion from a real number to an integer saturates.
+void saturate_conversions(const Unit& unit, const Variables& variables, const Edits& earlier,
+                          Edits& edits);
 
-// A cast from a real number to an integer saturates.
-void saturate_casts(const Unit& unit, Edits& edits);
+// Arguments and operands are evaluated from the left. It comes after all other edits of
+// expressions.
+void order_effects(const Unit& unit, const Variables& variables, Edits& edits);
 
-// Vectors in braces, the order of their components, compound literals and ranges of elements.
+// Tells the simulator of each variable that starts with no value.
+void mark_unwritten(const Unit& unit, const Variables& variables, Edits& edits);
+
+// Vectors in braces, compound literals and ranges of elements.
 void rewrite_initializers(const Unit& unit, Edits& edits);
 
 // Metal takes a constexpr function that can never be constant. GCC does too, inside a switch.
@@ -69,5 +83,6 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
 
 // What `code` needs of our <metal_stdlib>. The rest would only add to the time to compile.
 std::string prelude_for(std::string_view code, const ShaderSource& shader, const Options& options);
+bool is_in_library(std::string_view name);
 
 }  // namespace tinsmith::msl

@@ -28,22 +28,6 @@ bool is_changed(const Syntax& syntax, size_t member) {
   return syntax[before].is_any({"++", "--"}) && !next.is_any({".", "["});
 }
 
-// The '{' of the class that the token starts to define.
-std::optional<size_t> body_of_class(const Syntax& syntax, size_t key) {
-  if (!syntax[key].is_any({"struct", "class", "union"}) || syntax[key - 1] == "enum")
-    return std::nullopt;
-  size_t at = syntax.is_specifier_call(key + 1) ? syntax.after(key + 2) : key + 1;
-  if (syntax[at].is_name()) at = syntax.after_with_angles(at, syntax.size());
-  if (syntax[at] == "<") at = syntax.after_with_angles(at, syntax.size());
-  return syntax[at] == "{" ? std::optional(at) : std::nullopt;
-}
-
-// Its members belong to the class round it.
-bool is_anonymous(const Syntax& syntax, size_t brace) {
-  return syntax[brace] == "{" && syntax[brace - 1].is_any({"struct", "union"}) &&
-         syntax[syntax.after(brace)] == ";";
-}
-
 // Data members only. A bit-field or a template can't be reached through a reference.
 struct Members {
   Names plain;
@@ -53,7 +37,7 @@ struct Members {
 void collect_members(const Syntax& syntax, size_t brace, Members& members) {
   const Range body = syntax.inside(brace);
   for (size_t index = body.begin; index < body.end; index = syntax.after(index)) {
-    if (is_anonymous(syntax, index)) collect_members(syntax, index, members);
+    if (is_anonymous_class(syntax, index)) collect_members(syntax, index, members);
     const Token& before = syntax[index - 1];
     const Token& next = syntax[index + 1];
     if (!spells_swizzle(syntax[index]) ||
@@ -78,7 +62,7 @@ void rewrite_swizzles(const Syntax& syntax, Edits& edits) {
   Names untouched;
   for (size_t index = 0; index < syntax.size(); ++index) {
     const std::optional<size_t> brace = body_of_class(syntax, index);
-    if (!brace || is_anonymous(syntax, *brace)) continue;
+    if (!brace || is_anonymous_class(syntax, *brace)) continue;
     Members members;
     collect_members(syntax, *brace, members);
     untouched.merge(members.other);

@@ -20,6 +20,21 @@ bool is_qualifier(const Token& token) {
                        "__restrict", "__restrict__"});
 }
 
+void check_conditionals(const Syntax& syntax, Range range, int outer) {
+  int depth = outer;
+  for (size_t index = range.begin; index < range.end; index = syntax.after(index)) {
+    const Token& token = syntax[index];
+    if (syntax.partner(index) > index) {
+      check_conditionals(syntax, syntax.inside(index), depth);
+    } else if (token.is_any({",", ";"})) {
+      depth = outer;
+    } else if (token == "?" && ++depth > max_conditionals) {
+      fail_at(token.location, "conditionals (?:) are chained or nested past the limit of ",
+              max_conditionals);
+    }
+  }
+}
+
 }  // namespace
 
 bool is_address_space(const Token& token) {
@@ -55,6 +70,7 @@ Syntax::Syntax(Tokens tokens) : tokens_(std::move(tokens)), partners_(tokens_.si
   if (!open.empty())
     fail_at(tokens_[open.back()].location, "this '", tokens_[open.back()].text,
             "' is never closed");
+  check_conditionals(*this, {0, size()}, 0);
 }
 
 std::optional<size_t> Syntax::after_angles(size_t opener, size_t end, bool by_spacing) const {

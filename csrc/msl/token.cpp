@@ -56,9 +56,15 @@ std::string quote(std::string_view contents) {
 std::string unquote(std::string_view literal) {
   std::string contents;
   for (size_t index = 1; index + 1 < literal.size(); ++index) {
-    if (literal[index] == '\\' && (literal[index + 1] == '"' || literal[index + 1] == '\\'))
-      ++index;
-    contents += literal[index];
+    const std::string_view escape = literal.substr(index + 1, 3);
+    if (literal[index] != '\\') {
+      contents += literal[index];
+    } else if (escape.find_first_not_of("01234567") == std::string::npos) {
+      contents += static_cast<char>(std::stoi(std::string(escape), nullptr, 8));
+      index += escape.size();
+    } else {
+      contents += literal[escape[0] == '"' || escape[0] == '\\' ? ++index : index];
+    }
   }
   return contents;
 }

@@ -29,10 +29,9 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
   std::ranges::move(find_unsupported(unit), std::back_inserter(obstacles));
   get_round(std::move(obstacles), unit, entry, edits);
 
-  // The built-in shaders need none of these, and would only compile more slowly.
-  if (!shader.is_built_in) {
-    mask_shifts(syntax, edits);
-    saturate_casts(unit, edits);
+  // The built-in shaders need only some steps, and the rest would slow their compiles.
+  const bool is_users = !shader.is_built_in;
+  if (is_users) {
     rewrite_initializers(unit, edits);
     qualify_specializations(unit, edits);
     pack_structs(unit, options.target, edits);
@@ -44,11 +43,22 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
   rewrite_swizzles(syntax, edits);
   if (options.target == Target::sim) defer_anonymous_structs(unit, edits);
   if (casts_conditionals) cast_conditionals(syntax, edits);
+  if (is_users) {
+    const Variables variables = find_variables(unit);
+    const Edits earlier = edits;
+    mask_shifts(syntax, earlier, edits);
+    saturate_conversions(unit, variables, earlier, edits);
+    if (options.target == Target::sim) order_effects(unit, variables, edits);
+    if (options.checked) mark_unwritten(unit, variables, edits);
+  }
   if (options.target == Target::sim) mark_progress(unit, options.traced, edits);
   prefer_widening(unit, edits);
   const std::string ending = entry_point(syntax, entry, parameters, shader, options.target, edits);
   const std::string code = edits.render() + ending;
-  return {text("namespace ", unit_namespace, " {", prelude_for(code, shader, options), code, "}\n"),
+  // NVRTC has it built in.
+  const bool needs_lists = is_users && options.target == Target::sim;
+  return {text(needs_lists ? "#include <initializer_list>\n" : "", "namespace ", unit_namespace,
+               " {", prelude_for(code, shader, options), code, "}\n"),
           slots_of(syntax, parameters)};
 }
 
@@ -90,6 +100,7 @@ void describe(Slot& slot, const msl_abi::SlotType& type) {
   slot.size = type.size;
   slot.alignment = type.alignment;
   slot.is_writable = type.is_writable != 0;
+  slot.is_padded_triple = type.components == 3 && type.size % 3 != 0;
 }
 
 }  // namespace tinsmith::msl

@@ -174,7 +174,7 @@ def _number(name: str, bound: Any) -> float:
 
 
 def _float_steps(given: tuple[Any, ...], values: tuple[float, ...]) -> float:
-    """`(stop - start) / step`, rounded as the scalars that were given round it, unless it overflows."""
+    """`(stop - start) / step`, rounded as the given scalars round it, unless it overflows."""
     start, stop, step = map(_as_own_scalar, given, values)
     try:
         with np.errstate(over="raise", divide="raise", invalid="raise", under="ignore"):

@@ -53,7 +53,7 @@ def synchronize(device: DeviceLike | None = None) -> None:
 
 
 def raise_again_later(device: Device, error: IndexError | DeviceError) -> None:
-    """For an error that the caller may swallow. The device's next wait raises it, at exit if need be."""
+    """For an error that the caller may swallow. The device's next wait, or the exit, raises it."""
     _core.raise_at_next_wait(device, isinstance(error, IndexError), str(error))
     _wait_at_exit(device)
 

@@ -113,7 +113,8 @@ def _form_cure(name: str, args: list[Any], kwargs: dict[str, Any]) -> str | None
     if name in _REDUCTIONS and len(args) == 2 and isinstance(args[1], bool):
         return f"keepdims is given by name: write keepdims={args[1]}"
     if name in ("rms_norm", "layer_norm") and (
-        "normalized_shape" in kwargs or (len(args) > 1 + (name == "layer_norm") and _is_shape(args[0]))
+        "normalized_shape" in kwargs
+        or (len(args) > 1 + (name == "layer_norm") and _is_shape(args[0]))
     ):
         return "it works on the last axis, and takes no normalized_shape; the weight comes second"
     if name in (*_REDUCTIONS, "softmax", "log_softmax") and kwargs.get("dtype") is not None:

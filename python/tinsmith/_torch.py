@@ -1,4 +1,4 @@
-"""`torch_tensor += tensor`. Left to Python, that would rebind the name to our `__radd__`'s result."""
+"""`torch_tensor += tensor`. Python alone would rebind the name to our `__radd__`'s result."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ def apply_function(
     args: tuple[Any, ...] = (),
     kwargs: dict[str, Any] | None = None,
 ) -> Any:
-    """PyTorch's in-place methods and indexing read our tensors. `torch_tensor + tensor` is our op."""
+    """PyTorch's in-place methods and indexing read our tensors. A plain `+` stays our op."""
     torch, name = sys.modules["torch"], getattr(func, "__name__", "")
     is_in_place = name.endswith("_") and not name.endswith("__")
     if not ((is_in_place or name in _TAKE_TENSORS) and args and isinstance(args[0], torch.Tensor)):

@@ -80,6 +80,17 @@ class FittedGrid:
         return self._description
 
 
+class _Recalled(FittedGrid):
+    """It pickles as the public call that made it, which later releases will still have."""
+
+    def __init__(self, call: functools.partial[FittedGrid], plan: Callable[[int], Plan]) -> None:
+        super().__init__(f"grid.{call.func.__name__}({', '.join(map(str, call.args))})", plan)
+        self._call = call
+
+    def __reduce__(self) -> tuple[Callable[[], FittedGrid], tuple[()]]:
+        return self._call, ()
+
+
 def _whole_simdgroups(threads: int) -> int:
     return threads - threads % _SIMD_WIDTH or threads
 
@@ -96,17 +107,20 @@ def _fit_tile(size: Triple, max_threads: int) -> Plan:
 
 # Loops make the same grids again and again.
 @functools.lru_cache(maxsize=256)
-def _covering(description: str, size: Triple, threads: Triple | None) -> FittedGrid:
+def _covering(
+    maker: Callable[..., FittedGrid], axes: tuple[int, ...], threads: Triple | None
+) -> FittedGrid:
+    size, call = _triple(axes, "a grid"), functools.partial(maker, *axes, threads=threads)
     if threads is None:
-        return FittedGrid(description, functools.partial(_fit_tile, size))
-    return FittedGrid(description, lambda _: (size, threads))
+        return _Recalled(call, functools.partial(_fit_tile, size))
+    return _Recalled(call, lambda _: (size, threads))
 
 
 def linear(n: SupportsIndex, *, threads: SupportsIndex | None = None) -> FittedGrid:
     """Exactly `n` threads along x. The last threadgroup may be smaller than the others."""
     count = _count(n, "grid.linear: n")
     group = None if threads is None else _threadgroup(threads, "grid.linear: threads")
-    return _covering(f"grid.linear({count})", (count, 1, 1), group)
+    return _covering(linear, (count,), group)
 
 
 def tiles(
@@ -123,18 +137,21 @@ def tiles(
         _count(depth, "grid.tiles: depth"),
     )
     group = None if threads is None else _threadgroup(threads, "grid.tiles: threads")
-    return _covering(f"grid.tiles{size}", size, group)
+    return _covering(tiles, size, group)
+
+
+def _fit_rows(count: int, width: int, max_threads: int) -> Plan:
+    wanted = max(1 << (width - 1).bit_length(), _SIMD_WIDTH)
+    room = min(max_threads, _MAX_AXIS // max(count, 1))
+    threads = min(wanted, 1 << room.bit_length() - 1)
+    return (count * threads if width else 0, 1, 1), (threads, 1, 1)
 
 
 @functools.lru_cache(maxsize=256)
 def _rows(count: int, width: int) -> FittedGrid:
-    def plan(max_threads: int) -> Plan:
-        wanted = max(1 << (width - 1).bit_length(), _SIMD_WIDTH)
-        room = min(max_threads, _MAX_AXIS // max(count, 1))
-        threads = min(wanted, 1 << room.bit_length() - 1)
-        return (count * threads if width else 0, 1, 1), (threads, 1, 1)
-
-    return FittedGrid(f"grid.rows({count}, {width})", plan)
+    return _Recalled(
+        functools.partial(rows, count, width), functools.partial(_fit_rows, count, width)
+    )
 
 
 def rows(rows: SupportsIndex, width: SupportsIndex) -> FittedGrid:

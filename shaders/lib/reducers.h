@@ -201,10 +201,9 @@ struct RealExtreme {
 };
 
 template <typename Op, typename T, typename I>
-using ReducerOf =
-    conditional_t<is_same<Compute<T>, float>::value &&
-                      (is_same<Op, Max>::value || is_same<Op, Min>::value),
-                  RealExtreme<T, I, is_same<Op, Max>::value ? 0u : 0x80000000u>, Reduction<Op, T, I>>;
+using ReducerOf = conditional_t<
+    is_same<Compute<T>, float>::value && (is_same<Op, Max>::value || is_same<Op, Min>::value),
+    RealExtreme<T, I, is_same<Op, Max>::value ? 0u : 0x80000000u>, Reduction<Op, T, I>>;
 
 template <typename Op, typename T, typename I>
 using StateOf = typename ReducerOf<Op, T, I>::State;

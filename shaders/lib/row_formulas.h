@@ -71,7 +71,8 @@ struct LogSoftmax {
   static Real finish(RowStats stats, Real) {
     const Real s = stats.offset / (2.0f + stats.offset);
     const Real t = s * s;
-    const Real near = s * (2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7 + t * (2.0f / 9)))));
+    const Real near =
+        s * (2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7 + t * (2.0f / 9)))));
     return stats.spread >= 1.0f && stats.spread < 1.5f ? near : precise::log(stats.spread);
   }
   static Real apply(Real x, RowStats stats, Real log_sum) { return x - stats.center - log_sum; }

@@ -94,7 +94,7 @@ class CudaDevice final : public Device {
     Compiled compiled = nvrtc_.compile(shader, architecture_);
     const CurrentContext current(context_);
     return std::make_unique<Kernel>(
-        std::move(compiled), shader.is_built_in,
+        context_, std::move(compiled), shader.is_built_in,
         architecture_ >= early_start_architecture && driver_version_ >= version_with_edge_data,
         limits().cores);
   }

@@ -134,6 +134,7 @@ struct Driver {
   Result (*query_event)(Handle event) = find("cuEventQuery");
   Result (*synchronize_event)(Handle event) = find("cuEventSynchronize");
   Result (*load_module)(Handle* module, const void* image) = find("cuModuleLoadData");
+  Result (*unload_module)(Handle module) = find("cuModuleUnload");
   Result (*module_function)(Handle* function, Handle module,
                             const char* name) = find("cuModuleGetFunction");
   Result (*function_attribute)(int* value, int attribute,

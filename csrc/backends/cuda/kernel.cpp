@@ -1,5 +1,7 @@
 #include "backends/cuda/kernel.h"
 
+#include "core/errors.h"
+#include "core/hooks.h"
 #include "core/tensor/dims.h"
 #include "msl/translate.h"
 
@@ -56,12 +58,15 @@ void Kernel::Launch::add_grid(const Grid& grid, size_t position) {
     node.threads = {grid.threads[0] * grid.threads[1] * grid.threads[2], 1, 1};
 }
 
-Kernel::Kernel(Compiled compiled, bool is_built_in, bool can_start_early, int64_t cores)
-    : is_built_in_(is_built_in), can_start_early_(can_start_early), cores_(cores) {
+Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_start_early,
+               int64_t cores)
+    : context_(context),
+      is_built_in_(is_built_in),
+      can_start_early_(can_start_early),
+      cores_(cores) {
   slots = std::move(compiled.slots);
-  Handle module = nullptr;
-  check(driver().load_module(&module, compiled.code.data()), "loading a kernel");
-  check(driver().module_function(&function_, module, msl::entry_symbol), "loading a kernel");
+  check(driver().load_module(&module_, compiled.code.data()), "loading a kernel");
+  check(driver().module_function(&function_, module_, msl::entry_symbol), "loading a kernel");
   const auto attribute = [&](int which) {
     int value = 0;
     check(driver().function_attribute(&value, which, function_), "loading a kernel");
@@ -69,6 +74,16 @@ Kernel::Kernel(Compiled compiled, bool is_built_in, bool can_start_early, int64_
   };
   max_threads = attribute(function_max_threads);
   threadgroup_memory = attribute(function_shared_bytes);
+}
+
+// The driver may wait here for other work on the GPU.
+Kernel::~Kernel() {
+  const Blocking blocking;
+  try {
+    const CurrentContext current(context_);
+    driver().unload_module(module_);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): at exit, the driver may be gone
+  }
 }
 
 // Threadgroups that start early crowd onto the cores that come free first. That costs a long kernel

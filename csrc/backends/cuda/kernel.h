@@ -28,7 +28,9 @@ class Kernel final : public CudaPipeline {
   };
 
   // The context must be current.
-  Kernel(Compiled compiled, bool is_built_in, bool can_start_early, int64_t cores);
+  Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_start_early,
+         int64_t cores);
+  ~Kernel() override;
 
   void enqueue(const Command& command, Handle stream) const override;
   [[nodiscard]] const Kernel* as_kernel() const override { return this; }
@@ -38,6 +40,8 @@ class Kernel final : public CudaPipeline {
   [[nodiscard]] bool starts_early(const Command& command) const;
 
  private:
+  Context& context_;
+  Handle module_ = nullptr;
   Handle function_ = nullptr;
   bool is_built_in_;
   bool can_start_early_;

@@ -66,6 +66,9 @@ void describe_slot(Slot& slot, id<MTLBinding> binding) {
   const auto buffer = static_cast<id<MTLBufferBinding>>(binding);
   slot.element = element_of(buffer);
   slot.size = static_cast<int64_t>(buffer.bufferDataSize);
+  const TypeFamily* family = family_of(buffer.bufferDataType);
+  slot.is_padded_triple =
+      family != nullptr && buffer.bufferDataType - family->first == 2 && slot.size % 3 != 0;
   slot.alignment = std::max<int64_t>(static_cast<int64_t>(buffer.bufferAlignment), 1);
 }
 

@@ -50,7 +50,8 @@ AddressSpace::AddressSpace(const Dispatch& dispatch, std::vector<Mapping>& windo
       const Slot& slot = dispatch.slots[*first];
       argument.address = region.start() + (original(*first).begin - joined.begin);
       region.add({slot.name, range_of(argument), element_bytes(slot, argument), slot.is_writable,
-                  argument.any_write_wins});
+                  argument.any_write_wins},
+                 argument.unwritten);
     }
   }
 }
@@ -86,6 +87,12 @@ void* AddressSpace::add_variable(const std::string& name, size_t bytes, size_t e
 
 void AddressSpace::copy_back() const {
   for (const Region& region : regions_) region.copy_back();
+}
+
+uint64_t AddressSpace::digest() const {
+  uint64_t sum = 0;
+  for (const Region& region : regions_) sum += region.digest();
+  return sum;
 }
 
 Region* AddressSpace::search(uintptr_t address, size_t bytes) {

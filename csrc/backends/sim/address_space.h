@@ -26,6 +26,8 @@ class AddressSpace {
   [[nodiscard]] std::span<const Argument> arguments() const { return arguments_; }
   void* add_variable(const std::string& name, size_t bytes, size_t element_bytes);
   void copy_back() const;
+  // Of what that would copy.
+  [[nodiscard]] uint64_t digest() const;
 
   Region* region_holding(uintptr_t address, size_t bytes) {
     Region* likely = by_window_[(address >> window_shift) % by_window_.size()];

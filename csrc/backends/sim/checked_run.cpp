@@ -1,10 +1,10 @@
 #include <dlfcn.h>
 
-#include <map>
 #include <mutex>
 
 #include "backends/sim/address_space.h"
 #include "backends/sim/scheduler.h"
+#include "backends/sim/undefined.h"
 #include "core/errors.h"
 
 namespace tinsmith::sim {
@@ -30,8 +30,6 @@ struct Machine {
   Scheduler scheduler{window_address(AddressSpace::stack_window)};
   Ordering ordering;
   std::vector<Mapping> windows;
-  // As much of each module's own image, with its constants, as it has been seen to use.
-  std::map<const sim_abi::Module*, AddressRange> images;
 };
 
 // What a run that faults tells the next one of the same launch.
@@ -48,7 +46,7 @@ struct Clues {
 
 class Checker {
  public:
-  Checker(Machine& machine, const Dispatch& dispatch, Races races, Clues& clues)
+  Checker(Machine& machine, const Dispatch& dispatch, Races races, Clues& clues, const Trial& trial)
       : scheduler_(machine.scheduler),
         ordering_(machine.ordering),
         space_(dispatch, machine.windows, dispatch.is_traced),
@@ -57,14 +55,13 @@ class Checker {
         clues_(clues),
         watched_(std::exchange(clues.racer, std::nullopt)),
         start_time_(ordering_.now()),
-        image_(machine.images[dispatch.module]),
+        trial_(trial),
         readable_{range_of(scheduler_.parameters()),
                   range_of(std::as_bytes(std::span(&checked_runtime(), 1)))} {
     dispatch_.arguments = space_.arguments();
   }
 
-  void run();
-  void copy_back() const { space_.copy_back(); }
+  Result run();
 
   void check_access(uintptr_t address, size_t bytes, Access kind) {
     if (bytes == 0 || holds(image_, address, bytes)) return;
@@ -77,15 +74,25 @@ class Checker {
       const Named* target = region->writable_at(address, bytes);
       if (target == nullptr) return fail_in(*region, address, "a write to a read-only argument");
       if (target->any_write_wins) kind = Access::atomic_write;
-    } else if (!region->is_writable() && region->is_copied_whole()) {
-      return;
     }
-    for (const uintptr_t end = address + bytes; address < end;) {
-      const size_t offset = address % Shadow::page_bytes;
-      const size_t length = std::min(end - address, Shadow::page_bytes - offset);
-      check_in_page(*region, address, {offset, length}, kind);
-      address += length;
+    const bool is_watched = region->is_writable() || !region->is_copied_whole();
+    for (uintptr_t at = address; is_watched && at < address + bytes;) {
+      const size_t offset = at % Shadow::page_bytes;
+      const size_t length = std::min(address + bytes - at, Shadow::page_bytes - offset);
+      check_in_page(*region, at, {offset, length}, kind);
+      at += length;
     }
+    if (!is_write(kind) && dispatch_.is_users && region->began_unwritten(address, bytes))
+      fill_unwritten(*region, address, bytes);
+  }
+
+  uint8_t undefined_byte(sim_abi::Site site, const char* variable, unsigned lane) {
+    return next_undefined_byte([&] {
+      return variable != nullptr ? Fault{"a use of a variable that nothing wrote, declared",
+                                         text("'", variable, "'"), scheduler_.place(site)}
+                                 : Fault{"a use of a shuffle from an inactive lane",
+                                         text("the source is lane ", lane), scheduler_.place(site)};
+    });
   }
 
   void report_misaligned(uintptr_t address, size_t alignment) {
@@ -113,6 +120,27 @@ class Checker {
   }
 
  private:
+  template <typename Describe>
+  uint8_t next_undefined_byte(const Describe& describe) {
+    const uint64_t number = undefined_values_++;
+    if (number == trial_.culprit) scheduler_.outside([&] { throw describe(); });
+    return number < trial_.altered ? trial_.byte : sim_abi::usual_undefined_byte;
+  }
+
+  void fill_unwritten(const Region& region, uintptr_t address, size_t bytes) {
+    std::optional<uint8_t> byte;
+    for (uintptr_t at = address; at < address + bytes; ++at) {
+      if (!region.is_unwritten(at)) continue;
+      if (!byte) {
+        byte = next_undefined_byte([&] {
+          return Fault{"a use of memory that nothing wrote", region.name_at(at).element_at(at),
+                       scheduler_.place()};
+        });
+      }
+      region.start()[at - region.range().begin] = std::byte{*byte};
+    }
+  }
+
   void check_in_page(Region& region, uintptr_t address, Shadow::Part part, Access kind) {
     Shadow* shadow = region.shadow_at(address);
     if (shadow == nullptr) scheduler_.outside([&] { shadow = &region.open_page(address); });
@@ -198,7 +226,10 @@ class Checker {
   std::optional<Clues::Racer> watched_;
   std::optional<Place> watched_place_;
   uint64_t start_time_;
-  AddressRange& image_;
+  Trial trial_;
+  uint64_t undefined_values_ = 0;
+  // As much of the module's own image, with its constants, as it has been seen to use.
+  AddressRange image_;
   std::array<AddressRange, 2> readable_;
 };
 
@@ -210,7 +241,7 @@ Machine& machine() {
 // Guarded by the machine's mutex.
 Checker* checker = nullptr;
 
-void Checker::run() {
+Result Checker::run() {
   checker = this;
   const Scheduler::Services services = {
       [&](const std::string& name, size_t bytes, size_t element_bytes) {
@@ -218,9 +249,17 @@ void Checker::run() {
       },
       &ordering_};
   uint64_t next = 0;
-  scheduler_.run(dispatch_, services, [&] {
-    return next < dispatch_.group_count() ? std::optional(next++) : std::nullopt;
-  });
+  try {
+    scheduler_.run(dispatch_, services, [&] {
+      return next < dispatch_.group_count() ? std::optional(next++) : std::nullopt;
+    });
+  } catch (const Fault& fault) {
+    return {fault, 0, undefined_values_};
+  }
+  const uint64_t digest = undefined_values_ > 0 ? space_.digest() : 0;
+  if (!dispatch_.is_traced && (undefined_values_ == 0 || digest == trial_.accepted))
+    space_.copy_back();
+  return {std::nullopt, digest, undefined_values_};
 }
 
 void check_access(const void* address, unsigned long bytes, Access kind) {
@@ -230,14 +269,13 @@ void check_access(const void* address, unsigned long bytes, Access kind) {
 // The fault, if the launch makes one.
 std::optional<Fault> attempt(const Dispatch& dispatch, Races races, Clues& clues) {
   const std::scoped_lock lock(machine().mutex);
-  try {
-    Checker run(machine(), dispatch, races, clues);
-    run.run();
-    if (!dispatch.is_traced) run.copy_back();
-    return std::nullopt;
-  } catch (const Fault& fault) {
-    return fault;
-  }
+  const Clues given = clues;
+  const Result usual = Checker(machine(), dispatch, races, clues, {}).run();
+  std::optional<Fault> blamed = blame_undefined_value(usual, [&](const Trial& trial) {
+    Clues unused = given;
+    return Checker(machine(), dispatch, races, unused, trial).run();
+  });
+  return blamed ? blamed : usual.fault;
 }
 
 }  // namespace
@@ -246,6 +284,9 @@ const sim_abi::Runtime& checked_runtime() {
   static const sim_abi::Runtime runtime = [] {
     sim_abi::Runtime calls = Scheduler::runtime();
     calls.access = check_access;
+    calls.undefined_byte = [](sim_abi::Site site, const char* variable, unsigned lane) {
+      return checker->undefined_byte(site, variable, lane);
+    };
     return calls;
   }();
   return runtime;

@@ -42,14 +42,15 @@ constexpr Flags common_flags = {
     "-fmax-errors=10 -fno-diagnostics-show-caret", "-ferror-limit=10 -fno-caret-diagnostics"};
 
 // A function that returns no value traps, and does not run on into the next.
-constexpr Flags unchecked_flags = {"-O2 -fsanitize=return", "-fsanitize-undefined-trap-on-error",
-                                   "-fsanitize-trap=return"};
+constexpr Flags unchecked_flags = {"-O2 -fsanitize=return,float-cast-overflow",
+                                   "-fsanitize-undefined-trap-on-error",
+                                   "-fsanitize-trap=return,float-cast-overflow"};
 
 // The link leaves the sanitizers' runtime out: sim_hooks.h takes its place. GCC must inline every
 // call, as the entry point asks, or it would miss accesses.
 constexpr Flags checked_flags = {
-    "-O1 -fsanitize=thread,alignment,integer-divide-by-zero,return "
-    "-fno-sanitize-recover=alignment,integer-divide-by-zero",
+    "-O1 -fsanitize=thread,alignment,integer-divide-by-zero,return,float-cast-overflow "
+    "-fno-sanitize-recover=alignment,integer-divide-by-zero,float-cast-overflow",
     "-fsanitize=bounds-strict,object-size -fno-sanitize-recover=object-size "
     "--param=tsan-instrument-func-entry-exit=0 -Dnoinline=__unused__",
     "-fsanitize=array-bounds,local-bounds -fno-sanitize-thread-func-entry-exit "
@@ -75,6 +76,7 @@ class TemporaryFolder {
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;
 
+  [[nodiscard]] std::string path() const { return path_; }
   [[nodiscard]] std::string file(const char* name) const { return path_ / name; }
 
   [[nodiscard]] std::string write(const char* name, const std::string& bytes) const {
@@ -134,7 +136,7 @@ class Build {
  private:
   std::string run(std::vector<std::string> words) const {
     words.insert(words.begin(), compiler_);
-    const Outcome outcome = run_program(std::move(words), folder_.file("log"), allowed_seconds());
+    const Outcome outcome = keeper_.run(std::move(words), folder_.file("log"), allowed_seconds());
     if (outcome.ending == Ending::timed_out) {
       fail(ErrorKind::compile, name_, " did not compile within the limit of ", allowed_seconds(),
            " s, which TINSMITH_COMPILE_SECONDS sets");
@@ -185,6 +187,7 @@ class Build {
   std::string compiler_;
   std::string name_;
   TemporaryFolder folder_;
+  Keeper keeper_{folder_.path()};
 };
 
 }  // namespace
@@ -227,7 +230,8 @@ LoadedModule Compiler::load(const std::string& source, const std::string& name,
   void* handle = dlopen(folder.write("shader.so", library).c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* module = handle != nullptr ? dlsym(handle, msl::entry_symbol) : nullptr;
   if (module == nullptr) fail(ErrorKind::compile, name, " did not load: ", dlerror());
-  return {static_cast<const sim_abi::Module*>(module),
+  return {{handle, dlclose},
+          static_cast<const sim_abi::Module*>(module),
           static_cast<const sim_abi::Sanitizer**>(
               checks == Checks::on ? dlsym(handle, sanitizer_symbol) : nullptr)};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "msl/prelude/sim_abi.h"
@@ -9,6 +10,7 @@ namespace tinsmith::sim {
 enum class Checks : unsigned char { off, on };
 
 struct LoadedModule {
+  std::shared_ptr<void> library;  // unloads it
   const sim_abi::Module* module;
   const sim_abi::Sanitizer** sanitizer;  // null where the checks are off
 };
@@ -21,7 +23,7 @@ class Compiler {
   static std::string why_missing();
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  // Compiles translated source, or finds it in the disk cache, and loads it for good.
+  // Compiles translated source, or finds it in the disk cache, and loads it.
   [[nodiscard]] LoadedModule load(const std::string& source, const std::string& name,
                                   Checks checks) const;
 

@@ -14,6 +14,7 @@ struct Argument {
   int64_t length = 0;
   msl_abi::TextureLayout layout{};
   bool any_write_wins = false;
+  Unwritten* unwritten = nullptr;
 };
 
 enum class Races : uint8_t { ignored, reported };
@@ -25,6 +26,7 @@ struct Dispatch {
   std::span<const Argument> arguments;
   Grid grid;
   int64_t threadgroup_memory_limit;
+  bool is_users;           // a built-in shader may move unwritten memory about
   bool is_traced = false;  // the module reports every statement
 
   [[nodiscard]] uint64_t group_count() const {
@@ -45,5 +47,7 @@ const sim_abi::Sanitizer& sanitizer();
 // It still throws a Fault for threads that fail to meet, and for a crash.
 void run_unchecked(const Dispatch& dispatch);
 const sim_abi::Runtime& unchecked_runtime();
+// Of unchecked runs that have ended.
+void release_idle_stacks();
 
 }  // namespace tinsmith::sim

@@ -82,12 +82,19 @@ constexpr size_t return_address_offset = 8;
 
 }  // namespace
 
-Stacks::Stacks(uintptr_t wanted_address)
-    : memory_(max_fibres * stride, Mapping::Use::reserved, wanted_address) {}
+Stacks::Stacks(uintptr_t wanted_address) : per_mapping_(wanted_address != 0 ? max_fibres : 1) {
+  mappings_.emplace_back(per_mapping_ * stride, Mapping::Use::reserved, wanted_address);
+}
+
+std::byte* Stacks::bottom_of(unsigned stack) const {
+  return mappings_[stack / per_mapping_].data() + stack % per_mapping_ * stride;
+}
 
 unsigned Stacks::take() {
   if (free_.empty()) {
-    memory_.open(opened_ * stride + guard_bytes, open_bytes);
+    if (opened_ / per_mapping_ == mappings_.size())
+      mappings_.emplace_back(stride, Mapping::Use::reserved);
+    mappings_.back().open(opened_ % per_mapping_ * stride + guard_bytes, open_bytes);
     return opened_++;
   }
   const unsigned stack = free_.back();
@@ -102,12 +109,12 @@ void Stacks::reclaim_all() {
 }
 
 bool Stacks::is_overflow(unsigned stack, const void* address) const {
-  const auto guard = reinterpret_cast<uintptr_t>(memory_.data() + stack * stride);
+  const auto guard = reinterpret_cast<uintptr_t>(bottom_of(stack));
   return reinterpret_cast<uintptr_t>(address) - guard < guard_bytes;
 }
 
 Context Stacks::start(unsigned stack, void (*body)()) {
-  std::byte* top = memory_.data() + (stack + 1) * stride - stack % staggers * stagger_bytes;
+  std::byte* top = bottom_of(stack) + stride - stack % staggers * stagger_bytes;
   std::byte* frame = top - frame_bytes;
   std::memset(frame, 0, frame_bytes);
   std::memcpy(frame + return_address_offset, static_cast<const void*>(&body), sizeof(body));

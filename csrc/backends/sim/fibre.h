@@ -27,6 +27,7 @@ class Stacks {
  public:
   static constexpr size_t usable_bytes = size_t{256} << 10;
 
+  // Given an address, they lie together, there if possible. Else each is mapped when first needed.
   explicit Stacks(uintptr_t wanted_address);
 
   unsigned take();
@@ -36,13 +37,17 @@ class Stacks {
   // A context that calls `body`, which must never return.
   Context start(unsigned stack, void (*body)());
 
+  // Of those that lie together.
   [[nodiscard]] std::span<const std::byte> bytes() const {
-    return {memory_.data(), memory_.size()};
+    return {mappings_.front().data(), mappings_.front().size()};
   }
   [[nodiscard]] bool is_overflow(unsigned stack, const void* address) const;
 
  private:
-  Mapping memory_;
+  [[nodiscard]] std::byte* bottom_of(unsigned stack) const;
+
+  unsigned per_mapping_;
+  std::vector<Mapping> mappings_;
   unsigned opened_ = 0;
   std::vector<unsigned> free_;
 };

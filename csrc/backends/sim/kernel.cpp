@@ -12,7 +12,7 @@ namespace tinsmith::sim {
 namespace {
 
 struct Compiled {
-  const sim_abi::Module* module = nullptr;
+  LoadedModule loaded;
   std::vector<Slot> slots;
 };
 
@@ -23,12 +23,11 @@ Compiled compile(const ShaderSource& shader, Checks checks, bool is_traced) {
   Compiled compiled;
   msl::translate(shader, {.target = msl::Target::sim, .checked = is_checked, .traced = is_traced},
                  [&](const msl::Translation& translation) {
-                   const auto [module, hooks] =
-                       compiler->load(translation.source, shader.entry, checks);
-                   *module->runtime = is_checked ? &checked_runtime() : &unchecked_runtime();
-                   if (is_checked) *hooks = &sanitizer();
-                   compiled = {module, translation.slots};
+                   compiled = {compiler->load(translation.source, shader.entry, checks),
+                               translation.slots};
                  });
+  *compiled.loaded.module->runtime = is_checked ? &checked_runtime() : &unchecked_runtime();
+  if (is_checked) *compiled.loaded.sanitizer = &sanitizer();
   return compiled;
 }
 
@@ -45,22 +44,25 @@ struct alignas(64) Value {
 
 Kernel::Kernel(const ShaderSource& shader, Checks checks) : shader_(shader), checks_(checks) {
   Compiled compiled = compile(shader, checks, false);
-  module_ = compiled.module;
+  loaded_ = std::move(compiled.loaded);
   slots = std::move(compiled.slots);
   name = shader.entry;
-  max_threads = module_->max_threads;
+  max_threads = loaded_.module->max_threads;
   for (size_t slot = 0; slot < slots.size(); ++slot)
-    msl::describe(slots[slot], module_->slot_types[slot]);
+    msl::describe(slots[slot], loaded_.module->slot_types[slot]);
 }
 
 const sim_abi::Module& Kernel::traced_module() const {
-  if (traced_module_ == nullptr) traced_module_ = compile(shader_, checks_, true).module;
-  return *traced_module_;
+  const LoadedModule* known = traced_;
+  if (known != nullptr) return *known->module;
+  auto made = std::make_unique<const LoadedModule>(compile(shader_, checks_, true).loaded);
+  return *(traced_.compare_exchange_strong(known, made.get()) ? made.release() : known)->module;
 }
 
 void Kernel::run(std::span<const Argument> arguments, const Grid& grid,
                  int64_t threadgroup_memory_limit, Races races) const {
-  const Dispatch dispatch = {module_, slots, arguments, grid, threadgroup_memory_limit};
+  const Dispatch dispatch = {loaded_.module,      slots, arguments, grid, threadgroup_memory_limit,
+                             !shader_.is_built_in};
   try {
     if (checks_ == Checks::off) return run_unchecked(dispatch);
     run_checked(dispatch, races, [&]() -> const sim_abi::Module& { return traced_module(); });
@@ -92,6 +94,7 @@ void Kernel::run(const Command& command, const Limits& limits) const {
     } else if (!binding.bytes.empty()) {
       argument = {values.emplace_back(binding.bytes).bytes.data(), std::ssize(binding.bytes)};
     }
+    if (binding.buffer != nullptr) argument.unwritten = binding.buffer->unwritten.get();
     arguments.push_back(argument);
   }
   run(arguments, command.grid, limits.threadgroup_memory, Races::reported);

@@ -12,6 +12,7 @@ namespace tinsmith::sim {
 class Kernel final : public Pipeline {
  public:
   Kernel(const ShaderSource& shader, Checks checks);
+  ~Kernel() override { delete traced_.load(); }
 
   // Takes one argument for each slot. Races are looked for only if the checks are on.
   void run(std::span<const Argument> arguments, const Grid& grid, int64_t threadgroup_memory_limit,
@@ -24,8 +25,8 @@ class Kernel final : public Pipeline {
 
   ShaderSource shader_;
   Checks checks_;
-  const sim_abi::Module* module_;
-  mutable std::atomic<const sim_abi::Module*> traced_module_ = nullptr;
+  LoadedModule loaded_;
+  mutable std::atomic<const LoadedModule*> traced_ = nullptr;
 };
 
 }  // namespace tinsmith::sim

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -26,6 +27,17 @@ namespace {
 
 constexpr off_t max_output_bytes = 16 << 10;
 
+// Each line is the process group that is running, if one is. The input ends when this process does.
+constexpr const char* keeper_script = R"(
+  while read -r line; do group=$line; done
+  [ -z "$group" ] || kill -s KILL -- "-$group"
+  rm -rf -- "$1")";
+
+void reap(pid_t child) {
+  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
 char** process_environment() {
 #ifdef __APPLE__
   return *_NSGetEnviron();
@@ -35,14 +47,18 @@ char** process_environment() {
 }
 
 // In a process group of its own, so that its children can be killed with it.
-pid_t spawn(std::vector<std::string>& words, const std::string& log) {
+pid_t spawn(std::vector<std::string> words, const std::string& log, int input = -1) {
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  if (input < 0) {
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  } else {
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+  }
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
                                    O_WRONLY | O_CREAT | O_TRUNC, 0600);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
@@ -70,8 +86,7 @@ Ending await(pid_t child, const std::string& log, double seconds, const SignalTr
     const bool is_late = seconds_now() > deadline;
     if (is_late || trap.is_interrupted() || is_too_long(log)) {
       kill(-child, SIGKILL);
-      while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-      }
+      reap(child);
       return is_late ? Ending::timed_out : Ending::failed;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -91,9 +106,37 @@ std::optional<std::string> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-Outcome run_program(std::vector<std::string> words, const std::string& log, double seconds) {
+Keeper::Keeper(const std::string& folder) {
+  if (pipe(pipe_.data()) != 0)
+    fail(ErrorKind::device, "sim: can't make a pipe: ", std::strerror(errno));
+  for (const int end : pipe_) fcntl(end, F_SETFD, FD_CLOEXEC);
+  try {
+    shell_ = spawn({"/bin/sh", "-c", keeper_script, "sh", folder}, "/dev/null", pipe_[0]);
+  } catch (const Error&) {
+    close_pipe();
+    throw;
+  }
+}
+
+Keeper::~Keeper() {
+  kill(shell_, SIGKILL);
+  reap(shell_);
+  close_pipe();
+}
+
+void Keeper::close_pipe() const { std::ranges::for_each(pipe_, close); }
+
+void Keeper::tell(const std::string& line) const {
+  while (::write(pipe_[1], line.data(), line.size()) < 0 && errno == EINTR) {
+  }
+}
+
+Outcome Keeper::run(std::vector<std::string> words, const std::string& log, double seconds) const {
   const SignalTrap trap;
-  const Ending ending = await(spawn(words, log), log, seconds, trap);
+  const pid_t child = spawn(std::move(words), log);
+  tell(text(child, "\n"));
+  const Ending ending = await(child, log, seconds, trap);
+  tell("\n");
   trap.raise_if_interrupted();
   const bool is_cut = is_too_long(log) && truncate(log.c_str(), max_output_bytes) == 0;
   return {ending, read_file(log) + (is_cut ? "\n[the rest is left out]" : "")};

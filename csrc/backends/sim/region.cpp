@@ -40,7 +40,8 @@ Region::Region(std::byte* start, size_t bytes, std::byte* original, Space space)
   if (original != nullptr && is_copied_whole_) std::memcpy(start, original, bytes);
 }
 
-void Region::add(Named named) {
+void Region::add(Named named, Unwritten* unwritten) {
+  if (unwritten != nullptr && !unwritten->is_empty()) unwritten_ = unwritten;
   is_writable_ = is_writable_ || named.is_writable;
   names_.push_back(std::move(named));
 }
@@ -72,14 +73,36 @@ Shadow& Region::open_page(uintptr_t address) {
   return *entry;
 }
 
-void Region::copy_back() const {
+template <typename Visit>
+void Region::for_each_written(const Visit& visit) const {
   if (original_ == nullptr) return;
   for (const Page& page : pages_) {
-    for (const Shadow::Part part : page.shadow->written_parts()) {
-      const size_t first = page.address + part.offset - range_.begin;
-      std::memcpy(original_ + first, start_ + first, part.bytes);
-    }
+    for (const Shadow::Part part : page.shadow->written_parts())
+      visit(page.address + part.offset - range_.begin, part.bytes);
   }
+}
+
+void Region::copy_back() const {
+  for_each_written([&](size_t first, size_t bytes) {
+    std::memcpy(original_ + first, start_ + first, bytes);
+    const auto address = reinterpret_cast<uintptr_t>(original_ + first);
+    if (unwritten_ != nullptr) unwritten_->remove(address, address + bytes);
+  });
+}
+
+uint64_t Region::digest() const {
+  uint64_t sum = 0;
+  for_each_written([&](size_t first, size_t bytes) {
+    const std::string_view written(reinterpret_cast<const char*>(start_ + first), bytes);
+    sum += std::hash<std::string_view>()(written) * (2 * (range_.begin + first) + 1);
+  });
+  return sum;
+}
+
+bool Region::is_unwritten(uintptr_t address) const {
+  const Shadow* shadow = shadow_at(address);
+  return began_unwritten(address, 1) &&
+         (shadow == nullptr || !shadow->is_written(address % Shadow::page_bytes));
 }
 
 }  // namespace tinsmith::sim

@@ -43,7 +43,7 @@ class Region {
   [[nodiscard]] std::byte* start() const { return start_; }
   [[nodiscard]] const AddressRange& range() const { return range_; }
   [[nodiscard]] Space space() const { return space_; }
-  void add(Named named);
+  void add(Named named, Unwritten* unwritten = nullptr);
   // The one that holds the address, else the nearest.
   [[nodiscard]] const Named& name_at(uintptr_t address) const;
   [[nodiscard]] const Named* writable_at(uintptr_t address, size_t bytes) const;
@@ -55,6 +55,15 @@ class Region {
   Shadow& open_page(uintptr_t address);
   // Only the bytes that the kernel wrote: others may belong to another view.
   void copy_back() const;
+  [[nodiscard]] uint64_t digest() const;
+
+  // Whether any of these bytes had no value when the launch began.
+  [[nodiscard]] bool began_unwritten(uintptr_t address, size_t bytes) const {
+    const uintptr_t first = reinterpret_cast<uintptr_t>(original_) + (address - range_.begin);
+    return unwritten_ != nullptr && unwritten_->meets(first, first + bytes);
+  }
+  // Whether the byte still has none.
+  [[nodiscard]] bool is_unwritten(uintptr_t address) const;
 
  private:
   struct Page {
@@ -62,6 +71,8 @@ class Region {
     std::unique_ptr<Shadow> shadow;
   };
 
+  template <typename Visit>
+  void for_each_written(const Visit& visit) const;
   [[nodiscard]] Shadow*& entry_for(uintptr_t address) const {
     return table_.get()[address / Shadow::page_bytes - range_.begin / Shadow::page_bytes];
   }
@@ -72,6 +83,7 @@ class Region {
   Space space_;
   bool is_copied_whole_;
   bool is_writable_ = false;
+  Unwritten* unwritten_ = nullptr;
   std::vector<Named> names_;
   // From calloc, whose large blocks cost nothing where they are not touched.
   std::unique_ptr<Shadow*, void (*)(void*)> table_;

@@ -84,16 +84,18 @@ struct RuntimeCalls {
 };
 
 sim_abi::Runtime Scheduler::runtime() {
-  return {.threadgroup_barrier = RuntimeCalls::threadgroup_barrier,
-          .meet_simdgroup = RuntimeCalls::meet_simdgroup,
-          .threadgroup_variable = RuntimeCalls::threadgroup_variable,
-          .access = [](const void*, unsigned long, sim_abi::Access) {},
-          .fault = RuntimeCalls::fault,
-          .fault_in = RuntimeCalls::fault_in,
-          .bad_index = RuntimeCalls::bad_index,
-          .enter_scope = RuntimeCalls::enter_scope,
-          .leave_scope = RuntimeCalls::leave_scope,
-          .reach_statement = RuntimeCalls::reach_statement};
+  return {
+      .threadgroup_barrier = RuntimeCalls::threadgroup_barrier,
+      .meet_simdgroup = RuntimeCalls::meet_simdgroup,
+      .threadgroup_variable = RuntimeCalls::threadgroup_variable,
+      .access = [](const void*, unsigned long, sim_abi::Access) {},
+      .fault = RuntimeCalls::fault,
+      .fault_in = RuntimeCalls::fault_in,
+      .bad_index = RuntimeCalls::bad_index,
+      .undefined_byte = [](Site, const char*, unsigned) { return sim_abi::usual_undefined_byte; },
+      .enter_scope = RuntimeCalls::enter_scope,
+      .leave_scope = RuntimeCalls::leave_scope,
+      .reach_statement = RuntimeCalls::reach_statement};
 }
 
 void Scheduler::run(const Dispatch& dispatch, const Services& services, const Queue& next_group) {
@@ -138,7 +140,6 @@ void Scheduler::fill_parameters() {
   }
 }
 
-// All ones is NaN in every float type, so what nothing wrote shows even where it is not caught.
 void* Scheduler::declare(const void* key, const std::string& name, size_t bytes,
                          size_t element_bytes) {
   size_t total = bytes;
@@ -149,7 +150,7 @@ void* Scheduler::declare(const void* key, const std::string& name, size_t bytes,
                      dispatch_->threadgroup_memory_limit)};
   }
   variables_.push_back({key, services_->allocate(name, bytes, element_bytes), bytes});
-  return std::memset(variables_.back().address, 0xff, bytes);
+  return std::memset(variables_.back().address, sim_abi::usual_undefined_byte, bytes);
 }
 
 void Scheduler::start_threadgroup(uint64_t number) {
@@ -174,7 +175,8 @@ void Scheduler::start_threadgroup(uint64_t number) {
     for (size_t axis = 0; axis < 3 && ++thread.member[axis] == thread.members[axis]; ++axis)
       thread.member[axis] = 0;
   }
-  for (const Variable& variable : variables_) std::memset(variable.address, 0xff, variable.bytes);
+  for (const Variable& variable : variables_)
+    std::memset(variable.address, sim_abi::usual_undefined_byte, variable.bytes);
   // Every other threadgroup runs its threads backwards, which brings out a reliance on their order.
   backwards_ = (thread.group[0] + thread.group[1] + thread.group[2]) % 2 != 0;
   if (services_->ordering != nullptr) services_->ordering->start_threadgroup();
@@ -331,7 +333,11 @@ void Scheduler::fail_after_others(Fault fault) {
 Fault Scheduler::describe(const Crash& crash) const {
   if (crash.signal == SIGFPE) return Fault{"an integer division by zero or overflow", {}, place()};
   if (crash.signal == SIGILL || crash.signal == SIGTRAP)
-    return Fault{"an access past a thread's own variable, or another trap", {}, place()};
+    return Fault{
+        "an access past a thread's own variable, a real number out of an integer's range, or "
+        "another trap",
+        {},
+        place()};
   if (!stacks_.is_overflow(current_->stack, crash.address))
     return Fault{"an access to memory that is not the kernel's", {}, place()};
   return Fault{"a stack overflow", text("a thread has ", Stacks::usable_bytes >> 10, " KB"),

@@ -28,7 +28,7 @@ class Scheduler {
 
   explicit Scheduler(uintptr_t stacks_address = 0) : stacks_(stacks_address) {}
 
-  // The calls that a module makes, apart from `access`.
+  // The calls that a module makes, as an unchecked one needs them.
   static sim_abi::Runtime runtime();
 
   void run(const Dispatch& dispatch, const Services& services, const Queue& next_group);

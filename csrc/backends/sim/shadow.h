@@ -38,6 +38,9 @@ class Shadow {
   std::optional<Race> add(Part part, Record access, const Ordering& ordering, Space space);
   // The first byte that the present threadgroup has not written, unless that may be padding.
   [[nodiscard]] std::optional<size_t> find_unwritten(Part part, const Ordering& ordering) const;
+  [[nodiscard]] bool is_written(size_t offset) const {
+    return !writes_.empty() && !writes_[offset >> shift_].is_empty();
+  }
   [[nodiscard]] std::vector<Part> written_parts() const;
 
  private:

@@ -14,7 +14,9 @@ constexpr int max_workers = 16;
 // A launch that has run for this long alone is worth waking other threads for.
 constexpr double seconds_alone = 100e-6;
 
-// A scheduler, and so its stacks, that goes back to a pool.
+int worker_count() { return std::min(cpu::thread_count(), max_workers); }
+
+// A scheduler, and so its stacks, that goes back to a pool as large as one launch needs.
 class BorrowedScheduler {
  public:
   BorrowedScheduler() {
@@ -26,7 +28,12 @@ class BorrowedScheduler {
   }
   ~BorrowedScheduler() {
     const std::scoped_lock lock(pool().mutex);
-    pool().idle.push_back(std::move(scheduler_));
+    if (std::ssize(pool().idle) < worker_count()) pool().idle.push_back(std::move(scheduler_));
+  }
+
+  static void release_idle() {
+    const std::scoped_lock lock(pool().mutex);
+    pool().idle.clear();
   }
 
   Scheduler* operator->() const { return scheduler_.get(); }
@@ -63,6 +70,8 @@ const sim_abi::Runtime& unchecked_runtime() {
   return runtime;
 }
 
+void release_idle_stacks() { BorrowedScheduler::release_idle(); }
+
 void run_unchecked(const Dispatch& dispatch) {
   const uint64_t groups = dispatch.group_count();
   std::atomic<uint64_t> next = 0;
@@ -75,8 +84,7 @@ void run_unchecked(const Dispatch& dispatch) {
     return next == 0 || seconds_now() - start < seconds_alone ? take() : std::nullopt;
   });
   if (next >= groups) return;
-  const int workers = std::min(cpu::thread_count(), max_workers);
-  cpu::parallel_for(workers, cpu::min_parallel_work, [&](int64_t, int64_t) {
+  cpu::parallel_for(worker_count(), cpu::min_parallel_work, [&](int64_t, int64_t) {
     try {
       run_groups(dispatch, take);
     } catch (...) {

@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "core/memory/unwritten.h"
+
 namespace tinsmith {
 
 class Device;
@@ -65,6 +67,7 @@ struct Buffer : Uses {
   int64_t capacity = 0;                 // zero unless the buffer cache owns the memory
   std::function<void()> release_owner;  // set where the memory is someone else's
   Buffer* first_owner = this;  // another, which this keeps alive, if the memory came from that one
+  std::unique_ptr<Unwritten> unwritten;  // kept only for a user's `empty` on `sim`
   // For memory that a graph will have only when it runs.
   bool is_placeholder = false;
   int64_t lead = 0;          // its first bytes, which only set its alignment

@@ -40,6 +40,7 @@ BufferRef BufferCache::acquire(int64_t bytes, Wanted wanted) {
   if (buffer == nullptr) buffer = create(capacity);
   buffer->size = bytes;
   buffer->rests_on = {};
+  buffer->unwritten = nullptr;
   BufferRef acquired(buffer);
   if (buffer->lent_to.load(std::memory_order_relaxed) != 0) recall(*buffer);
   return acquired;

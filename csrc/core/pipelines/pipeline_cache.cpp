@@ -5,21 +5,23 @@
 #include "core/streams/device.h"
 
 namespace tinsmith {
+namespace {
+
+std::shared_ptr<const Pipeline> with_lifeline(Device& device, std::unique_ptr<Pipeline> compiled) {
+  Pipeline* pipeline = compiled.release();
+  BufferRef lifeline = borrow_buffer(device, {}, 0, [pipeline] { delete pipeline; });
+  pipeline->lifeline = lifeline.get();
+  return {pipeline, [held = std::move(lifeline)](const Pipeline*) mutable { held = {}; }};
+}
+
+}  // namespace
 
 // No lock is held while compiling, so other threads go on. If two compile one shader, the first
 // wins.
-template <typename Key, typename Source>
-const Pipeline& PipelineCache::find_or_compile(std::map<Key, std::unique_ptr<Pipeline>>& compiled,
-                                               const Key& key, const Source& make_source) {
-  const Blocking blocking;
-  std::unique_lock lock(mutex_);
-  if (const auto found = compiled.find(key); found != compiled.end()) return *found->second;
-  lock.unlock();
-  const ShaderSource shader = make_source();
+std::unique_ptr<Pipeline> PipelineCache::compile(const ShaderSource& shader) {
   std::unique_ptr<Pipeline> pipeline = device_.compile(shader);
   pipeline->name = shader.entry;
-  lock.lock();
-  return *compiled.try_emplace(key, std::move(pipeline)).first->second;
+  return pipeline;
 }
 
 const Pipeline& PipelineCache::get(const ShaderKey& key) {
@@ -30,15 +32,29 @@ const Pipeline& PipelineCache::get(const ShaderKey& key) {
     if (found != by_key_.end()) return *found->second;
   }
   const Name name(key.file, key.entry());
-  const Pipeline& pipeline = find_or_compile(by_name_, name, [&] {
-    return ShaderSource{flatten(shader_files(), key.file), name.second, true};
-  });
-  const std::scoped_lock lock(mutex_);
-  return *(by_key_[key] = &pipeline);
+  const Blocking blocking;
+  std::unique_ptr<Pipeline> compiled;
+  std::unique_lock lock(mutex_);
+  if (!by_name_.contains(name)) {
+    lock.unlock();
+    compiled = compile({flatten(shader_files(), key.file), name.second, true});
+    lock.lock();
+  }
+  return *(by_key_[key] = by_name_.try_emplace(name, std::move(compiled)).first->second.get());
 }
 
-const Pipeline& PipelineCache::get(const ShaderSource& shader) {
-  return find_or_compile(by_source_, shader, [&] { return shader; });
+std::shared_ptr<const Pipeline> PipelineCache::get(const ShaderSource& shader) {
+  const Blocking blocking;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(by_source_, [](const auto& entry) { return entry.second.expired(); });
+    if (auto loaded = by_source_[shader].lock()) return loaded;
+  }
+  auto compiled = with_lifeline(device_, compile(shader));
+  const std::scoped_lock lock(mutex_);
+  if (auto loaded = by_source_[shader].lock()) return loaded;
+  by_source_[shader] = compiled;
+  return compiled;
 }
 
 std::vector<PipelineCache::Name> PipelineCache::names() {

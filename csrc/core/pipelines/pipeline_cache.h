@@ -11,7 +11,7 @@
 
 namespace tinsmith {
 
-// A device's compiled shaders. They stay for the life of the process.
+// A device's compiled shaders. The built-in ones stay for the life of the process.
 class PipelineCache {
  public:
   using Name = std::pair<std::string, std::string>;  // file, entry
@@ -19,8 +19,8 @@ class PipelineCache {
   explicit PipelineCache(Device& device) : device_(device) {}
 
   const Pipeline& get(const ShaderKey& key);
-  // A user's kernel.
-  const Pipeline& get(const ShaderSource& shader);
+  // A user's kernel. It is unloaded once no pointer, graph or queued work needs it.
+  std::shared_ptr<const Pipeline> get(const ShaderSource& shader);
   // Of the built-in ones.
   std::vector<Name> names();
 
@@ -29,16 +29,14 @@ class PipelineCache {
     size_t operator()(const ShaderKey& key) const { return key.hash(); }
   };
 
-  template <typename Key, typename Source>
-  const Pipeline& find_or_compile(std::map<Key, std::unique_ptr<Pipeline>>& compiled,
-                                  const Key& key, const Source& make_source);
+  std::unique_ptr<Pipeline> compile(const ShaderSource& shader);
 
   Device& device_;
   std::mutex mutex_;
   // Keys compare strings by address, so several may lead to one name.
   std::unordered_map<ShaderKey, const Pipeline*, Hash> by_key_;
   std::map<Name, std::unique_ptr<Pipeline>> by_name_;
-  std::map<ShaderSource, std::unique_ptr<Pipeline>> by_source_;
+  std::map<ShaderSource, std::weak_ptr<const Pipeline>> by_source_;
 };
 
 }  // namespace tinsmith

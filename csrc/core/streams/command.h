@@ -30,6 +30,7 @@ struct Slot {
   int64_t size = 1;
   int64_t alignment = 1;
   bool is_writable = false;
+  bool is_padded_triple = false;  // such as float3, but not packed_float3
 };
 
 // Something that a device can run: a compiled shader, a CPU function, or a vendor's routine.
@@ -45,6 +46,8 @@ class Pipeline {
   int64_t max_threads = 0;
   // Memory of its own that each run writes, beside the bindings.
   Buffer* workspace = nullptr;
+  // A user's kernel is unloaded with this empty buffer, which each run uses and each graph holds.
+  Buffer* lifeline = nullptr;
   int64_t threadgroup_memory = 0;  // that it declares, where the device tells
   // A command has one binding for each. They are in the order of their kinds and indices.
   std::vector<Slot> slots;

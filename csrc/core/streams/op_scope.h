@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string>
 
 namespace tinsmith {
 
@@ -12,7 +13,7 @@ extern std::atomic<int> observer_count;
 inline bool is_observed() { return observer_count.load(std::memory_order_relaxed) != 0; }
 
 struct OpCall {
-  const char* op = "copy";  // all that runs outside an op is a copy, a cast or a fill
+  std::string op = "copy";  // all that runs outside an op is a copy, a cast or a fill
   uint64_t serial = 0;      // counts the thread's calls
 };
 

@@ -9,7 +9,7 @@
 namespace tinsmith {
 
 struct KernelRun {
-  const char* op;
+  std::string op;
   std::string kernel;
   Device* device;
   std::optional<Grid> grid;

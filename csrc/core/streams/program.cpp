@@ -4,10 +4,10 @@
 
 namespace tinsmith {
 
-Step::Step(const Command& command, const OpCall& call)
+Step::Step(const Command& command, OpCall call)
     : pipeline_(&command.pipeline),
       grid_(command.grid),
-      call_(call),
+      call_(std::move(call)),
       bindings_(command.bindings.begin(), command.bindings.end()),
       regions_(bindings_.size(), fixed) {
   for (Binding& binding : bindings_) {

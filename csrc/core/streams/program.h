@@ -27,7 +27,7 @@ class Step {
   using Storage = std::vector<Binding>;
 
   // Copies what the command passes by value.
-  Step(const Command& command, const OpCall& call);
+  Step(const Command& command, OpCall call);
   Step(Step&&) = default;
   Step& operator=(Step&&) = default;
 

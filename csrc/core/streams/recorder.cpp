@@ -61,6 +61,7 @@ void Recorder::record(Device& device, const Command& command) {
   for (const Binding& binding : command.bindings) {
     if (binding.buffer != nullptr) use(*binding.buffer);
   }
+  if (command.pipeline.lifeline != nullptr) use(*command.pipeline.lifeline);
   program_.steps.emplace_back(command, current_op_call());
 }
 

@@ -63,6 +63,7 @@ std::unique_lock<std::mutex> Stream::begin(Bindings bindings) {
 std::unique_lock<std::mutex> Stream::begin_command(const Command& command) {
   auto lock = begin(command.bindings);
   if (command.pipeline.workspace != nullptr) stamp(*command.pipeline.workspace, true);
+  if (command.pipeline.lifeline != nullptr) stamp(*command.pipeline.lifeline, false);
   own_.index_checks_.follow(*this, command.bindings);
   return lock;
 }
@@ -76,6 +77,7 @@ void Stream::use(Buffer& buffer, bool written) {
   const Blocking blocking(encode_blocks());
   auto lock = begin({});
   stamp(buffer, written);
+  if (written) buffer.unwritten = nullptr;
   encode_use();
   lock = {};
   settle();

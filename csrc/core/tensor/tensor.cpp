@@ -49,6 +49,14 @@ Tensor empty(const Dims& shape, DType dtype, Device& device) {
           contiguous_strides(shape), dtype};
 }
 
+Tensor watched_until_written(Tensor fresh) {
+  if (fresh.device().kind() == DeviceKind::sim && !fresh.buffer->is_placeholder) {
+    const AddressRange range = address_range(*fresh.buffer);
+    fresh.buffer->unwritten = std::make_unique<Unwritten>(range.begin, range.end);
+  }
+  return fresh;
+}
+
 Extent checked_extent(const Dims& shape, const Dims& strides, int64_t itemsize) {
   if (checked_bytes(shape, itemsize) == 0) return {};
   const int64_t limit = (int64_t{1} << 61) / itemsize;

@@ -65,6 +65,9 @@ struct Tensor {
 
 Tensor empty(const Dims& shape, DType dtype, Device& device);
 
+// For a new tensor that a user will fill. The simulator then tells if a kernel uses it too early.
+Tensor watched_until_written(Tensor fresh);
+
 // A view of someone else's memory. `first` describes the first element, and
 // `release_owner` runs even if this fails.
 Tensor borrow_tensor(Device& device, Memory first, const Dims& shape, const Dims& strides,

@@ -26,6 +26,7 @@ struct SlotType {
   unsigned size;
   unsigned alignment;
   unsigned is_writable;
+  unsigned components;  // of a vector, and else 1
 };
 
 // Texels lie row after row and layer after layer, with no gaps. Each has 1, 2 or 4 channels. Under

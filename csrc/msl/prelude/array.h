@@ -11,6 +11,7 @@ struct array {
   using value_type = T;
   T msl_elements[N > 0 ? N : 1];
 
+  constexpr auto& msl_contents() { return msl_elements; }
   constexpr size_t size() const { return N; }
   constexpr bool empty() const { return N == 0; }
 

@@ -62,14 +62,15 @@ struct ElementOf<T[N]> : ElementOf<T> {};
 // A texture, or else a pointer or reference.
 template <typename T>
 struct Bound {
-  static constexpr msl_abi::SlotType type = {ElementOf<T>::value, 1, 1, T::msl_is_writable};
+  static constexpr msl_abi::SlotType type = {ElementOf<T>::value, 1, 1, T::msl_is_writable, 1};
   static T from(const void* texture) { return T(*static_cast<const msl_abi::Texture*>(texture)); }
 };
 template <typename T>
 struct Bound<T*> {
   using Referent = metal::conditional_t<metal::is_same<const T, const void>::value, char, T>;
   static constexpr msl_abi::SlotType type = {ElementOf<T>::value, sizeof(Referent),
-                                             alignof(Referent), !metal::is_same<T, const T>::value};
+                                             alignof(Referent), !metal::is_same<T, const T>::value,
+                                             Shape<metal::remove_cv_t<T>>::width};
   static T* from(const void* address) { return static_cast<T*>(const_cast<void*>(address)); }
 };
 template <typename T>

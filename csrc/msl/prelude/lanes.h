@@ -14,14 +14,15 @@ constexpr uint run_of(uint lane, uint width) {
 
 inline uint lowest_lane(uint lanes) { return 31 - leading_zeros(lanes & (0 - lanes)); }
 
-enum class Route { chosen, first, flipped, up, down, rotated_up, rotated_down };
+enum class Route { shared, chosen, first, flipped, up, down, rotated_up, rotated_down };
 
 // Each run of `width` lanes shuffles by itself. 32 or more is no lane.
 template <Route ROUTE>
 inline uint source_lane(uint lane, uint amount, uint width, uint active) {
   const uint place = lane & (width - 1);
   const uint start = lane - place;
-  if constexpr (ROUTE == Route::chosen) return amount < width ? start + amount : 32;
+  if constexpr (ROUTE == Route::shared || ROUTE == Route::chosen)
+    return amount < width ? start + amount : 32;
   if constexpr (ROUTE == Route::first) return lowest_lane(active & run_of(lane, width));
   if constexpr (ROUTE == Route::flipped) return amount < width ? lane ^ amount : 32;
   if constexpr (ROUTE == Route::up) return place >= amount ? lane - amount : lane;

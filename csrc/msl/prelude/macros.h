@@ -9,7 +9,11 @@
 #define METAL_FUNC inline
 // CUDA's own would end the context.
 #undef assert
+#ifdef MSL_CHECKED
+#define assert(...) ((__VA_ARGS__) ? void() : msl_detail::fail_assertion())
+#else
 #define assert(...) ((void)0)
+#endif
 #define __builtin_assume(...) ((void)0)
 
 #define INFINITY (msl_detail::float_infinity())

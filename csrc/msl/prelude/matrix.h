@@ -28,6 +28,7 @@ struct matrix : msl_builtin::Columns<T, ROWS, msl_detail::IndicesBelow<COLUMNS>>
   using msl_columns::msl_columns;
 
   matrix() = default;
+  constexpr auto& msl_contents() { return columns; }
 
   template <typename Scalar, msl_detail::If<msl_detail::is_number<Scalar>> = 0>
   constexpr matrix(Scalar diagonal) : msl_columns() {

@@ -8,6 +8,15 @@ namespace msl_detail {
 
 struct FromBits {};
 
+// A number that stood alone in braces. It acts as that number, but to a vector's braces.
+template <typename T, bool IS_CLASS = is_one_of<T, half, bfloat>>
+struct Lone {
+  T msl_value;
+  constexpr operator T() const { return msl_value; }
+};
+template <typename T>
+struct Lone<T, true> : T {};
+
 // Whether an operation on an A and a B is one of type Real. With a float it is C++'s own.
 template <typename Real, typename A, typename B>
 constexpr bool computes_in = (metal::is_same_v<A, Real> || is_integer_or_enum<A>) &&
@@ -93,6 +102,8 @@ struct bfloat : Real16<bfloat> {
   constexpr bfloat(msl_detail::FromBits, ushort bits) : Real16{bits} {}
   template <typename T, msl_detail::If<msl_detail::is_integer_or_enum<T>> = 0>
   constexpr bfloat(T value) : bfloat(msl_detail::sticky_float(value)) {}
+  template <typename T, msl_detail::If<msl_detail::is_integer_or_enum<T>> = 0>
+  constexpr bfloat(msl_detail::Lone<T> lone) : bfloat(lone.msl_value) {}
   template <typename T, msl_detail::If<msl_detail::rounds_to<T, bfloat> &&
                                        !msl_detail::is_integer_or_enum<T>> = 0>
   constexpr explicit bfloat(T value) : Real16{msl_detail::float_to_bfloat(float(value))} {}

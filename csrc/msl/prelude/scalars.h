@@ -26,6 +26,53 @@ struct Converted {
   constexpr operator To() const { return value; }
 };
 
+template <typename T, typename Plain = metal::remove_cv_t<metal::remove_reference_t<T>>>
+using WholeOrVoid =
+    metal::conditional_t<is_integer<Plain> && !metal::is_same_v<Plain, bool>, Plain, void>;
+
+template <typename To, typename From>
+using IfTruncated = If<is_real<From> && !metal::is_same_v<To, void>>;
+
+template <typename To>
+struct Saturating {
+  template <typename From, IfTruncated<To, From> = 0>
+  friend constexpr To operator,(Saturating, From value) {
+    return msl_detail::converted<To>(value);
+  }
+};
+
+// The translator turns `T t = x` into `T t = (Into<T>(), x)`, and so with each other conversion.
+template <typename T>
+using Into = Saturating<WholeOrVoid<T>>;
+
+template <typename Real>
+struct RealOperand {
+  Real value;
+
+#define MSL_SATURATING_UPDATE(op, assign)                                       \
+  template <typename T>                                                         \
+  friend constexpr T& operator assign(T& target, RealOperand by) {              \
+    target = msl_detail::converted<metal::remove_cv_t<T>>(+target op by.value); \
+    return target;                                                              \
+  }
+  MSL_SATURATING_UPDATE(+, +=)
+  MSL_SATURATING_UPDATE(-, -=)
+  MSL_SATURATING_UPDATE(*, *=)
+  MSL_SATURATING_UPDATE(/, /=)
+};
+
+template <typename To>
+struct Updating {
+  template <typename From, IfTruncated<To, From> = 0>
+  friend constexpr RealOperand<From> operator,(Updating, From value) {
+    return {value};
+  }
+};
+
+// And `t += x` into `t += (UpdateOf<T>(), x)`.
+template <typename T>
+using UpdateOf = Updating<WholeOrVoid<T>>;
+
 // The translator turns `(T)x` into `(T)(Cast<T>)x`.
 template <typename T, typename Plain = metal::remove_cv_t<T>>
 using Cast =
@@ -64,17 +111,9 @@ struct Shifted {
   }
 };
 
-template <typename Count>
-struct ShiftCount;
-
-// The translator turns `a << b` into `a << Shift() << b`, and `a <<= b` into `a <<= Shift() = b`,
-// which needs no knowledge of where the operands end. Anything but an integer passes through.
+// The translator turns `a << b` into `a << Shift() << b`, which needs no knowledge of where the
+// operands end. Anything but an integer passes through.
 struct Shift {
-  template <typename Count>
-  constexpr ShiftCount<Count> operator=(Count count) const {
-    return {count};
-  }
-
 #define MSL_SHIFT_OPERAND(op)                                                            \
   template <typename T, If<has_plain_shifts<T>> = 0>                                     \
   friend constexpr Shifted<T> operator op(T value, Shift) {                              \
@@ -89,22 +128,16 @@ struct Shift {
   MSL_SHIFT_OPERAND(>>)
 };
 
-template <typename Count>
-struct ShiftCount {
-  Count count;
-  constexpr operator Count() const { return count; }
-
-#define MSL_SHIFT_BY_COUNT(op, assign)                             \
-  template <typename T, If<Shape<T>::is_vector> = 0>               \
-  friend constexpr auto operator op(T value, ShiftCount by) {      \
-    return value op by.count;                                      \
-  }                                                                \
-  template <typename T, If<is_integer<metal::remove_cv_t<T>>> = 0> \
-  friend constexpr T& operator assign(T& value, ShiftCount by) {   \
-    return value assign msl_detail::masked_count<T>(by.count);     \
+template <typename Value>
+struct Masking {
+  template <typename Count, If<has_plain_shifts<Count> && !metal::is_same_v<Value, void>> = 0>
+  friend constexpr int operator,(Masking, Count count) {
+    return msl_detail::masked_count<Value>(count);
   }
-  MSL_SHIFT_BY_COUNT(<<, <<=)
-  MSL_SHIFT_BY_COUNT(>>, >>=)
 };
+
+// And `a <<= b` into `a <<= (ShiftOf<A>(), b)`.
+template <typename T>
+using ShiftOf = Masking<WholeOrVoid<T>>;
 
 }  // namespace msl_detail

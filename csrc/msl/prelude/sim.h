@@ -8,4 +8,6 @@
 #include "sim_matrix.h"
 #include "library.h"
 #include "sim_entry.h"
+#include "sim_undefined.h"
+#include "order.h"
 // clang-format on

@@ -16,6 +16,9 @@ struct Site {
 
 enum class Access : unsigned { read, write, atomic_read, atomic_write };
 
+// All ones is NaN in every float type, so what nothing wrote shows even where it is not caught.
+constexpr unsigned char usual_undefined_byte = 0xff;
+
 // The calls that suspend a thread return once it may go on; `fault` never returns.
 struct Runtime {
   // `fences` holds the barrier's mem_flags: 1 for device, 2 for threadgroup and 4 for texture
@@ -31,6 +34,8 @@ struct Runtime {
   // A fault that concerns the argument whose memory starts at `address`.
   void (*fault_in)(const void* address, const char* what);
   void (*bad_index)(long index, long size, const char* of);
+  // What to fill an undefined value with: a variable, or else a shuffle's from an inactive lane.
+  unsigned char (*undefined_byte)(Site site, const char* variable, unsigned lane);
 
   // How far a thread has come, which tells which lanes have diverged and which are behind. A scope
   // is one call of a function or one turn of a loop. `position` grows along the source.

@@ -131,6 +131,11 @@ void __ubsan_handle_divrem_overflow_abort(void*, Size, Size) {
   __builtin_trap();
 }
 
+void __ubsan_handle_float_cast_overflow_abort(void*, Size) {
+  report({}, "a real number out of an integer's range, where only an explicit cast would saturate");
+  __builtin_trap();
+}
+
 void __ubsan_handle_missing_return(const Location* function) {
   report({function->file, int(function->line)}, "a function that ends without returning a value");
   __builtin_trap();

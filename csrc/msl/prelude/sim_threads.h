@@ -26,6 +26,19 @@ MSL_UNCHECKED inline void report_bad_index(long index, long size, const char* of
   runtime->bad_index(index, size, of);
 }
 
+MSL_UNCHECKED inline void fail_assertion(Site site = call_site()) {
+  runtime->fault(site, "a failed assert");
+}
+
+MSL_UNCHECKED inline uchar undefined_byte(Site site, const char* variable, uint lane) {
+  return runtime->undefined_byte(site, variable, lane);
+}
+
+// Volatile, or the compiler would make a call to memset of it.
+MSL_UNCHECKED inline void fill_bytes(const volatile void* target, uchar byte, size_t count) {
+  for (size_t at = 0; at < count; ++at) ((volatile uchar*)target)[at] = byte;
+}
+
 MSL_UNCHECKED inline void wait_for_threadgroup(uint fences, Site site) {
   runtime->threadgroup_barrier(site, fences);
 }
@@ -40,13 +53,22 @@ struct ShuffleSlot {
   uint amount;
   uint width;
   T taken;
+  uint source;
+  bool is_undefined;
 
   MSL_UNCHECKED static const char* combine(void* const* slots, uint active) {
     for (uint lane = 0; lane < 32; ++lane) {
       if ((active >> lane & 1) == 0) continue;
       ShuffleSlot& slot = *static_cast<ShuffleSlot*>(slots[lane]);
+      const uint first = lowest_lane(active & run_of(lane, slot.width));
+      if (ROUTE == Route::shared && slot.amount != static_cast<ShuffleSlot*>(slots[first])->amount)
+        return "a broadcast whose lane differs between threads";
       const uint source = source_lane<ROUTE>(lane, slot.amount, slot.width, active);
-      if (source >= 32 || (active >> source & 1) == 0) return "a shuffle from an inactive lane";
+      slot.source = source < 32               ? source
+                    : ROUTE == Route::flipped ? lane ^ slot.amount
+                                              : slot.amount;
+      slot.is_undefined = source >= 32 || (active >> source & 1) == 0;
+      if (slot.is_undefined) continue;
       const ShuffleSlot& giver = *static_cast<ShuffleSlot*>(slots[source]);
       slot.taken =
           wraps_round<ROUTE>(source, slot.amount, slot.width) ? giver.filling : giver.value;
@@ -59,6 +81,8 @@ template <Route ROUTE, typename T>
 MSL_UNCHECKED inline T shuffle_lanes(T value, T filling, uint amount, uint width, Site site) {
   ShuffleSlot<ROUTE, T> slot = {value, filling, amount, width, value};
   runtime->meet_simdgroup(site, slot.combine, &slot);
+  if (slot.is_undefined)
+    fill_bytes(&slot.taken, undefined_byte(site, nullptr, slot.source), sizeof(T));
   return slot.taken;
 }
 

@@ -45,7 +45,7 @@ inline Poll poll_run(bool vote, uint width, Site site) {
   }
 
 #define MSL_EXCHANGES(group, WIDTH)                                          \
-  MSL_SHUFFLE(group##_broadcast, WIDTH, chosen)                              \
+  MSL_SHUFFLE(group##_broadcast, WIDTH, shared)                              \
   MSL_SHUFFLE(group##_shuffle, WIDTH, chosen)                                \
   MSL_SHUFFLE(group##_shuffle_xor, WIDTH, flipped)                           \
   MSL_SHUFFLE(group##_shuffle_up, WIDTH, up)                                 \

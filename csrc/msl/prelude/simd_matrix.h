@@ -20,6 +20,7 @@ struct simdgroup_matrix {
     if (place.x + 1 == place.y) thread_elements()[1] = T(diagonal);
   }
 
+  auto& msl_contents() { return msl_share.held; }
   auto& thread_elements() { return msl_share.for_writing(); }
   const auto& thread_elements() const { return msl_share.held; }
 

@@ -47,6 +47,14 @@ struct Shape<Listed> {
   static constexpr int width = 1 << 16;
 };
 
+// And it turns any other `{x}` into `{(Alone(), x)}`.
+struct Alone {
+  template <typename T, If<is_number<T>> = 0>
+  friend constexpr Lone<T> operator,(Alone, T value) {
+    return {value};
+  }
+};
+
 template <typename T>
 constexpr T complement(T value) {
   return T(metal::is_same_v<T, bool> ? !value : ~value);
@@ -178,6 +186,14 @@ struct Vector<Self, T, N, msl_detail::Indices<I...>> : Components<T, N>,
   template <typename... Parts, msl_detail::If<(0 + ... + msl_detail::Shape<Parts>::width) <= N> = 0>
   constexpr Vector(msl_detail::Listed, Parts... parts)
       : Components<T, N>{msl_detail::joined_component<T, I>(parts...)...} {}
+
+#ifndef MSL_WHOLE_SIMDGROUPS
+  template <typename Scalar>
+  constexpr Vector(msl_detail::Lone<Scalar> all) : Vector(Scalar(all)) {}
+  template <typename Scalar>
+  constexpr Vector(std::initializer_list<msl_detail::Lone<Scalar>> first)
+      : Vector(msl_detail::Listed(), Scalar(*first.begin())) {}
+#endif
 
   // Between packed and not.
   template <typename Other>

@@ -15,13 +15,19 @@ FAKE = Path(__file__).with_name("fake_cuda.c")
 
 
 def fake_cuda(folder: Path, architecture: int) -> dict[str, object]:
-    """The environment of a machine with both toolkits. What FAKE lacks does nothing, and succeeds."""
-    wanted = "".join((ROOT / f"csrc/backends/cuda/{name}.h").read_text() for name in ("driver", "nvrtc"))
-    rest = [name for name in re.findall(r'find\("(\w+)"', wanted) if f" {name}(" not in FAKE.read_text()]
+    """The environment of a machine with both toolkits. What FAKE lacks just succeeds."""
+    wanted = "".join(
+        (ROOT / f"csrc/backends/cuda/{name}.h").read_text() for name in ("driver", "nvrtc")
+    )
+    rest = [
+        name for name in re.findall(r'find\("(\w+)"', wanted) if f" {name}(" not in FAKE.read_text()
+    ]
     (folder / "rest.c").write_text("".join(f"int {name}() {{ return 0; }}\n" for name in rest))
     for major, package in [(12, "cuda_nvrtc"), (13, "cu13")]:
         nvrtc = folder / f"nvidia/{package}/lib/libnvrtc.so.{major}"
-        cublas = folder / f"nvidia/{package.replace('cuda_nvrtc', 'cublas')}/lib/libcublasLt.so.{major}"
+        cublas = (
+            folder / f"nvidia/{package.replace('cuda_nvrtc', 'cublas')}/lib/libcublasLt.so.{major}"
+        )
         for library in (nvrtc, cublas):
             library.parent.mkdir(parents=True, exist_ok=True)
         defines = f"-DARCHITECTURE={architecture}", f"-DMAJOR={major}"

@@ -1,9 +1,7 @@
 """Ops on another library's CUDA stream."""
 
 import functools
-import contextlib
 import itertools
-import signal
 import threading
 
 import pytest

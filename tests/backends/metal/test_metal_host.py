@@ -8,7 +8,7 @@ import pytest
 
 import tinsmith as ts
 from backends.metal.controls import double, on_another_mac
-from support import assert_same, each, random
+from support import each
 from support.installs import ROOT
 
 pytestmark = pytest.mark.devices("metal")

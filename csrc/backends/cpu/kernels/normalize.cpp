@@ -79,8 +79,7 @@ class Normalizer {
       float* kept = ABREAST ? scratch.values.data()
                             : workplace(out_.moved(strip.start[0]), scratch.values.data());
       const Floats scale =
-          1.0F /
-          exponentiate(kept, row, upcoming(strip.start[1] + neighbours_.strides[1])).spread;
+          1.0F / exponentiate(kept, row, upcoming(strip.start[1] + neighbours_.strides[1])).spread;
       write(
           strip, 0, scratch, [scale](Floats x) { return x * scale; },
           static_cast<const float*>(kept));
@@ -162,7 +161,8 @@ class Normalizer {
     return exponentiate(kept, piece, upcoming(strip.start[1] + first + piece_length));
   }
 
-  void finish_piece(const Strip& strip, int64_t first, const RowStats& own, const RowStats& total) const {
+  void finish_piece(const Strip& strip, int64_t first, const RowStats& own,
+                    const RowStats& total) const {
     if (float* kept = kept_exponentials(strip, first)) {
       const Floats scale = exp_nonpositive(own.center - total.center) / total.spread;
       return transform(

@@ -64,7 +64,9 @@ MTLDataType data_type(tinsmith::DType element, int64_t width) {
 }
 - (MTLDataType)bufferDataType {
   if (!slot.element || slot.type.find("atomic") != std::string::npos) return MTLDataTypeStruct;
-  return data_type(*slot.element, std::clamp<int64_t>(slot.size / size_of(*slot.element), 1, 4));
+  return data_type(
+      *slot.element,
+      slot.is_padded_triple ? 3 : std::clamp<int64_t>(slot.size / size_of(*slot.element), 1, 4));
 }
 // An atomic is as Apple's compiler describes it. Any other struct seems to hold one float.
 - (MTLStructType*)bufferStructType {
