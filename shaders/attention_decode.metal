@@ -12,7 +12,7 @@ struct Features {
 
   // A size of zero reads nothing.
   template <typename I>
-  void load(device const T* source, I token, I stride, I size, uint lane) {
+  void load(device const T* source, I token, I stride, I size, uint lane) thread {
 #pragma unroll
     for (int chunk = 0; chunk < CHUNKS; ++chunk) {
       const I feature = I((chunk * LANES + lane % LANES) * W);
@@ -24,7 +24,7 @@ struct Features {
     }
   }
 
-  float at(int i) const { return float(chunks[i / W].at(i % W)); }
+  float at(int i) const thread { return float(chunks[i / W].at(i % W)); }
 };
 
 // A weighted sum, whose weights are relative to the largest score.

@@ -22,7 +22,7 @@ struct LanePlace {
   ushort row_mates[2];  // shuffle masks that stay in the row
 
   template <typename Merger>
-  float merge_row(float value) const {
+  float merge_row(float value) const thread {
     value = Merger::merge(value, exchange(value, row_mates[0]));
     return Merger::merge(value, exchange(value, row_mates[1]));
   }
@@ -69,7 +69,7 @@ struct KeyShare {
 
   template <typename I>
   void load(device const T* k, constant AttentionArgs& args, I head, I start, I end,
-            LanePlace place) {
+            LanePlace place) thread {
 #pragma unroll
     for (int n = 0; n < 2 * key_blocks; ++n) {
       const I own = start + I(key(n, place));
@@ -82,7 +82,7 @@ struct KeyShare {
     }
   }
 
-  simdgroup_matrix<T, 8, 8> matrix(int block, int j) const {
+  simdgroup_matrix<T, 8, 8> matrix(int block, int j) const thread {
     return matrix_of(packs[2 * block][j / 8].at(j % 8), packs[2 * block + 1][j / 8].at(j % 8));
   }
 };
@@ -94,7 +94,7 @@ struct ValueShare {
 
   template <typename I>
   void load(device const T* v, constant AttentionArgs& args, I head, I start, I end,
-            LanePlace place) {
+            LanePlace place) thread {
 #pragma unroll
     for (int block = 0; block < key_blocks; ++block) {
       const I own = start + I(8 * block + place.row);
@@ -107,7 +107,7 @@ struct ValueShare {
     }
   }
 
-  simdgroup_matrix<T, 8, 8> matrix(int block, int j) const {
+  simdgroup_matrix<T, 8, 8> matrix(int block, int j) const thread {
     return matrix_of(packs[block][j / 4].at(j % 4 * 2), packs[block][j / 4].at(j % 4 * 2 + 1));
   }
 };

@@ -21,7 +21,7 @@ struct OperandTile {
 
   template <typename I>
   void fetch(device const T* corner, I outer_stride, I k_stride, I outer_left, I k_left,
-             bool packed, uint member) {
+             bool packed, uint member) thread {
     share.fetch(corner, K_FASTEST ? outer_stride : k_stride, K_FASTEST ? k_stride : outer_stride,
                 K_FASTEST ? outer_left : k_left, K_FASTEST ? k_left : outer_left, packed, member);
   }

@@ -16,14 +16,14 @@ struct Pairs {
   Fetched<T, width> held[packs];
 
   template <typename I>
-  void load(device const T* source, I partner) {
+  void load(device const T* source, I partner) thread {
 #pragma unroll
     for (int pack = 0; pack < packs; ++pack) held[pack].load(source + pack * partner);
   }
 
   template <typename Table, typename I>
   void store_turned(device T* target, I partner, Fetched<Table, PAIRS> cosines,
-                    Fetched<Table, PAIRS> sines) const {
+                    Fetched<Table, PAIRS> sines) const thread {
     Pack<T, width> turned[packs];
 #pragma unroll
     for (int i = 0; i < PAIRS; ++i) {

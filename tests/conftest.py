@@ -7,7 +7,7 @@ import pytest
 
 import tinsmith as ts
 from msl_lint import lint
-from msl_lint.pipelines import lint_pipelines
+from msl_lint.pipelines import compile_with_xcrun, lint_pipelines
 from support import with_stdlib
 from support.sampling import parameters_of, sampled
 from support.tools import imported
@@ -22,6 +22,7 @@ def pytest_addoption(parser):
     parser.addoption("--nvrtc", action="store_true", help="compile simulated shaders for CUDA")
     parser.addoption("--sm", type=int, default=90, help="the architecture that --nvrtc is for")
     parser.addoption("--msl-lint", action="store_true", help="lint each shader that a test made")
+    parser.addoption("--xcrun", help="give those shaders to Apple's compiler, as metal3.2 or so")
     parser.addoption("--all-pipelines", action="store_true", help="sample no variant's op suite")
     parser.addoption("--sample", action="store_true", help="sample every variant's op suite")
     for marker in OPTIONAL_MARKERS:
@@ -101,10 +102,12 @@ def devices_to_lint(request):
     """Their pipelines are linted together after the last test, with one run of clang for a file."""
     devices = {}
     yield devices
-    if request.config.getoption("msl_lint"):
-        made = [name for device in devices.values() for name in _core.compiled_pipelines(device)]
-        if findings := lint_pipelines(made):
-            pytest.fail("\n".join(["the MSL lint found:", *map(str, findings)]), pytrace=False)
+    made = [name for device in devices.values() for name in _core.compiled_pipelines(device)]
+    if request.config.getoption("msl_lint") and (findings := lint_pipelines(made)):
+        pytest.fail("\n".join(["the MSL lint found:", *map(str, findings)]), pytrace=False)
+    standard = request.config.getoption("xcrun")
+    if standard and (complaints := compile_with_xcrun(made, standard)):
+        pytest.fail("\n".join(complaints), pytrace=False)
 
 
 @pytest.fixture

@@ -10,7 +10,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [macos-14, macos-15]
+        include:
+          - {os: macos-15, msl: metal3.2}
+          - {os: macos-26, msl: metal4.0}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 90
     steps:
@@ -22,12 +24,12 @@ jobs:
         run: pip install --config-settings cmake.define.TINSMITH_COREML=ON ".[test]"
       - name: Op suite on the CPU
         run: pytest -n 2 tests/ops --device cpu
-      # This checks the templates. The steps below instantiate them.
-      - name: Compile the shaders with Apple's compiler
-        run: |
-          for shader in shaders/*.metal; do
-            xcrun metal -std=metal3.1 -fno-fast-math -I shaders -c "$shader" -o /dev/null
-          done
+      # From Xcode 26 on, the compiler is a separate download.
+      - name: Fetch Apple's compiler
+        run: xcrun metal --version || xcodebuild -downloadComponent MetalToolchain
+      # The simulator makes the instances that the virtual GPU can't: bfloat and SIMD-group matrices.
+      - name: Compile each instance with Apple's compiler
+        run: pytest -n 2 tests/ops tests/msl/test_shaders.py --device sim --xcrun ${{ matrix.msl }}
       - name: Self-test
         env:
           MTL_DEBUG_LAYER: "1"

@@ -48,7 +48,12 @@ MapInput map_input(Call& call, Op op, const Value& value, DType dtype) {
   const bool picks = traits(op).has(op_rows::picks);
   if (value.tensor != nullptr) {
     const bool is_rounded = picks && is_float(value.tensor->dtype);
-    const Tensor& tensor = call.loaded(*value.tensor, is_rounded ? dtype : compute_dtype(dtype));
+    // By way of float32, an integer that is picked would be rounded twice.
+    const bool is_cast_first =
+        picks && !traits(op).has(op_rows::gives_bool) && dtype == DType::bfloat16;
+    const Tensor& tensor =
+        is_cast_first ? call.input(*value.tensor, dtype, InPlace::yes)
+                      : call.loaded(*value.tensor, is_rounded ? dtype : compute_dtype(dtype));
     return {&tensor, tensor.dtype};
   }
   check_fits(traits(op).name, value.scalar, dtype);

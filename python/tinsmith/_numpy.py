@@ -109,8 +109,26 @@ def _as_array(obj: Any, what: str) -> Array:
     return np.asarray(array)
 
 
+def _may_be_ties(floats: Array) -> Any:
+    """Whether each could have been rounded from an integer to halfway between two float32s."""
+    wide = floats.astype(np.float64, copy=False)
+    return (abs(wide) >= 2**53) & np.isfinite(wide) & (wide.view(np.uint64) % 2**28 == 0)
+
+
+def _off_ties(items: list[Any], floats: Array) -> Array:
+    """Moves such a value a step back towards its item, so that the next rounding is right."""
+    flat = floats.astype(np.float64).ravel()
+    for place in np.flatnonzero(_may_be_ties(flat)):
+        nearest, item = float(flat[place]), items[place]
+        if item != nearest:
+            flat[place] = math.nextafter(nearest, math.inf if item > nearest else -math.inf)
+    return flat.reshape(floats.shape)
+
+
 def _may_hide_integers(obj: Any, floats: Array, adapts_to: DType | None) -> bool:
     """Whether the floats that NumPy made of a list could differ from its items, once adapted."""
+    if _may_be_ties(floats).any():
+        return True
     if adapts_to is None:
         while isinstance(obj, (list, tuple, deque)):
             obj = obj[0]
@@ -136,7 +154,8 @@ def _keep_integers(obj: Any, array: Array, what: str, adapts_to: DType | None) -
     if adapts_to is not None and "int" in adapts_to.name:
         items = [_saturated(item, adapts_to) if isinstance(item, float) else item for item in items]
     elif adapts_to is not None or any(isinstance(item, float) for item in items):
-        return array if array.dtype.kind == "f" else array.astype(np.float64)
+        is_final = adapts_to is not None and adapts_to.name == "float64"
+        return array.astype(np.float64) if is_final else _off_ties(items, array)
     for dtype in (np.int64, np.uint64):
         if np.iinfo(dtype).min <= min(items) and max(items) <= np.iinfo(dtype).max:
             return np.array(items, dtype).reshape(array.shape)

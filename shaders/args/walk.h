@@ -2,7 +2,9 @@
 // shaders, so its structs are plain and hold only fixed-width types.
 #pragma once
 
-#ifndef __METAL_VERSION__
+#ifdef __METAL_VERSION__
+#include <metal_stdlib>
+#else
 #include <cstdint>
 #endif
 

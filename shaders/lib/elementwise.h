@@ -73,12 +73,13 @@ struct Sigmoid {
 };
 
 // x * sigmoid(logit) * factor. Far below zero the sigmoid underflows before the product does, so it
-// is taken in two parts: e^(logit + 82) and e^-82.
+// is taken in two parts: e^(logit + 82) and e^-82. An infinite factor outweighs any of them.
 inline Real gated_product(Real x, Real logit, Real factor) {
   const Real usual = x / (1.0f + precise::exp(-logit)) * factor;
   if (!any_lane(logit < -87.0f)) return usual;
   const Real far = at_least(x, -1e30f) * precise::exp(logit + 82.0f) * (2.44260074e-36f * factor);
-  return logit < -87.0f ? far : usual;
+  const Real held = fabs(factor) > 3.4028235e38f && x >= -3.4028235e38f ? x * factor : far;
+  return logit < -87.0f ? held : usual;
 }
 
 struct Silu {

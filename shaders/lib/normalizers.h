@@ -17,13 +17,13 @@ struct Team {
 
   // Each call takes fresh scratch, which saves it a barrier.
   template <typename Merger>
-  float merge(float value) {
+  float merge(float value) thread {
     value = merge_team<Merger>(value, LANES, scratch, member);
     if (LANES > simd_width) scratch += simds;
     return value;
   }
 
-  Several<float, 2> add_both(Several<float, 2> values) {
+  Several<float, 2> add_both(Several<float, 2> values) thread {
     values = merge_team<Each<Plus>>(
         values, LANES, reinterpret_cast<threadgroup Several<float, 2>*>(scratch), member);
     if (LANES > simd_width) scratch += 2 * simds;
@@ -31,7 +31,9 @@ struct Team {
   }
 
   // The threads of a SIMD-group must take the same way to their next shuffle.
-  bool all(bool holds) const { return LANES > 1 && LANES <= simd_width ? simd_all(holds) : holds; }
+  bool all(bool holds) const thread {
+    return LANES > 1 && LANES <= simd_width ? simd_all(holds) : holds;
+  }
 };
 
 inline RowStats exchange(RowStats stats, ushort mask) {
@@ -46,28 +48,28 @@ constant constexpr int merges_per_row = 4;
 
 // What a pass over a row takes of each value.
 struct Itself {
-  float of(float x) const { return x; }
+  float of(float x) const thread { return x; }
 };
 struct Magnitude {
-  float of(float x) const { return fabs(x); }
+  float of(float x) const thread { return fabs(x); }
 };
 struct Square {
-  float of(float x) const { return x * x; }
+  float of(float x) const thread { return x * x; }
 };
 struct Exponential {
   float maximum;
-  float of(float x) const { return exp_nonpositive(x - maximum); }
+  float of(float x) const thread { return exp_nonpositive(x - maximum); }
 };
 struct ExponentialAndLesser {
   float maximum;
-  Several<float, 2> of(float x) const {
+  Several<float, 2> of(float x) const thread {
     const float power = exp_nonpositive(x - maximum);
     return {{power, x == maximum ? 0.0f : power}};
   }
 };
 struct DeviationAndSquare {
   float center;
-  Several<float, 2> of(float x) const { return {{x - center, (x - center) * (x - center)}}; }
+  Several<float, 2> of(float x) const thread { return {{x - center, (x - center) * (x - center)}}; }
 };
 
 // It stays finite, so that a piece of all -inf sums to zero and not to NaN.

@@ -46,29 +46,29 @@ template <typename T, int N, bool IN_WORDS = (sizeof(T) == 2 && N > 1)>
 struct Fetched {
   Pack<T, N> pack;
 
-  void load(device const T* source) { pack = load_pack<N>(source); }
-  void set(Pack<T, N> values) { pack = values; }
-  T at(int i) const { return pack.at[i]; }
-  void disguise(uint) {}
+  void load(device const T* source) thread { pack = load_pack<N>(source); }
+  void set(Pack<T, N> values) thread { pack = values; }
+  T at(int i) const thread { return pack.at[i]; }
+  void disguise(uint) thread {}
 };
 
 template <typename T, int N>
 struct Fetched<T, N, true> {
   Pack<uint, N / 2> words;
 
-  void load(device const T* source) {
+  void load(device const T* source) thread {
     words = load_pack<N / 2>(reinterpret_cast<device const uint*>(source));
   }
-  void set(Pack<T, N> values) {
+  void set(Pack<T, N> values) thread {
 #pragma unroll
     for (int i = 0; i < N; i += 2) {
       words.at[i / 2] =
           uint(as_type<ushort>(values.at[i])) | uint(as_type<ushort>(values.at[i + 1])) << 16;
     }
   }
-  T at(int i) const { return as_type<T>(ushort(words.at[i / 2] >> (i % 2 * 16))); }
+  T at(int i) const thread { return as_type<T>(ushort(words.at[i / 2] >> (i % 2 * 16))); }
   // Adds a zero that the compiler can't see through, so that it keeps nothing it has worked out.
-  void disguise(uint zero) {
+  void disguise(uint zero) thread {
 #pragma unroll
     for (int i = 0; i < N / 2; ++i) words.at[i] += zero;
   }

@@ -13,8 +13,8 @@ struct Places {
   I end;
   I edge;  // negative for none
 
-  I of(int item) const { return first + item * step; }
-  bool has(int item) const { return of(item) < end; }
+  I of(int item) const thread { return first + item * step; }
+  bool has(int item) const thread { return of(item) < end; }
 };
 
 template <typename T, int W, int ITEMS, bool RAGGED, typename I>
@@ -25,7 +25,7 @@ struct RowShare {
   Places<I> places;
   uint zero;
 
-  void load(device const T* row, constant NormalizeArgs& args, Places<I> wanted) {
+  void load(device const T* row, constant NormalizeArgs& args, Places<I> wanted) thread {
     const I stride = W > 1 ? I(1) : I(args.in_stride);
     places = wanted;
     zero = args.zero;
@@ -38,17 +38,17 @@ struct RowShare {
     if (has_edge()) edge = row[places.edge];
   }
 
-  bool has_edge() const { return RAGGED && places.edge >= 0; }
-  float at(int item, int i) const { return float(chunks[item].at(i)); }
+  bool has_edge() const thread { return RAGGED && places.edge >= 0; }
+  float at(int item, int i) const thread { return float(chunks[item].at(i)); }
 
-  float count() const {
+  float count() const thread {
     int values = has_edge() ? 1 : 0;
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) values += places.has(item) ? W : 0;
     return float(values);
   }
 
-  void multiply(float unit) {
+  void multiply(float unit) thread {
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) {
       Pack<T, W> values;
@@ -62,7 +62,7 @@ struct RowShare {
   // Merges `term` of each value. Absent chunks are worked out too, and then dropped: behind a
   // branch, the compiler could not reuse the terms when it rescales.
   template <typename Merger, typename State, typename Term>
-  State fold(State state, Term term) {
+  State fold(State state, Term term) thread {
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) {
       State merged = state;
@@ -78,7 +78,7 @@ struct RowShare {
   // For a term that is zero at zero. It goes across the chunks first: chunk by chunk, the compiler
   // puts loads off, and their waits add up.
   template <typename Term>
-  float sum(Term term) {
+  float sum(Term term) thread {
     float total = RAGGED ? term.of(float(edge)) : 0.0f;
 #pragma unroll
     for (int i = 0; i < W; ++i) {
@@ -90,7 +90,7 @@ struct RowShare {
   }
 
   // A large share fits in registers only as it is stored, so no pass may reuse another's work.
-  void end_pass() {
+  void end_pass() thread {
     if (ITEMS * W <= max_floats_per_thread) return;
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) chunks[item].disguise(zero);
@@ -108,7 +108,7 @@ struct AffineShare {
   Fetched<Weight, W> terms[ITEMS];
 
   template <typename I>
-  void request(int item, constant NormalizeArgs& args, Places<I> places) {
+  void request(int item, constant NormalizeArgs& args, Places<I> places) thread {
     if (item >= ITEMS) return;
     factors[item] = filled<W>(Weight(1.0f));
     terms[item] = filled<W>(Weight(-0.0f));
@@ -120,7 +120,7 @@ struct AffineShare {
   }
 
   template <typename I>
-  void start(constant NormalizeArgs& args, Places<I> places) {
+  void start(constant NormalizeArgs& args, Places<I> places) thread {
 #pragma unroll
     for (int item = 0; item < lead; ++item) request(item, args, places);
   }

@@ -18,7 +18,7 @@ struct TileShare {
   // What lies past `rows` or `columns` is not read, and comes out as zero.
   template <typename I>
   void fetch(device const T* corner, I row_stride, I column_stride, I rows, I columns, bool packed,
-             uint member) {
+             uint member) thread {
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
       const uint chunk = member + turn * THREADS;
@@ -32,7 +32,7 @@ struct TileShare {
   }
 
   // The tile and its pitch must be aligned for a whole pack.
-  void stash(threadgroup T* tile, int pitch, uint member) const {
+  void stash(threadgroup T* tile, int pitch, uint member) const thread {
 #pragma unroll
     for (int turn = 0; turn < turns; ++turn) {
       const uint chunk = member + turn * THREADS;

@@ -1,22 +1,43 @@
-"""Lints built-in pipelines, as `_core.compiled_pipelines` names them."""
+"""Checks built-in pipelines, as `_core.compiled_pipelines` names them."""
 
+import subprocess
 from collections.abc import Iterable
 
 from msl_lint import Finding, lint
 from tinsmith import _core
 
+Pipelines = Iterable[tuple[str, str]]
 
-def lint_pipelines(pipelines: Iterable[tuple[str, str]]) -> list[Finding]:
-    by_file: dict[str, set[str]] = {}
-    for file, entry in pipelines:
-        by_file.setdefault(file, set()).add(entry)
+
+def by_source(pipelines: Pipelines) -> dict[str, list[str]]:
+    entries: dict[str, list[str]] = {}
+    for file, entry in sorted(set(pipelines)):
+        entries.setdefault(file, []).append(entry)
+    return {_core.shader_source(file): each for file, each in entries.items()}
+
+
+def lint_pipelines(pipelines: Pipelines) -> list[Finding]:
     findings = []
-    for file, entries in by_file.items():
-        source = _core.shader_source(file)
-        findings += lint(source, sorted(entries))
-        # macOS 13 has no bfloat, and nothing else differs: one instance of each kernel will do.
-        plain = {
-            entry.partition("<")[0]: entry for entry in sorted(entries) if "bfloat" not in entry
-        }
+    for source, entries in by_source(pipelines).items():
+        findings += lint(source, entries, version=410)
+        # macOS 13 has no bfloat and no lambdas: one instance of each kernel will show that.
+        plain = {entry.partition("<")[0]: entry for entry in entries if "bfloat" not in entry}
         findings += lint(source, plain.values(), version=300)
     return sorted(set(findings))
+
+
+def compile_with_xcrun(pipelines: Pipelines, standard: str) -> list[str]:
+    """What Apple's own compiler says against them."""
+    command = ["xcrun", "metal", f"-std={standard}", "-fno-fast-math", "-x", "metal", "-c", "-"]
+    complaints = []
+    for source, entries in by_source(pipelines).items():
+        instances = "".join(
+            f'template [[host_name("entry{number}")]] [[kernel]] decltype({entry}) {entry};\n'
+            for number, entry in enumerate(entries)
+        )
+        done = subprocess.run(
+            [*command, "-o", "/dev/null"], input=source + instances, capture_output=True, text=True
+        )
+        if done.returncode != 0:
+            complaints.append(done.stderr)
+    return complaints

@@ -16,6 +16,7 @@ ALIASES = ("TypedefDecl", "TypeAliasDecl")
 DECLARATIONS = (*FUNCTIONS, *VARIABLES, *ALIASES, "ParmVarDecl", "FieldDecl")
 BASE_CLASS = ("public", "protected", "private")
 FIRST_WITH_LAMBDAS = 320
+FIRST_WITH_GENERIC_THIS = 410
 
 
 def enclosing_function(node: Node) -> Node | None:
@@ -26,6 +27,12 @@ def is_pattern(function: Node) -> bool:
     """Whether this is a template as it is written, and no instance of it."""
     in_template = function.parent is not None and function.parent.kind == "FunctionTemplateDecl"
     return in_template and not any(part.kind == "TemplateArgument" for part in function.children)
+
+
+def has_generic_this(node: Node) -> bool:
+    """The dialect spells a method's space as a condition."""
+    is_method = node.kind in FUNCTIONS[1:] and not re.search(r"' .*\b(static|default)\b", node.text)
+    return is_method and not any(part.kind == "EnableIfAttr" for part in node.children)
 
 
 class Checker:
@@ -97,6 +104,8 @@ class Checker:
             if is_single and self.written_space(star) == "thread" != space_of(node):
                 message = f"{word} is thread, and gets {space_of(node)} memory"
                 yield node, Rule.ADDRESS_SPACE, message
+        if self.version >= FIRST_WITH_GENERIC_THIS and has_generic_this(node):
+            yield node, Rule.ADDRESS_SPACE, "from MSL 4.1, a method must name the space of `this`"
         if node.kind in VARIABLES:
             yield from self.check_variable(node)
         if node.kind == "FunctionDecl" and "kernel" in attributes(node) and not is_pattern(node):

@@ -24,12 +24,14 @@ def assert_elementwise(name, got, *operands):
     with np.errstate(all="ignore"):
         expected, scale = row.expected(*operands)
         expected = np.asarray(expected)
-        if not row.steps:
-            computed = expected.astype(np.float32) if is_float(expected.dtype) else expected
-            return assert_same(got, computed.astype(got.dtype))
-    assert got.shape == expected.shape
-    known = np.full(got.shape, True) if scale is None else ~np.isnan(scale) | np.isnan(expected)
-    assert_close(got[known], expected[known], row.steps, None if scale is None else scale[known])
+        computed = expected.astype(np.float32) if is_float(expected.dtype) else expected
+        if row.steps:
+            assert_close(got, expected, row.steps, scale)
+        else:
+            assert_same(got, computed.astype(got.dtype))
+    if is_float(got.dtype):
+        zeros = (expected == 0) & (got == 0)
+        assert_same(np.signbit(got[zeros]), np.signbit(expected[zeros]))
 
 
 def attention_steps(dtype):

@@ -1,6 +1,7 @@
 """Casts worked out exactly, and values that are hard to cast."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -26,8 +27,8 @@ def round_to(value, dtype):
         return float(value)
     digits, lowest = {"float32": (24, -149), "float16": (11, -24), "bfloat16": (8, -133)}[dtype]
     if isinstance(value, int):
-        # An integer goes to a 16-bit float by way of float32, as in NumPy and PyTorch.
-        return round_to(float(np.array(value).astype(np.float32)), dtype)
+        unit = 2 ** max(abs(value).bit_length() - digits, 0)
+        return float(round(Fraction(value, unit)) * unit)
     step = max(math.frexp(value)[1] - digits, lowest)
     return math.copysign(round(math.ldexp(value, -step)) * 2.0**step, value)
 
@@ -35,6 +36,15 @@ def round_to(value, dtype):
 def awkward_values(dtype):
     if not is_float(dtype):
         extremes = [0, 1] if dtype == "bool" else [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max]
+        # At a tie of bfloat16 or float32, and just to either side of one.
+        ties = [
+            2**top + 2 ** (top - bits) * odd
+            for top in (25, 30, 37, 38, 52, 60, 62, 63)
+            for bits in (8, 24)
+            for odd in (1, 3)
+        ]
+        near = [sign * (tie + nudge) for tie in ties for nudge in (-1, 0, 1) for sign in (1, -1)]
+        extremes += [value for value in near if min(extremes) <= value <= max(extremes)]
         return np.concatenate([np.array(extremes, dtype), random((60,), dtype)])
     edges = [
         2.0**bits + nudge for bits in (7, 8, 15, 16, 31, 32, 63, 64) for nudge in (-1, -0.5, 0)

@@ -1,7 +1,7 @@
 """What each op should give. Its row drives the op suite, the property tests, selftest and bench.
 
 A reference is the op in float64 NumPy. One that gives a pair gives the result, and the size at
-which its rounding errors arise; a size of NaN leaves that element unchecked.
+which its rounding errors arise.
 """
 
 from __future__ import annotations
@@ -65,29 +65,38 @@ def exact(values: Any) -> Any:
     return array.astype(np.float64, copy=False) if "float" in array.dtype.name else array
 
 
-# Far below zero, a gate is x * e^y, which magnifies the rounding of y by y itself. Past float32's
-# range, e^y is zero.
-TINY = 2.0**-100
-
-
 def sigmoid(x: Array) -> Any:
     return 1 / (1 + np.exp(-x))
 
 
-def swiglu(gate: Array, up: Any = 1.0) -> Pair:
-    gated = gate * sigmoid(gate)
-    # An infinite `up` makes NaN of a gate that has underflowed.
-    is_lost = np.isinf(up) & (abs(gated) < TINY) & (gate != 0)
-    return gated * up, np.where(is_lost, np.nan, (abs(gated) + TINY) * abs(up))
+def maximum(x: Any, y: Any) -> Any:
+    """NumPy's may give either of two zeros."""
+    return np.where((x == y) & np.signbit(x), y, np.where(x == y, x, np.maximum(x, y)))
 
 
+def minimum(x: Any, y: Any) -> Any:
+    return np.where((x == y) & np.signbit(x), x, np.where(x == y, y, np.minimum(x, y)))
+
+
+def _above_minus_infinity(x: Array) -> Any:
+    """Far enough down that a gate has reached its limit, and float64 still holds its value."""
+    return np.where(x == -np.inf, -1e50, np.maximum(x, -700))
+
+
+def swiglu(gate: Array, up: Any = 1.0) -> Any:
+    gate = _above_minus_infinity(gate)
+    return gate * sigmoid(gate) * up
+
+
+# Below zero, these are x * e^y, which magnifies the rounding of y by y itself.
 def gelu(x: Array, approximate: str = "none") -> Pair:
+    x = _above_minus_infinity(x)
     if approximate == "tanh":
         logit = 2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)
         gated = x * sigmoid(logit)
-        return gated, abs(gated) * (1 - np.minimum(logit, 0)) + TINY
+        return gated, abs(gated) * (1 - np.minimum(logit, 0))
     gated = x * np.vectorize(math.erfc, [float])(-x / math.sqrt(2)) / 2
-    return gated, abs(gated) * (2 + np.minimum(x, 0) ** 2 / 8) + TINY
+    return gated, abs(gated) * (2 + np.minimum(x, 0) ** 2 / 8)
 
 
 def reduce(name: str, x: Array, axis: Any, keepdims: bool = False) -> Any:
@@ -101,13 +110,16 @@ def reduce(name: str, x: Array, axis: Any, keepdims: bool = False) -> Any:
 
 def log_softmax(x: Array, axis: int = -1) -> Pair:
     shifted = x - x.max(axis, keepdims=True)
-    logs = shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
-    return logs, 1 + abs(logs)
+    lesser = np.where(shifted == 0, 0, np.exp(shifted))
+    others = lesser.sum(axis, keepdims=True) + ((shifted == 0).sum(axis, keepdims=True) - 1)
+    logs = shifted - np.log1p(others)
+    # e^y magnifies the rounding of y by y itself.
+    magnified = (lesser * np.minimum(-shifted, 1e3)).sum(axis, keepdims=True) / (1 + others)
+    return logs, abs(logs) + magnified / 2
 
 
 def softmax(x: Array, axis: int = -1) -> Pair:
     weights = np.exp(log_softmax(x, axis)[0])
-    # e^y magnifies the rounding of y by y itself.
     return weights, weights * (2 + np.minimum(x.max(axis, keepdims=True) - x, 1e3) / 2)
 
 
@@ -219,7 +231,7 @@ def _move(reference: Any, sample: Any = None, torch: Any = None, **options: Any)
 ELEMENTWISE = {
     "negative": Row(np.negative, NUMBERS, 0, "negative"),
     "abs": Row(np.abs, ARITHMETIC, 0, "abs"),
-    "relu": Row(lambda x: np.maximum(x, 0), NUMBERS, 0, "relu"),
+    "relu": Row(lambda x: maximum(x, np.zeros_like(x)), NUMBERS, 0, "relu"),
     "exp": Row(np.exp, ARITHMETIC, 4, "exp"),
     "log": Row(np.log, ARITHMETIC, 4, "log", _positive(1)),
     "sqrt": Row(np.sqrt, ARITHMETIC, 4, "sqrt", _positive(1)),
@@ -243,9 +255,9 @@ ELEMENTWISE = {
     "subtract": Row(np.subtract, NUMBERS, 0, "subtract"),
     "multiply": Row(np.multiply, ARITHMETIC, 0, "multiply"),
     "divide": Row(np.divide, ARITHMETIC, 4, "divide", _positive(2)),
-    "maximum": Row(np.maximum, ARITHMETIC, 0, "maximum"),
-    "minimum": Row(np.minimum, ARITHMETIC, 0, "minimum"),
-    "clip": Row(lambda x, low, high: np.minimum(np.maximum(x, low), high), ARITHMETIC, 0, "clamp"),
+    "maximum": Row(maximum, ARITHMETIC, 0, "maximum"),
+    "minimum": Row(minimum, ARITHMETIC, 0, "minimum"),
+    "clip": Row(lambda x, low, high: minimum(maximum(x, low), high), ARITHMETIC, 0, "clamp"),
     "equal": Row(np.equal, ARITHMETIC, 0, "eq"),
     "not_equal": Row(np.not_equal, ARITHMETIC, 0, "ne"),
     "less": Row(np.less, ARITHMETIC, 0, "lt"),
