@@ -44,7 +44,10 @@ class Saturator {
     if (initializer.empty()) return;
     declarators_.insert(initializer.begin);
     const Range type = variable.type;
-    const std::string own = text("decltype(", syntax_[variable.name].text, ")");
+    const bool is_static_member =
+        variable.home == Variable::Home::record && syntax_.has(type, {"static"});
+    const std::string own = is_static_member ? spell_type(type_before(type.end))
+                                             : text("decltype(", syntax_[variable.name].text, ")");
     if (syntax_[initializer.begin] == "(") {
       const size_t last = opening_angle(syntax_, type.end - 1).value_or(type.end) - 1;
       convert_arguments({last, {last + 2, type.end - 1}, initializer.begin});
@@ -62,16 +65,18 @@ class Saturator {
   void convert_declaration(const Declaration& declaration) {
     if (declaration.parameters) {
       for (const Range parameter : syntax_.split_at_commas(*declaration.parameters))
-        convert_initializer(parameter, {});
+        convert_initializer(parameter, false);
     }
     if (declaration.defines_function()) {
       const Range code = code_of(syntax_, declaration);
       convert_members({code.begin, declaration.body.begin}, declaration);
-      convert_code(code, result_of(declaration));
+      convert_code({code.begin, declaration.body.begin}, {});
+      convert_code(syntax_.inside(declaration.body.begin), result_of(declaration));
     } else if (!declaration.parameters && !syntax_.has(declaration.head(), {"using", "typedef"})) {
       const Range rest = {declaration.template_header.end, declaration.whole.end - 1};
       if (syntax_.has(rest, {"enum"}) && !declaration.body.empty()) convert_casts(declaration.body);
-      if (declaration.body.empty()) convert_initializer(rest, declaration.template_header);
+      if (declaration.body.empty())
+        convert_initializer(rest, declaration.template_header.empty() && !declaration.owner);
     }
   }
 
@@ -95,8 +100,9 @@ class Saturator {
     if (!declares_function && end_of_value(syntax_, value.begin) == value.end) convert(value, type);
   }
 
-  // Outside any function: a constant, a member or a parameter.
-  void convert_initializer(Range declaration, Range template_header) {
+  // Outside any function: a constant, a member or a parameter. The initializer of a member or a
+  // template can't name what it declares.
+  void convert_initializer(Range declaration, bool may_name_itself) {
     const size_t first = syntax_.find(declaration, {"=", "{"});
     convert_code({first, declaration.end}, {}, false);
     if (syntax_.has(declaration, {"auto"})) return;
@@ -106,9 +112,8 @@ class Saturator {
       const Token& type = syntax_[at - 2];
       if (name.is_name() && !types_.contains(name.text) && !is_no_integer(type) &&
           !declarators_.contains(at) && !type.is_any({"&", "::"})) {
-        const bool is_spelled = types_.contains(type.text) && syntax_[at - 3] != "::";
-        if (template_header.empty()) convert(value, text("decltype(", name.text, ")"));
-        if (!template_header.empty() && is_spelled) convert(value, type.text);
+        convert(value, may_name_itself ? text("decltype(", name.text, ")")
+                                       : spell_type(type_before(first - 1)));
       }
       at = syntax_.find({value.end, declaration.end}, {"="});
     }
@@ -124,14 +129,15 @@ class Saturator {
   }
 
   [[nodiscard]] std::string spell_type(Range type) const {
-    if (type.empty() || is_no_integer(syntax_[type.end - 1]) || syntax_.has(type, {"auto"}))
+    if (type.empty() || is_no_integer(syntax_[type.end - 1]) ||
+        syntax_.has(type, {"auto", "operator"}))
       return {};
-    return earlier_.spell(type);
+    return earlier_.spell_bare(type);
   }
 
   // The type that ends before `end`, without the specifiers before it.
   [[nodiscard]] Range type_before(size_t end) const {
-    while (syntax_[end - 1].is_any({"const", "inline", "static", "constexpr"})) --end;
+    while (syntax_[end - 1].is_any({"const", "inline", "static", "constexpr", "constant"})) --end;
     size_t begin = start_of_name(syntax_, end);
     while (begin < end && (names_integer(syntax_[begin - 1]) || syntax_[begin - 1] == "typename"))
       --begin;
@@ -144,9 +150,9 @@ class Saturator {
                             function.body.begin};
     if (!trailing.empty()) return spell_type(trailing);
     const size_t name = function.name_token;
-    const bool converts = syntax_[name] == "operator" && syntax_[name + 1].is_name();
-    return spell_type(
-        type_before(converts ? parameters.begin - 1 : start_of_name(syntax_, name + 1)));
+    if (syntax_[name] == "operator" && syntax_[name + 1].is_name())
+      return spell_type({name + 1, parameters.begin - 1});
+    return spell_type(type_before(start_of_name(syntax_, name + 1)));
   }
 
   // Of the lambda or the local class's function that this brace starts, if it starts one.
@@ -195,9 +201,9 @@ class Saturator {
         convert(value, text("decltype(", syntax_[index - 1].text, ")"));
     } else if (syntax_[index] != "=") {
       if (!value.empty() && syntax_[value.begin] != "{")
-        pass_through(value, text("UpdateOf<decltype(", earlier_.spell(target), ")>"), edits_);
+        pass_through(value, text("UpdateOf<decltype(", earlier_.spell_bare(target), ")>"), edits_);
     } else if (!declares_pointer(target)) {
-      convert(value, text("decltype(", earlier_.spell(target), ")"));
+      convert(value, text("decltype(", earlier_.spell_bare(target), ")"));
     }
   }
 
@@ -228,18 +234,18 @@ class Saturator {
     const Token& next = syntax_[close + 1];
     const Range named = type_before(open);
     if (syntax_[named.begin] == "static_cast") {
-      const std::string type = earlier_.spell({named.begin + 1, open});
+      const std::string type = earlier_.spell_bare({named.begin + 1, open});
       if (!is_no_integer(syntax_[open - 2]) && !syntax_[open - 2].is_any({"&", "&&"}))
         convert_if_alone(open, "msl_detail::Given" + type);
     } else if (may_be_integer(named)) {
       if (syntax_.may_start_expression(named.begin) && !next.is_any({"[", "(", "="}))
-        convert_if_alone(open, earlier_.spell(named));
+        convert_if_alone(open, earlier_.spell_bare(named));
     } else if (syntax_.may_start_expression(open) && may_start_operand(next) &&
                !closes_condition(syntax_, close)) {
       const Range type = type_before(close);
       const bool is_whole = type.begin == open + (syntax_[open + 1] == "const" ? 2 : 1);
       if (is_whole && may_be_integer(type))
-        edits_.replace(close, text(")(msl_detail::Cast<", earlier_.spell(type), ">)"));
+        edits_.replace(close, text(")(msl_detail::Cast<", earlier_.spell_bare(type), ">)"));
     }
   }
 

@@ -183,4 +183,33 @@ std::vector<const Declaration*> unreached(
   return rest;
 }
 
+bool may_resist_inlining(const Unit& unit) {
+  std::map<std::string_view, Names> callees;
+  for (const Declaration& each : unit.declarations) {
+    if (each.defines_function()) callees[each.name];
+  }
+  std::map<std::string_view, size_t> callers;
+  for (const Declaration& each : unit.declarations) {
+    if (each.is_instantiation || (!each.body.empty() && !each.parameters)) continue;
+    const Range code = each.parameters ? each.body : each.whole;
+    for (size_t at = code.begin; at < code.end; ++at) {
+      const std::string& name = unit.syntax[at].text;
+      if (!callees.contains(name) || unit.syntax[at - 2] == "decltype") continue;
+      if (!unit.syntax[at + 1].is_any({"(", "<"})) return true;
+      if (each.parameters && callees[each.name].insert(name).second) ++callers[name];
+    }
+  }
+  // What is left, once all that nothing calls has been taken away, holds a cycle.
+  std::vector<std::string_view> uncalled;
+  for (const auto& [name, unused] : callees) {
+    if (callers[name] == 0) uncalled.push_back(name);
+  }
+  for (size_t next = 0; next < uncalled.size(); ++next) {
+    for (const std::string_view callee : callees[uncalled[next]]) {
+      if (--callers[callee] == 0) uncalled.push_back(callee);
+    }
+  }
+  return uncalled.size() < callees.size();
+}
+
 }  // namespace tinsmith::msl

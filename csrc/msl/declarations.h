@@ -43,6 +43,9 @@ using Names = std::set<std::string_view>;
 
 void add_names(Names& names, TokenSpan tokens);
 
+// Whether a function may call itself, or be called through a pointer. It goes by names alone.
+bool may_resist_inlining(const Unit& unit);
+
 // Those outside classes that `is_optional` holds for and whose names are not reached: from `names`,
 // or from the other declarations. On return, `names` has all that are reached.
 std::vector<const Declaration*> unreached(

@@ -65,6 +65,16 @@ std::string Edits::spell(Range range) const {
   return spelling;
 }
 
+std::string Edits::spell_bare(Range range) const {
+  if (range.empty()) return {};
+  const auto edit_of = [&](size_t index) {
+    return edits_.contains(index) && !is_erased_[index] ? edits_.at(index) : Edit{};
+  };
+  const std::string whole = spell(range);
+  const size_t lead = edit_of(range.begin).before.size();
+  return whole.substr(lead, whole.size() - lead - edit_of(range.end - 1).after.size());
+}
+
 std::string Edits::render(Range range) const {
   std::string rendered;
   Location current;

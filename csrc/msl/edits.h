@@ -25,6 +25,8 @@ class Edits {
 
   // On one line.
   [[nodiscard]] std::string spell(Range range) const;
+  // The same, without what is wrapped round its ends.
+  [[nodiscard]] std::string spell_bare(Range range) const;
   // With #line directives that keep each token at its own file and line.
   [[nodiscard]] std::string render(Range range) const;
   [[nodiscard]] std::string render() const { return render({0, syntax_.size()}); }

@@ -35,8 +35,7 @@ class Orderer {
     }
     for (const Variable& variable : variables) {
       const bool is_lambda = syntax_[variable.initializer.begin + 1] == "[";
-      if (is_lambda || (has_changing_functor_ && syntax_[variable.name + 1] != "("))
-        changing_.insert(syntax_[variable.name].text);
+      if (is_lambda || has_changing_functor_) changing_.insert(syntax_[variable.name].text);
     }
     effects_.push_back(0);
     for (size_t index = 0; index < syntax_.size(); ++index)
@@ -75,7 +74,7 @@ class Orderer {
   [[nodiscard]] bool has_effect(size_t index) const {
     if (is_assignment(syntax_[index]) || syntax_[index].is_any({"++", "--"})) return true;
     const std::optional<Call> call = call_at(syntax_, index);
-    if (!call) return false;
+    if (!call || declared_.contains(call->name)) return false;
     const std::string& name = syntax_[call->name].text;
     return changing_.contains(name) || name.starts_with("atomic_") ||
            library_takes_references(name);

@@ -17,7 +17,7 @@ void mask_shift(const Syntax& syntax, size_t index, const Edits& earlier, Edits&
     return;
   const std::string& shift = syntax[index].text;
   if (shift.ends_with('=')) {
-    const std::string target = earlier.spell(target_of_assignment(syntax, index));
+    const std::string target = earlier.spell_bare(target_of_assignment(syntax, index));
     pass_through({index + 1, end_of_value(syntax, index + 1)},
                  text("ShiftOf<decltype(", target, ")>"), edits);
   } else {

@@ -26,6 +26,7 @@ inline constexpr std::string_view slot_types_mark = "the types of tinsmith's slo
 struct Translation {
   std::string source;
   std::vector<Slot> slots;
+  bool may_resist_inlining;
 };
 
 struct Options {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import assert_same, each, random
+from support import assert_same, each, random, run_python
 from tinsmith.bench.references import ALL_DTYPES
 
 on_cuda = pytest.mark.devices("cuda")
@@ -19,7 +19,7 @@ STALL_CYCLES = 200_000_000
 def test_numpy_both_ways(dtype):
     x = random((4, 6), dtype)[::-1, ::2]
     t = ts.from_dlpack(x)
-    back = np.from_dlpack(t)
+    back = np.from_dlpack(t, copy=False)
     assert (t.device, t.strides, back.strides) == ("cpu", (-6, 2), x.strides)
     assert np.shares_memory(back, x)
     assert_same(back, x)
@@ -28,9 +28,71 @@ def test_numpy_both_ways(dtype):
 def test_read_only_stays_read_only():
     t = ts.from_dlpack(np.broadcast_to(np.float32(1), (2, 3)))
     assert t.readonly
-    assert not np.from_dlpack(t).flags.writeable
+    assert not np.from_dlpack(t, copy=False).flags.writeable
+    assert ts.from_dlpack(t).readonly
     with pytest.raises(BufferError, match="read-only"):
-        t.__dlpack__()
+        t.__dlpack__(copy=False)
+
+
+@pytest.mark.devices("cpu", "cuda")
+def test_pytorch_gets_a_copy_of_what_it_would_abort_on_or_spoil(device, torch):
+    t = ts.arange(4)
+    assert torch.from_dlpack(t[::-1]).tolist() == [3, 2, 1, 0]
+    assert torch.from_dlpack(t[None][::-1]).data_ptr() == torch.from_dlpack(t).data_ptr()
+    torch.from_dlpack(ts.broadcast_to(t, (2, 4)))[0] = 9
+    assert t.tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.devices("sim", "metal")
+def test_a_gpu_shares_with_the_host_only_if_told_to(device):
+    t = ts.zeros(3)
+    copies = np.asarray(t), np.from_dlpack(t), t.numpy()
+    views = np.asarray(t, copy=False), np.from_dlpack(t, copy=False), t.numpy(copy=False)
+    t += 1
+    ts.synchronize()
+    assert [each.sum() for each in copies + views] == [0, 0, 0, 3, 3, 3]
+    with pytest.raises(BufferError, match=r"pass t\.numpy"):
+        memoryview(t)
+
+
+class OnMetal:
+    """As an MLX array is on a Mac."""
+
+    def __init__(self, values, has_host_view):
+        self.values, self.has_host_view = values, has_host_view
+
+    def __dlpack_device__(self):
+        return 8, 0
+
+    def __dlpack__(self, *, dl_device=None, **options):
+        if dl_device != (1, 0) or not self.has_host_view:
+            raise BufferError("only on Metal")
+        return self.values.__dlpack__(dl_device=dl_device, **options)
+
+
+def test_an_array_on_metal_is_asked_for_the_cpus_view():
+    x = np.arange(3.0)
+    assert np.shares_memory(ts.from_dlpack(OnMetal(x, True)).numpy(), x)
+    with pytest.raises(BufferError, match="no view for the CPU"):
+        ts.from_dlpack(OnMetal(x, False))
+
+
+@each("trip", ["ts.asarray(t.numpy())", "ts.from_dlpack(np.from_dlpack(t)[:])"])
+def test_round_trips_make_no_chain_of_owners(trip):
+    source = f"""
+        import gc
+        t = ts.arange(9)
+        for turn in range(40_000):
+            t = {trip}
+            if turn in (100, 39_999):
+                print(len(gc.get_objects()), __import__("sys").getallocatedblocks())
+        assert t.tolist() == [*range(9)]
+        del t
+    """
+    early, late = np.array(run_python(source, TINSMITH_DEVICE="cpu").stdout.split(), int).reshape(
+        2, 2
+    )
+    assert (late - early < 1000).all()
 
 
 def test_capsules_own_their_memory_until_used():

@@ -277,7 +277,7 @@ def test_ops_look_like_functions():
         ((), {}, "missing 1 required positional argument: 'x'"),
         ((1.0, 0, None), {}, "takes from 1 to 2 positional arguments but 3"),
         ((1.0, 0), {"axis": 0}, "multiple values for argument 'axis'"),
-        ((1.0,), {"dim": 0}, "unexpected keyword argument 'dim'"),
+        ((1.0,), {"along": 0}, "unexpected keyword argument 'along'"),
         ((1.0,), {"\ud800": 0}, "unexpected keyword argument"),
     ],
 )

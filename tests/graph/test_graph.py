@@ -164,7 +164,7 @@ def test_a_raw_view_needs_the_examples_strides(device):
     step, memory = ts.capture(between, counting(8)[::2]), counting(9)
     step(memory[1::2])
     assert memory.tolist() == [0, 1, -2, 3, -4, 5, -6, 7, 8]
-    with pytest.raises(ValueError, match=r"strides \(1,\), but as_strided .* \(2,\)"):
+    with pytest.raises(ValueError, match=r"strides \(1,\), but as_strided.* \(2,\)"):
         step(counting(4))
 
 
@@ -404,7 +404,8 @@ def test_an_exception_ends_the_capture(device, error):
 
 def test_a_tensor_that_escapes_a_capture_is_refused(device):
     escaped = []
-    ts.capture(lambda x: escaped.append(x + 1), ts.ones(2))
+    with pytest.raises(RuntimeError, match="outlives it"):
+        ts.capture(lambda x: escaped.append(x + 1), ts.ones(2))
     (leaked,) = escaped
     assert "shape=(2,)" in repr(leaked)
     for use in (

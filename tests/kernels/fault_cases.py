@@ -19,6 +19,7 @@ using namespace metal;
 struct Triple { float a, b, c; };
 struct Padded { float value; char tag; };
 struct Sizes { uint count; float steps[3]; };
+struct Narrow { float operator()(uchar v) const { return v; } };
 struct OpenEnded { float values[1]; };
 constant float table[4] = {1, 2, 3, 4};
 
@@ -355,7 +356,7 @@ MEETINGS = {
     ),
     "inactive lane": Case(
         "if (t % 2) out[i] = simd_shuffle_xor(x[i], 2 - bug);  // here",
-        f"a shuffle from an inactive lane at {{here}}, {thread(1)}",
+        f"a use of a shuffle from an inactive lane at {{here}}, {thread(1)}: the source is lane 0",
         (i ^ 2) * (i % 2),
     ),
     "matrix that some lanes miss": Case(
@@ -373,7 +374,95 @@ MEETINGS = {
     ),
 }
 
-CASES = BOUNDS | OWN_MEMORY | RACES | MEETINGS
+
+def unwritten(name, member=0):
+    return (
+        f"a use of a variable that nothing wrote, declared at {{here}}, {thread(member)}: '{name}'"
+    )
+
+
+UNDEFINED = {
+    "a sum that starts anywhere": Case(
+        """float total;  // here
+        if (!bug || i != 5) total = 0;
+        out[i] = total + x[i];""",
+        unwritten("total", 5),
+        i,
+    ),
+    "a maximum that starts anywhere": Case(
+        """float most;  // here
+        if (!bug) most = 1;
+        out[i] = fmax(most, 2 + x[i]);""",
+        unwritten("most"),
+        2 + i,
+    ),
+    "times zero": Case(
+        """half4 old;  // here
+        old.xy = 1;
+        out[i] = old[bug + 1] * weights[0];""",
+        unwritten("old"),
+        0,
+    ),
+    "an array's last element": Case(
+        """float own[3];  // here
+        for (uint k = 0; k < 3 - bug; ++k) own[k] = k;
+        out[i] = own[2];""",
+        unwritten("own"),
+        2,
+    ),
+    "a member, and not padding": Case(
+        """Padded record;  // here
+        record.value = 1;
+        if (!bug) record.tag = 0;
+        if (i < 64) ((device Padded*)out)[i] = record;
+        BARRIER(mem_device);
+        if (i < 64 && !bug) out[2 * i + 1] = 0;""",
+        unwritten("record"),
+        (i + 1) % 2,
+    ),
+    "an index": Case(
+        """uint at;  // here
+        if (!bug) at = i;
+        out[i] = x[at];""",
+        unwritten("at"),
+        i,
+    ),
+    "a matrix of sums": Case(
+        """simdgroup_float8x8 sums;  // here
+        const auto ones = make_filled_simdgroup_matrix<float, 8, 8>(1.0f);
+        if (!bug) sums = ones;
+        simdgroup_multiply_accumulate(sums, ones, ones, sums);
+        out[i] = sums.thread_elements()[0];""",
+        unwritten("sums"),
+        9,
+    ),
+    "a shuffle that is dropped": Case(
+        """if (lane >= 30) return;
+        const float next = simd_shuffle_down(x[i], 1);  // here
+        out[i] = lane < 29 + bug ? next : 0;""",
+        f"a use of a shuffle from an inactive lane at {{here}}, {thread(29)}: "
+        "the source is lane 30",
+        np.where(lane < 29, i + 1, 0),
+    ),
+    "a broadcast from two lanes": Case(
+        "out[i] = simd_broadcast(x[i], 3 + bug * (lane / 16));  // here",
+        "a broadcast whose lane differs between threads at {here}",
+        i - lane + 3,
+    ),
+    "an assertion": Case(
+        """assert(x[i] < 128 - bug);  // here
+        out[i] = 1;""",
+        f"a failed assert at {{here}}, {LAST}",
+        1,
+    ),
+    "a conversion that the translator can't see": Case(
+        """out[i] = Narrow()(x[i] + 129 * bug);  // here""",
+        "a real number out of an integer's range",
+        i,
+    ),
+}
+
+CASES = BOUNDS | OWN_MEMORY | RACES | MEETINGS | UNDEFINED
 
 
 def make_source():

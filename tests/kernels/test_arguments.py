@@ -254,3 +254,20 @@ def test_a_kernel_in_the_benchmark_harness(scale, device):
     wrong = bench.Case("triple", [(64, 65)], doubled, lambda x: 3 * x, tolerance=1e-3)
     report = bench.run([right, wrong], device=device, peers=[], seconds=0)
     assert [each.outcomes["tinsmith"].status for each in report.results[-2:]] == ["ok", "wrong"]
+
+
+TRIPLES = """kernel void probe(device uint* out, constant uint3& size, device const uint3* rows,
+                               constant packed_uint3& packed, constant uint4& four) {
+  out[0] = 100 * size.x + 10 * size.y + size.z;
+  out[1] = rows[1].x + packed[2] + four.w;
+}"""
+
+
+def test_three_values_for_a_vector_of_three(build):
+    kernel, out, rows = build(TRIPLES), ts.zeros(2, ts.uint32), [[1, 2, 3], [400, 5, 6]]
+    for size in ([5, 6, 7], np.uint32([5, 6, 7]), ts.asarray(np.uint32([5, 6, 7])), [5, 6, 7, 0]):
+        out[...] = 0
+        kernel(out, size, rows, [0, 0, 30], [0, 0, 0, 2], grid=ts.Grid(1, 1))
+        assert out.tolist() == [567, 432]
+    with pytest.raises(ValueError, match=r"'four' .* has 12 bytes"):
+        kernel(out, [5, 6, 7], rows, [0, 0, 0], [5, 6, 7], grid=ts.Grid(1, 1))

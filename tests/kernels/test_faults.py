@@ -146,6 +146,42 @@ def test_textures(device):
 
 
 @on_sim
+def test_a_tensor_that_nothing_wrote(device):
+    kernel = kernel_with(
+        "out[i] = i < kept ? x[i] : 0;", "device const float* x, constant uint& kept,"
+    )
+    x, out = ts.empty(i.size), ts.empty(i.size)
+    x[:100] = 1
+    message = (
+        r"a use of memory that nothing wrote at <source>:4, in thread \(36, .*element 100 of 'x'"
+    )
+    with pytest.raises(ts.KernelFault, match=message):
+        kernel(out, x, 101, grid=GRID)
+    kernel(out, x, 100, grid=GRID)
+    x.numpy(copy=False)[100:] = 2
+    spaced_copy()(out, out, 1, grid=GRID)
+    assert out.sum().item() == 228
+    kernel(out, x, 128, grid=GRID)
+    assert out.sum().item() == 156
+
+    count = kernel_with(
+        "atomic_fetch_add_explicit((device atomic_float*)out, 1, memory_order_relaxed);"
+    )
+    with pytest.raises(ts.KernelFault, match=r"nothing wrote .*element 0 of 'out'"):
+        count(ts.empty(1), grid=GRID)
+
+
+@on_sim
+def test_a_struct_goes_in_and_out_of_a_recursive_function(device):
+    before = """struct Wide { float at[8]; }; Wide walk(Wide w, uint n) {
+      if (n == 0) return w; w.at[0] += 1; Wide r = walk(w, n - 1); r.at[1] *= 2; return r; }"""
+    body = "((device Wide*)out)[i * 400] = walk(x[i * 400], 2 + i / 500);"
+    x, out = ts.ones((128, 3200)), ts.zeros((128, 3200))
+    kernel_with(body, "device const Wide* x,", before)(out, x, grid=GRID)
+    assert out[:, :3].tolist() == [[3, 4, 1]] * 128
+
+
+@on_sim
 def test_arguments_that_overlap(device):
     x = ts.asarray(np.arange(129, dtype=np.float32))
     spaced_copy()(x, x, 1, grid=GRID)
@@ -162,6 +198,7 @@ def test_a_huge_buffer_costs_only_what_is_touched(device):
         from fault_cases import GRID, spaced_copy
         step, kernel = 2**21, spaced_copy()
         x, out = ts.empty(128 * step), ts.empty(128 * step)
+        x[::step] = 3
         kernel(x, x, step, grid=GRID), kernel(out, x, step, grid=GRID)
         assert ts.copy(out[::step]).tolist() == (x[::step] + 1).tolist()
         print(peak() >> 20)

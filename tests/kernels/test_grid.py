@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -137,3 +138,11 @@ def test_fitted_threadgroups_keep_to_any_limit():
         assert members.bit_count() == 1
         assert members <= limit
         assert members >= size[1] or 2 * members > limit
+
+
+@pytest.mark.parametrize(
+    "grid", [ts.grid.linear(70, threads=32), ts.grid.tiles(5, 9, 2), ts.grid.rows(3, 100)], ids=repr
+)
+def test_a_fitted_grid_pickles(grid):
+    loaded = pickle.loads(pickle.dumps(grid))
+    assert (repr(loaded), loaded.plan(256)) == (repr(grid), grid.plan(256))

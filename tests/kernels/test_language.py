@@ -298,6 +298,116 @@ def test_what_clang_takes_beyond_the_standard(build):
     assert_exact(build, expected, {"x": x}, declarations=INITIALIZERS, setup=setup)
 
 
+CONVERSIONS = """
+typedef ushort Index;
+struct Counter {
+  uchar low;
+  uint bits : 5;
+  Counter(float x) : low(x), bits(1) {}
+  void set(short value) { low = value / 128; }
+};
+uint returned(float x) { return x; }
+template <typename T> T generic(float x) { T kept = x; return kept; }
+long taken(Index at, float, int sign = 1) { return at * sign; }
+constant uchar limit = 300.0f;
+"""
+
+
+@translated
+def test_every_conversion_to_an_integer_saturates(build):
+    setup = """uint declared = x, direct(x);
+    uchar assigned[2], summed = 10;
+    assigned[1] = x;
+    summed += x;
+    Counter counter(x), other(0);
+    other.set(x);
+    counter.bits <<= 32 + (x > 0);"""
+    expected = {
+        "declared + direct": [0, 2**32 - 2],
+        "assigned[1]": [0, 255],
+        "summed": [0, 255],
+        "counter.low": [0, 255],
+        "other.low": [0, 255],
+        "counter.bits": [1, 2],
+        "returned(x)": [0, 2**32 - 1],
+        "generic<char>(x)": [-128, 127],
+        "taken(x, x)": [0, 65535],
+        "Index(x)": [0, 65535],
+        "limit": 255,
+    }
+    inputs = {"x": np.float32([-1e10, 1e10])}
+    assert_exact(build, expected, inputs, result="int64", declarations=CONVERSIONS, setup=setup)
+
+
+IN_ORDER = """
+int next(thread int& state) { return ++state; }
+half2 pair(thread int& state) { return half2(++state, 0); }
+int digits(int a, int b, int c) { return 100 * a + 10 * b + c; }
+int bump(thread int& target, int by) { return target += by; }
+struct Two { int a, b; Two(int a, int b) : a(a), b(b) {} };
+struct Stream {
+  int at;
+  Two first;
+  Stream(int start) : at(start), first(at++, at++) {}
+  int operator()() { return ++at; }
+  int take() { return ++at; }
+  int three() { return digits(at, take(), take()); }
+};
+"""
+
+
+@translated
+def test_arguments_and_operands_are_evaluated_from_the_left(build):
+    setup = """int a = x, b = x, c = x, d = x, e = x, f = x;
+    Two two(next(c), next(c));
+    Stream stream(x), member(x);"""
+    expected = {
+        "digits(next(a), next(a), next(a))": 234,
+        "digits(b, b++, b)": 112,
+        "10 * two.a + two.b": 23,
+        "(pair(d) - pair(d) * 2).x": -4,
+        "bump(e, next(e))": 4,
+        "max(next(f), 0) * 10 + min(next(f), next(f) - 3)": 21,
+        "10 * stream.first.a + stream.first.b": 12,
+        "digits(stream(), stream(), 0)": 450,
+        "member.three()": 345,
+    }
+    inputs = {"x": np.int32([1])}
+    assert_exact(build, expected, inputs, result="int32", declarations=IN_ORDER, setup=setup)
+
+
+@pytest.mark.devices("sim")
+def test_an_order_that_can_not_be_kept_is_refused(device):
+    source = "int f(int, int2);\nkernel void k(device int* out) { int n = 0; f(n++, {n, n}); }"
+    with pytest.raises(ts.CompileError, match=r"<source>:2: .*order of evaluation"):
+        ts.Library(source).kernel("k")
+
+
+LISTS = """
+using Alias = float2;
+struct Holder { float2 vector; bfloat real; half small; };
+float2 returned(float x) { return {x}; }
+float2 taken(float2 v) { return v; }
+template <typename T> T made() { return T{1}; }
+"""
+
+
+@translated
+def test_one_number_in_braces_is_a_vectors_first_component(build):
+    setup = """Alias aliased = {x};
+    float2 assigned, table[2] = {{1}, {half(x)}};
+    assigned = {x};
+    const float reals[2] = {x};
+    Holder holder = {{x}, {1}, {x}};"""
+    padded = ["returned(x)", "taken({x})", "aliased", "assigned", "table[1]", "holder.vector"]
+    expected = dict.fromkeys(padded, ((3, 0),)) | {
+        "made<float2>()": [[1, 0]],
+        "float2(reals[0], reals[1])": [[3, 0]],
+        "made<half>() + made<int>() + float(holder.real) + holder.small": 6,
+    }
+    assert_exact(build, expected, {"x": np.float32([3])}, declarations=LISTS, setup=setup)
+
+
 OVERLOADS = """
 struct Sum {
   float total;

@@ -266,3 +266,15 @@ def test_the_preprocessor_agrees_with_clangs():
     theirs = _core.preprocess(preprocessed(source, "-P", "-w"))
     ours = _core.preprocess(source)
     assert "".join(ours).replace(" ", "").split(";") == "".join(theirs).replace(" ", "").split(";")
+
+
+def test_an_error_names_a_path_that_is_not_ascii(device, tmp_path):
+    path = tmp_path / "Café.metal"
+    path.write_text("kernel void k(device float* out) { out[0] = missing; }")
+    with pytest.raises(ts.CompileError, match=r"Café\.metal"):
+        ts.Library.from_file(path).kernel("k")(ts.zeros(1), grid=ts.Grid(1, 1))
+
+
+def test_a_long_chain_of_conditionals_is_refused_at_once():
+    with pytest.raises(ts.CompileError, match=r"conditionals \(\?:\) .* past the limit of 256"):
+        ts.Library("int f(int x) { return " + "x ? 1 : " * 2000 + "0; }")

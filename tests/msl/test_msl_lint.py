@@ -7,7 +7,7 @@ import pytest
 
 import tinsmith as ts
 from msl_lint import Rule, lint
-from msl_lint.pipelines import lint_pipelines
+from msl_lint.pipelines import compile_with_xcrun, lint_pipelines
 from msl_lint.tokens import LIBRARY
 from support import each, run_python
 from support.tools import clang
@@ -65,9 +65,24 @@ def test_a_fault_planted_in_a_built_in_shader_is_found(device, monkeypatch):
         monkeypatch.setattr(_core, "shader_source", lambda _: source.replace(right, wrong))
         return {(found.file, found.rule) for found in lint_pipelines(pipelines)}
 
-    uncast = findings_with("return To(float(value));", "return float(value);")
+    uncast = findings_with("(float value) { return To(value); }", "(float value) { return value; }")
     assert uncast == {("lib/convert.h", Rule.BFLOAT_CONVERSION)}
+    generic = findings_with("T at(int i) const thread {", "T at(int i) const {")
+    assert generic == {("lib/pack.h", Rule.ADDRESS_SPACE)}
     assert findings_with("#if __METAL_VERSION__ >= 310", "#if 1") >= {("lib/types.h", Rule.COMPILE)}
+
+
+@pytest.mark.devices("sim")
+def test_apples_compiler_is_given_each_instance(device, tmp_path, monkeypatch):
+    ts.ones(8, ts.bfloat16) + 1
+    pipelines = [name for name in _core.compiled_pipelines(device) if name[0] == "map.metal"]
+    (tmp_path / "xcrun").write_text('#!/bin/sh\necho "// $*" >&2; /bin/cat >&2; exit 1\n')
+    (tmp_path / "xcrun").chmod(0o700)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    (given,) = compile_with_xcrun(pipelines, "metal3.2")
+    assert given.startswith("// metal -std=metal3.2")
+    assert all(f"decltype({entry}) {entry};" in given for _, entry in pipelines)
+    assert lint(given, version=320) == []
 
 
 def test_the_suite_fails_on_a_finding():

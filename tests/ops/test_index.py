@@ -1,10 +1,21 @@
 import contextlib
+import pickle
 
 import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import LAYOUTS, ONE_OF_EACH_WIDTH, Placed, assert_same, each, place, random, run_op
+from support import (
+    LAYOUTS,
+    ONE_OF_EACH_WIDTH,
+    Placed,
+    assert_same,
+    each,
+    place,
+    random,
+    run_op,
+    run_python,
+)
 from tinsmith.bench.references import INTEGERS, ROWS
 
 
@@ -117,12 +128,6 @@ def test_positions_and_lengths_do_not_count_from_the_end(device):
             users[name](ts.asarray([-1])).numpy()
 
 
-def test_numpy_does_not_swallow_a_deferred_error(device):
-    with pytest.raises(IndexError):
-        np.asarray(ts.take(ts.ones(3), ts.asarray([3])))
-    ts.synchronize()
-
-
 NUMBER_READERS = {
     "numpy index": lambda number: np.arange(3)[number],
     "list index": lambda number: [0, 1][number],
@@ -141,6 +146,53 @@ def test_a_deferred_error_is_not_lost_when_a_tensor_is_read_as_a_number(device, 
     with contextlib.suppress(IndexError):  # It may have been left for this wait.
         ts.synchronize()
     assert np.arange(3)[ts.take(ts.arange(3), ts.asarray(2))] == 2
+
+
+on_gpus = pytest.mark.devices("sim", "cuda", "metal")
+
+
+@on_gpus
+def test_an_error_that_numpy_swallows_is_raised_again(device):
+    bad = ts.take(ts.ones(3), ts.asarray([3]))
+    assert not np.array_equal(bad, [0])
+    with pytest.raises(IndexError, match="take"):
+        ts.synchronize()
+    ts.synchronize()
+
+
+@on_gpus
+def test_an_error_that_numpy_swallows_is_raised_at_exit(device):
+    source = "np.array_equal(ts.take(ts.ones(3), ts.asarray([3])), [0])"
+    assert "IndexError: take" in run_python(source, check=False, TINSMITH_DEVICE=device).stderr
+
+
+@on_gpus
+@each("is_replayed", [False, True])
+def test_nothing_computed_from_a_bad_index_can_be_read(device, is_replayed):
+    def pick(at):
+        return ts.take(table, at) + 1
+
+    table, wrong, right = ts.ones(3), ts.asarray([3]), ts.asarray([2])
+    pick = ts.capture(pick, right) if is_replayed else pick
+    bad = pick(wrong)
+    derived = bad * 2
+    with pytest.raises(IndexError, match="take"):
+        ts.synchronize()
+    later = ts.concat([table, bad])
+    for spoilt in (bad, derived, later):
+        for read in (ts.Tensor.tolist, repr, pickle.dumps, ts.Tensor.__dlpack__):
+            with pytest.raises(IndexError, match=r"take: .* computed from that call"):
+                read(spoilt)
+    bad[...] = 5
+    assert (bad.item(), pick(right).item(), table.tolist()) == (5, 2, [1, 1, 1])
+
+
+@on_gpus
+def test_a_good_call_beside_a_bad_one_can_be_read(device):
+    before, _, after = (ts.take(ts.arange(3), ts.asarray([at])) for at in (1, 3, 2))
+    with pytest.raises(IndexError, match="take"):
+        ts.synchronize()
+    assert (before.item(), after.item()) == (1, 2)
 
 
 def test_take_from_an_empty_axis(device):

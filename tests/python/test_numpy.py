@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+import zlib
 
 import numpy as np
 import pytest
@@ -83,16 +84,16 @@ def test_read_only_stays_read_only(device):
         t[0] = 1
 
 
-@shares_host_memory
+@pytest.mark.devices("cpu")
 def test_the_buffer_protocol(device):
     t = ts.arange(6, dtype=ts.int16).reshape(2, 3) + 1
     view = memoryview(t.T)
     assert (view.format, view.shape, view.strides) == ("h", (3, 2), (2, 6))
     view[0, 1] = 9
     assert t.tolist() == [[1, 2, 3], [9, 5, 6]]
-    assert b"".join([t]) == t.numpy().tobytes()
-    with pytest.raises(TypeError):
-        b"".join([t.T])
+    assert b"".join([memoryview(t)]) == t.numpy().tobytes()
+    with pytest.raises(BufferError, match=r"plain bytes.*memoryview\(t\)"):
+        zlib.crc32(t)
     with pytest.raises(BufferError, match="bfloat16"):
         memoryview(ts.zeros(1, ts.bfloat16))
 

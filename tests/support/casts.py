@@ -37,12 +37,8 @@ def awkward_values(dtype):
     if not is_float(dtype):
         extremes = [0, 1] if dtype == "bool" else [0, 1, np.iinfo(dtype).min, np.iinfo(dtype).max]
         # At a tie of bfloat16 or float32, and just to either side of one.
-        ties = [
-            2**top + 2 ** (top - bits) * odd
-            for top in (25, 30, 37, 38, 52, 60, 62, 63)
-            for bits in (8, 24)
-            for odd in (1, 3)
-        ]
+        tops = 25, 30, 37, 38, 52, 60, 62, 63
+        ties = [2**top + 2 ** (top - k) * odd for top in tops for k in (8, 24) for odd in (1, 3)]
         near = [sign * (tie + nudge) for tie in ties for nudge in (-1, 0, 1) for sign in (1, -1)]
         extremes += [value for value in near if min(extremes) <= value <= max(extremes)]
         return np.concatenate([np.array(extremes, dtype), random((60,), dtype)])

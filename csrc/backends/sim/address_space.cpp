@@ -29,6 +29,7 @@ size_t element_bytes(const Slot& slot, const Argument& argument) {
 AddressSpace::AddressSpace(const Dispatch& dispatch, std::vector<Mapping>& windows, bool is_shifted)
     : windows_(windows),
       is_shifted_(is_shifted),
+      may_hide_accesses_(dispatch.may_hide_accesses),
       arguments_(dispatch.arguments.begin(), dispatch.arguments.end()) {
   std::vector<size_t> order;
   for (size_t slot = 0; slot < arguments_.size(); ++slot) {
@@ -74,7 +75,7 @@ Region& AddressSpace::add_region(size_t bytes, std::byte* original, Space space)
   }
   std::byte* start = window.data() + (is_shifted_ ? shift_of(index) : 0) +
                      reinterpret_cast<uintptr_t>(original) % kept_alignment;
-  Region& region = regions_.emplace_back(start, bytes, original, space);
+  Region& region = regions_.emplace_back(start, bytes, original, space, may_hide_accesses_);
   by_window_[(region.range().begin >> window_shift) % by_window_.size()] = &region;
   return region;
 }

@@ -45,6 +45,7 @@ class AddressSpace {
 
   std::vector<Mapping>& windows_;
   bool is_shifted_;
+  bool may_hide_accesses_;
   std::vector<Argument> arguments_;
   std::deque<Region> regions_;
   std::array<Region*, 128> by_window_{};

@@ -26,7 +26,9 @@ struct Dispatch {
   std::span<const Argument> arguments;
   Grid grid;
   int64_t threadgroup_memory_limit;
-  bool is_users;           // a built-in shader may move unwritten memory about
+  bool is_users;  // a built-in shader may move unwritten memory about
+  // GCC reports no access to a struct that a call, if it is not inlined, takes or returns.
+  bool may_hide_accesses;
   bool is_traced = false;  // the module reports every statement
 
   [[nodiscard]] uint64_t group_count() const {

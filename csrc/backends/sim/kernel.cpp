@@ -14,6 +14,7 @@ namespace {
 struct Compiled {
   LoadedModule loaded;
   std::vector<Slot> slots;
+  bool may_resist_inlining = false;
 };
 
 Compiled compile(const ShaderSource& shader, Checks checks, bool is_traced) {
@@ -24,7 +25,7 @@ Compiled compile(const ShaderSource& shader, Checks checks, bool is_traced) {
   msl::translate(shader, {.target = msl::Target::sim, .checked = is_checked, .traced = is_traced},
                  [&](const msl::Translation& translation) {
                    compiled = {compiler->load(translation.source, shader.entry, checks),
-                               translation.slots};
+                               translation.slots, translation.may_resist_inlining};
                  });
   *compiled.loaded.module->runtime = is_checked ? &checked_runtime() : &unchecked_runtime();
   if (is_checked) *compiled.loaded.sanitizer = &sanitizer();
@@ -45,6 +46,7 @@ struct alignas(64) Value {
 Kernel::Kernel(const ShaderSource& shader, Checks checks) : shader_(shader), checks_(checks) {
   Compiled compiled = compile(shader, checks, false);
   loaded_ = std::move(compiled.loaded);
+  may_hide_accesses_ = compiled.may_resist_inlining;
   slots = std::move(compiled.slots);
   name = shader.entry;
   max_threads = loaded_.module->max_threads;
@@ -61,8 +63,9 @@ const sim_abi::Module& Kernel::traced_module() const {
 
 void Kernel::run(std::span<const Argument> arguments, const Grid& grid,
                  int64_t threadgroup_memory_limit, Races races) const {
-  const Dispatch dispatch = {loaded_.module,      slots, arguments, grid, threadgroup_memory_limit,
-                             !shader_.is_built_in};
+  const Dispatch dispatch = {
+      loaded_.module,    slots, arguments, grid, threadgroup_memory_limit, !shader_.is_built_in,
+      may_hide_accesses_};
   try {
     if (checks_ == Checks::off) return run_unchecked(dispatch);
     run_checked(dispatch, races, [&]() -> const sim_abi::Module& { return traced_module(); });

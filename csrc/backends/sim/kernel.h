@@ -26,6 +26,7 @@ class Kernel final : public Pipeline {
   ShaderSource shader_;
   Checks checks_;
   LoadedModule loaded_;
+  bool may_hide_accesses_;
   mutable std::atomic<const LoadedModule*> traced_ = nullptr;
 };
 

@@ -28,12 +28,14 @@ std::string Named::overrun_at(uintptr_t address) const {
               is_whole ? text(bytes / element_bytes) : text(bytes, " bytes"));
 }
 
-Region::Region(std::byte* start, size_t bytes, std::byte* original, Space space)
+Region::Region(std::byte* start, size_t bytes, std::byte* original, Space space,
+               bool may_hide_accesses)
     : start_(start),
       range_{reinterpret_cast<uintptr_t>(start), reinterpret_cast<uintptr_t>(start + bytes)},
       original_(original),
       space_(space),
-      is_copied_whole_(original == nullptr || bytes <= max_whole_copy_bytes),
+      may_hide_accesses_(may_hide_accesses),
+      is_copied_whole_(original == nullptr || may_hide_accesses || bytes <= max_whole_copy_bytes),
       table_(static_cast<Shadow**>(std::calloc(bytes / Shadow::page_bytes + 2, sizeof(Shadow*))),
              std::free) {
   if (!table_) throw std::bad_alloc();
@@ -83,11 +85,16 @@ void Region::for_each_written(const Visit& visit) const {
 }
 
 void Region::copy_back() const {
-  for_each_written([&](size_t first, size_t bytes) {
+  const auto copy = [&](size_t first, size_t bytes) {
     std::memcpy(original_ + first, start_ + first, bytes);
     const auto address = reinterpret_cast<uintptr_t>(original_ + first);
     if (unwritten_ != nullptr) unwritten_->remove(address, address + bytes);
-  });
+  };
+  for_each_written(copy);
+  if (!may_hide_accesses_ || !is_writable_ || original_ == nullptr) return;
+  for (size_t at = 0; at < range_.end - range_.begin; ++at) {
+    if (start_[at] != original_[at]) copy(at, 1);
+  }
 }
 
 uint64_t Region::digest() const {

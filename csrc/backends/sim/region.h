@@ -37,8 +37,9 @@ inline uintptr_t distance_to(const AddressRange& range, uintptr_t address) {
 // other. A large copy is made page by page, as the kernel comes to each.
 class Region {
  public:
-  // `original` is null for threadgroup memory.
-  Region(std::byte* start, size_t bytes, std::byte* original, Space space);
+  // `original` is null for threadgroup memory. If not every access is reported, the copy is made
+  // whole, and whatever has changed is copied back.
+  Region(std::byte* start, size_t bytes, std::byte* original, Space space, bool may_hide_accesses);
 
   [[nodiscard]] std::byte* start() const { return start_; }
   [[nodiscard]] const AddressRange& range() const { return range_; }
@@ -81,6 +82,7 @@ class Region {
   AddressRange range_;
   std::byte* original_;
   Space space_;
+  bool may_hide_accesses_;
   bool is_copied_whole_;
   bool is_writable_ = false;
   Unwritten* unwritten_ = nullptr;
