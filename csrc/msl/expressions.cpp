@@ -56,7 +56,8 @@ size_t start_of_name(const Syntax& syntax, size_t end) {
     if (!is_identifier(syntax[at - 1])) return at;
     at -= syntax[at - 2] == "template" ? 2 : 1;
     if (syntax[at - 1] != "::") return at;
-    if (syntax[--at].is_spaced && !syntax[at + 1].is_spaced) return at;
+    --at;
+    if (syntax[at].is_spaced && !syntax[at + 1].is_spaced) return at;
   }
 }
 

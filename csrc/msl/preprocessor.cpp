@@ -258,7 +258,7 @@ class Preprocessor {
     if (header.is_quoted && !from.folder.empty()) folders.insert(folders.begin(), from.folder);
     if (header.name.starts_with('/')) folders = {"/"};
     for (const fs::path& folder : folders) {
-      const fs::path path = folder / header.name;
+      fs::path path = folder / header.name;
       const auto [known, is_new] = paths_.try_emplace(path);
       std::error_code ignored;
       if (is_new && fs::is_regular_file(path, ignored))

@@ -186,6 +186,7 @@ void command_buffers_follow_each_other_on_any_device(const App& app) {
   for (ts_device* device : {app.device, device_named("metal")}) {
     Bench own(device);
     ts_tensor* x = own.tensor({length}, Floats(length, 1));
+    ok(ts_stream_synchronize(own.stream));
     id<MTLCommandBuffer> commands[] = {[app.queue commandBuffer], [app.queue commandBuffer]};
     for (id<MTLCommandBuffer> each : commands) {
       ts_stream* stream = nullptr;

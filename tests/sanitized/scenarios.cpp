@@ -75,9 +75,8 @@ void every_family_on_the_cpus_workers() {
   run_every_family(cpu_device(), 4100, 70);
 }
 
-// Each upload lands in a buffer that another thread's queued work may have yet to read.
+// No upload may land in a buffer that another thread's queued work has yet to read.
 void uploads_into_recycled_buffers() {
-  const long blits = metal_double::value("blits");
   on_threads(threads, [](int number) {
     Tensor total = upload(all(0));
     for (int step = 1; step <= steps; ++step) {
@@ -86,7 +85,6 @@ void uploads_into_recycled_buffers() {
         expect(to_floats(total) == all(static_cast<float>(step * number)), "a running total");
     }
   });
-  expect(metal_double::value("blits") > blits, "some uploads to go by a blit");
 }
 
 void tensors_die_on_other_threads_while_the_cache_is_cleared() {

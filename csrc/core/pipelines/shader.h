@@ -23,7 +23,7 @@ struct AsWritten {
   std::strong_ordering operator<=>(const AsWritten& other) const {
     return text != other.text && text && other.text ? *text <=> *other.text : text <=> other.text;
   }
-  bool operator==(const AsWritten& other) const { return *this <=> other == 0; }
+  bool operator==(const AsWritten& other) const { return std::is_eq(*this <=> other); }
 };
 
 // What a back end compiles: flattened MSL, and one kernel in it, such as "take<uint, int, 256>".

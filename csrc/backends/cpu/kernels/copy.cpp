@@ -19,6 +19,13 @@ To convert(From value) {
     const bool too_high = value >= 2 * static_cast<From>(half_past);
     const From inside = too_high || std::isnan(value) ? 0 : std::max(value, lowest);
     return too_high ? highest : static_cast<To>(inside);
+#if defined(__aarch64__)
+  } else if constexpr (std::is_integral_v<From> && sizeof(From) == 8 && std::is_same_v<To, float>) {
+    // Clang's vector code goes through double. Folding the low bits into one leaves one rounding.
+    const auto bits = static_cast<uint64_t>(value);
+    const uint64_t low = std::abs(static_cast<double>(value)) < 0x1p53 ? 0 : 0x7ff;
+    return static_cast<To>(static_cast<From>((bits | ((bits & low) + low)) & ~low));
+#endif
   } else {
     return static_cast<To>(value);  // NOLINT(bugprone-signed-char-misuse)
   }

@@ -151,7 +151,7 @@ struct WideSum {
   static State of_run(const float* values, int64_t count, int64_t, int64_t) {
     std::array<double, 2 * lanes> sums{};
     for (int64_t first = 0; first < count; first += std::ssize(sums)) {
-      for (int64_t i = 0; i < std::min(std::ssize(sums), count - first); ++i)
+      for (int64_t i = 0; i < std::min<int64_t>(sums.size(), count - first); ++i)
         sums.data()[i] += values[first + i];
     }
     return std::accumulate(sums.begin(), sums.end(), 0.0);
