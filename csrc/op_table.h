@@ -147,6 +147,9 @@ OP(addmm, addmm, none, numbers, plain,
    "`beta * c + alpha * (a @ b)`. `c` broadcasts, and is not read if `beta` is 0; `a` and `b` "
    "always are. For integers, `alpha` and `beta` must be whole.",
    tensor("c"), tensor("a"), tensor("b"), named(number("alpha", "1.0")), number("beta", "1.0"))
+OP(linear, linear, none, numbers, plain,
+   "`x @ w.T + bias`, for x [..., K] and w [N, K], rounded once.",
+   tensor("x"), tensor("w"), maybe(tensor("bias")))
 
 FAMILY(attention, "Attention", "")
 OP(attention, attention, none, floats, own_c_function,
@@ -155,10 +158,12 @@ OP(attention, attention, none, floats, own_c_function,
    "and D and Dv at most 1024. `scale` is `1 / sqrt(D)` by default.\n\n"
    "`mask` broadcasts to [B, H, Tq, Tk], and is boolean (True attends) or added; an integer one "
    "could mean either, and is refused. `kv_length`, of shape [] or [B], is the number of keys in "
-   "use; the rest are never read. `causal` aligns the last query with the last key in use. A query "
-   "that sees no key gives zeros.",
+   "use; the rest are never read. `q_length` is the same for a q that is padded on the right. "
+   "`causal` aligns the last query in use with the last key in use, and needs `q_length` if a "
+   "`kv_length` is from 1 to Tq - 1. A query that sees no key, or is padding, gives zeros. What a "
+   "hidden key or its value holds does not matter, even NaN.",
    tensor("q"), tensor("k"), tensor("v"), named(maybe(tensor("mask"))), flag("causal"),
-   maybe(real("scale")), maybe(indices("kv_length")))
+   maybe(real("scale")), maybe(indices("kv_length")), maybe(indices("q_length")))
 
 #undef FAMILY
 #undef OP

@@ -2,8 +2,9 @@
 // Teams of LANES threads take KEYS keys at a time, with CHUNKS * W of a key's features to a thread.
 
 #include "args/attention.h"
-#include "lib/attention_parts.h"
+#include "lib/attention.h"
 #include "lib/pack.h"
+#include "lib/team.h"
 
 // PACKED promises that heads are contiguous, aligned, and a multiple of W long.
 template <typename T, int W, int CHUNKS, int LANES, bool PACKED>
@@ -27,23 +28,55 @@ struct Features {
   float at(int i) const thread { return float(chunks[i / W].at(i % W)); }
 };
 
-// A weighted sum, whose weights are relative to the largest score.
-struct Blend {
-  float largest;
-  float weight;
-  float sum;
-
-  static Blend identity() { return {-FLT_MAX, 0.0f, 0.0f}; }
-  static Blend merge(Blend a, Blend b) {
-    const float largest = fmax(a.largest, b.largest);
-    const float fade_a = exp_nonpositive(a.largest - largest);
-    const float fade_b = exp_nonpositive(b.largest - largest);
-    return {largest, a.weight * fade_a + b.weight * fade_b, a.sum * fade_a + b.sum * fade_b};
+// Turns a thread's products into scores. Product n is with the key at `keys[n]`.
+template <typename T, int N, typename I>
+inline void to_scores(thread float (&products)[N], thread const I (&keys)[N], I seen,
+                      device const uint8_t* mask, I in_mask, constant AttentionArgs& args) {
+#pragma unroll
+  for (int n = 0; n < N; ++n) products[n] = keys[n] < seen ? products[n] * args.scale : -INFINITY;
+  if (args.mask_kind == mask_none) return;
+#pragma unroll
+  for (int n = 0; n < N; ++n) {
+    if (keys[n] < seen)
+      products[n] += mask_term<T>(mask, args.mask_kind, in_mask + keys[n] * I(args.mask.feature));
   }
+}
+
+// What each SIMD-group has found for each row. Weights are relative to its largest score.
+template <int SIMDS, int ROWS, int SIZE>
+struct SimdResults {
+  float largest[SIMDS][ROWS];
+  float weights[SIMDS][ROWS];
+  float sums[SIMDS][ROWS][SIZE + 1];  // padded, against bank conflicts
 };
 
-inline Blend exchange(Blend blend, ushort mask) {
-  return {exchange(blend.largest, mask), exchange(blend.weight, mask), exchange(blend.sum, mask)};
+// One SIMD-group merges them for a row.
+template <int SIMDS, int ROWS, int SIZE, typename T, typename I>
+inline void write_row(Tensors<T> tensors, thread const Block<I>& block,
+                      threadgroup const SimdResults<SIMDS, ROWS, SIZE>& results, uint row,
+                      uint lane) {
+  constexpr int held = (SIZE + simd_width - 1) / simd_width;
+  float largest = -FLT_MAX;
+#pragma unroll
+  for (int simd = 0; simd < SIMDS; ++simd) largest = fmax(largest, results.largest[simd][row]);
+  float weight = 0.0f;
+  float sums[held] = {};
+#pragma unroll
+  for (int simd = 0; simd < SIMDS; ++simd) {
+    const float fade = exp_nonpositive(results.largest[simd][row] - largest);
+    weight += results.weights[simd][row] * fade;
+#pragma unroll
+    for (int i = 0; i < held; ++i)
+      sums[i] += results.sums[simd][row][(i * simd_width + lane) % SIZE] * fade;
+  }
+  float all = weight;
+#pragma unroll
+  for (int i = 0; i < held; ++i) all += sums[i];
+  if (simd_any(!isfinite(all))) return redo_with_care(tensors, block, I(row), lane);
+  if (lane == 0) write_weights(tensors, block, I(row), largest, weight);
+#pragma unroll
+  for (int i = 0; i < held; ++i)
+    write_mean(tensors, block, I(row), I(i * simd_width + lane), sums[i] * share_of_each(weight));
 }
 
 // From a thread's share of each row's product, the whole product of the thread's own row.
@@ -79,8 +112,9 @@ template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAC
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_decode(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
-    device const uint8_t* lengths [[buffer(5)]], device float* partials [[buffer(6)]],
-    device atomic_uint* fault [[buffer(7)]], constant AttentionArgs& args [[buffer(8)]],
+    device const uint8_t* kv_length [[buffer(5)]], device const uint8_t* q_length [[buffer(6)]],
+    device float* partials [[buffer(7)]], device atomic_uint* fault [[buffer(8)]],
+    constant AttentionArgs& args [[buffer(9)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
   using Held = Features<T, W, CHUNKS, LANES, PACKED>;
@@ -91,37 +125,37 @@ template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAC
 
   const uint member = simd * simd_width + lane;
   const uint own = lane % ROWS;
-  const DecodeBlock<I> block = decode_block<ROWS>(args, flat_group<I>(group, groups));
-  if (block.batch >= I(args.batches)) return;
+  Block<I> block = Block<I>::numbered(args, flat_group<I>(group, groups), ROWS);
+  if (block.is_spare()) return;
   Held queries[ROWS];
 #pragma unroll
   for (int r = 0; r < ROWS; ++r) {
-    const Query<I> query = query_at(args, block, r ^ own);
-    queries[r].load(q, token_offset(args.q, block.batch, query.head, query.token),
-                    I(args.q.feature), I(args.key_size), lane);
+    queries[r].load(q, block.offset(args.q, block.query(I(r ^ own))), I(args.q.feature),
+                    I(args.key_size), lane);
   }
-  const KeyRange<I> range = keys_of_part<teams>(args, block, query_at(args, block, own),
-                                                keys_in_use(lengths, args, block.batch, fault));
-  const I first_k = token_offset(args.k, block.batch, block.kv_head, I(0));
-  const I first_v = token_offset(args.v, block.batch, block.kv_head, I(0));
+  block.find_keys(kv_length, q_length, fault, teams);
+  const I seen = block.seen_by(block.query(I(own)));
+  const I in_mask = block.offset(args.mask, block.query(I(own)));
+  const I first_k = block.key_offset(args.k, I(0));
+  const I first_v = block.key_offset(args.v, I(0));
 
   float sums[ROWS][held] = {};
   float largest = -FLT_MAX;
   float weight = 0.0f;
-  for (I start = range.begin; start < range.end; start += KEYS * teams) {
+  for (I start = block.begin; start < block.end; start += KEYS * teams) {
     I own_keys[KEYS];
     Held keys[KEYS];
     Held values[KEYS];
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) {
       own_keys[n] = start + n * teams + I(member / LANES);
-      keys[n].load(k, first_k + lesser(own_keys[n], range.end - 1) * I(args.k.token),
+      keys[n].load(k, first_k + lesser(own_keys[n], block.end - 1) * I(args.k.token),
                    I(args.k.feature), I(args.key_size), lane);
     }
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) {
-      values[n].load(v, first_v + lesser(own_keys[n], range.end - 1) * I(args.v.token),
-                     I(args.v.feature), own_keys[n] < range.end ? I(args.value_size) : I(0), lane);
+      values[n].load(v, first_v + lesser(own_keys[n], block.end - 1) * I(args.v.token),
+                     I(args.v.feature), own_keys[n] < block.end ? I(args.value_size) : I(0), lane);
     }
 
     float scores[KEYS];
@@ -135,7 +169,7 @@ template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAC
       }
       scores[n] = add_own_row<LANES>(shares);
     }
-    to_scores<T>(scores, own_keys, range, mask, args);
+    to_scores<T>(scores, own_keys, seen, mask, in_mask, args);
     float top = largest;
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) top = fmax(top, scores[n]);
@@ -182,7 +216,10 @@ template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAC
       if (lane < LANES) results.sums[simd][r ^ own][(i / W * LANES + lane) * W + i % W] = sum;
     }
   }
-  write_rows(out, partials, args, block, results, member);
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+#pragma unroll 1
+  for (uint row = simd; row < ROWS && I(row) < block.rows(); row += simds)
+    write_row(Tensors<T>{out, q, k, v, mask, partials}, block, results, row, lane);
 }
 
 // A few threads merge the parts of one element of the output.
@@ -192,33 +229,45 @@ template <typename T, typename I, int THREADS>
     constant AttentionArgs& args [[buffer(2)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
-  constexpr int in_flight = 8;
+  constexpr int held = max_attention_parts / attention_partial_lanes;
   const I size = I(args.value_size);
   I row = flat_group<I>(group, groups) * (THREADS / attention_partial_lanes) +
           I((simd * simd_width + lane) / attention_partial_lanes);
   const I feature = peel(row, size);
   I batch = row;
-  const I query = peel(batch, args.by_queries);
-  const I head = peel(batch, I(args.kv_heads) * I(args.group_size));
+  const I member = peel(batch, args.group_size);
+  const I token = peel(batch, I(args.queries));
+  const I head = peel(batch, args.kv_heads) * I(args.group_size.value) + member;
   const I parts = batch < I(args.batches) ? I(args.parts.value) : I(0);
 
-  Blend blend = Blend::identity();
-  for (I first = I(lane % attention_partial_lanes); first < parts;
-       first += in_flight * attention_partial_lanes) {
-    Blend loaded[in_flight];
+  float scores[held];
+  float weights[held] = {};
+  float means[held] = {};
+  float largest = -FLT_MAX;
 #pragma unroll
-    for (int i = 0; i < in_flight; ++i) {
-      const I part = first + i * attention_partial_lanes;
-      loaded[i] = Blend::identity();
-      if (part >= parts) continue;
-      device const float* record = partials + record_offset(args, row, part);
-      loaded[i] = {record[size], record[size + 1], record[feature]};
-    }
-#pragma unroll
-    for (int i = 0; i < in_flight; ++i) blend = Blend::merge(blend, loaded[i]);
+  for (int i = 0; i < held; ++i) {
+    const I part = I(lane % attention_partial_lanes) + i * attention_partial_lanes;
+    scores[i] = -FLT_MAX;
+    if (part >= parts) continue;
+    device const float* record = partials + record_offset(args, row, part);
+    means[i] = record[feature];
+    scores[i] = record[size];
+    weights[i] = record[size + 1];
   }
-  blend = merge_lanes<Blend>(blend, attention_partial_lanes);
+#pragma unroll
+  for (int i = 0; i < held; ++i) largest = fmax(largest, weights[i] > 0.0f ? scores[i] : -FLT_MAX);
+  largest = merge_lanes<Larger>(largest, attention_partial_lanes);
+  float total = 0.0f;
+#pragma unroll
+  for (int i = 0; i < held; ++i) {
+    if (weights[i] > 0.0f) weights[i] *= exp_nonpositive(scores[i] - largest);
+    total += weights[i];
+  }
+  const float share = share_of_each(merge_lanes<Plus>(total, attention_partial_lanes));
+  float mean = 0.0f;
+#pragma unroll
+  for (int i = 0; i < held; ++i) mean += means[i] * (weights[i] * share);
+  mean = merge_lanes<Plus>(mean, attention_partial_lanes);
   if (parts == 0 || lane % attention_partial_lanes != 0) return;
-  out[token_offset(args.out, batch, head, query) + feature * I(args.out.feature)] =
-      T(weighted_mean(blend.sum, blend.weight));
+  out[token_offset(args.out, batch, head, token) + feature * I(args.out.feature)] = T(mean);
 }

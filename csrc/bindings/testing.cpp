@@ -11,6 +11,7 @@
 #include "msl/entries.h"
 #include "msl/preprocessor.h"
 #include "msl/translate.h"
+#include "ops/tile_tables.h"
 
 namespace tinsmith::bindings {
 namespace {
@@ -23,6 +24,18 @@ std::vector<std::string> built_in_kernels() {
     for (const msl::Entry& entry : msl::find_entries(unit)) names.push_back(entry.name);
   }
   return names;
+}
+
+nb::tuple tile_tables() {
+  nb::list products;
+  for (const ProductTiles& row : product_tiles()) {
+    products.append(nb::make_tuple(row.unit, row.itemsize, row.max_rows, row.min_tiles, nb::make_tuple(row.down, row.across, row.rows, row.columns, row.depth, row.slots, row.resident)));
+  }
+  nb::list attention;
+  for (const AttentionTiles& row : attention_tiles()) {
+    attention.append(nb::make_tuple(row.unit, row.max_head_size, row.max_rows, nb::make_tuple(row.simds, row.rows, row.keys, row.slots, row.resident)));
+  }
+  return nb::make_tuple(products, attention);
 }
 
 nb::bytes compile_for_cuda(std::string source, std::string entry, int architecture,
@@ -50,6 +63,11 @@ std::string translate(const UserKernel& kernel) {
 }  // namespace
 
 void bind_testing(nb::module_& module) {
+  nb::enum_<tiles::Unit>(module, "MatrixUnit", nb::is_arithmetic())
+      .value("arithmetic", tiles::arithmetic)
+      .value("simdgroup", tiles::simdgroup)
+      .value("mma", tiles::mma)
+      .value("wgmma", tiles::wgmma);
   nb::class_<Limits>(module, "Limits")
       .def(nb::init<>())
       .def_rw("max_threads", &Limits::max_threads)
@@ -58,10 +76,11 @@ void bind_testing(nb::module_& module) {
       .def_rw("max_groups", &Limits::max_groups)
       .def_rw("cores", &Limits::cores)
       .def_rw("narrow_index_limit", &Limits::narrow_index_limit)
-      .def_rw("simdgroup_matrix", &Limits::simdgroup_matrix)
+      .def_rw("matrix_unit", &Limits::matrix_unit)
       .def_rw("vendor_gemm", &Limits::vendor_gemm);
   module.def("get_limits", [](Device& device) { return Limits(device.limits()); });
   module.def("set_limits", [](Device& device, const Limits& limits) { device.limits() = limits; });
+  module.def("tile_tables", tile_tables);
   module.def("instruction_sets", cpu::instruction_sets);
   module.def("use_instruction_set", cpu::use_instruction_set);
   module.def("compiled_pipelines", [](Device& device) { return device.pipelines().names(); });

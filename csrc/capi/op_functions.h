@@ -52,3 +52,4 @@ ts_status ts_rms_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* we
 ts_status ts_layer_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* weight, const ts_tensor* bias, double eps, ts_tensor** out) { return run(Op::layer_norm, stream, {x, weight, bias, eps}, out); }
 ts_status ts_matmul(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, ts_tensor** out) { return run(Op::matmul, stream, {a, b}, out); }
 ts_status ts_addmm(ts_stream* stream, const ts_tensor* c, const ts_tensor* a, const ts_tensor* b, double alpha, double beta, ts_tensor** out) { return run(Op::addmm, stream, {c, a, b, alpha, beta}, out); }
+ts_status ts_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w, const ts_tensor* bias, ts_tensor** out) { return run(Op::linear, stream, {x, w, bias}, out); }

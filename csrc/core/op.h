@@ -141,8 +141,11 @@ inline constexpr std::array op_table = {
 
 constexpr const OpTraits& traits(Op op) { return op_table[static_cast<size_t>(op)]; }
 
-constexpr std::string_view index_argument(Op op) {
-  return traits(op).name_of(ParameterKind::indices);
+constexpr std::string_view index_argument(Op op, int64_t which) {
+  for (const OpParameter& parameter : traits(op).parameters) {
+    if (parameter.kind == ParameterKind::indices && which-- == 0) return parameter.name;
+  }
+  return {};
 }
 
 inline void append(std::string& message, Op op) { message += traits(op).name; }

@@ -87,18 +87,18 @@ const Tensor& Call::stage(const Tensor& operand, DType dtype) {
   return hold(broadcast_to(made, operand.shape));
 }
 
-const Tensor& Call::indices(const Tensor& operand, int64_t lowest, int64_t highest) {
+const Tensor& Call::indices(const Tensor& operand, int64_t lowest, int64_t highest, IndexUse use) {
   // NumPy makes floats of an empty list.
   if (operand.source == Source::literal && operand.size() == 0) return input(operand, DType::int64);
   if (kind_of(operand.dtype) != Kind::integer) {
-    fail(ErrorKind::type, op_, ": ", index_argument(op_), " is ", operand.dtype,
+    fail(ErrorKind::type, op_, ": ", index_argument(op_, use.argument), " is ", operand.dtype,
          ", but must be of an integer dtype",
          operand.dtype == DType::boolean ? "; for a mask, see where" : "");
   }
   if (operand.device().is_cpu() && operand.size() > 0) {
     // A tensor may change, so in a graph its check is part of each replay.
     const Unrecorded at_once(operand.source != Source::tensor);
-    IndexCheckArgs args{{}, lowest, highest, static_cast<int64_t>(op_)};
+    IndexCheckArgs args{{}, lowest, highest, static_cast<int64_t>(op_), use};
     for (int axis = operand.rank() - 1; axis >= 0; --axis) {
       if (operand.strides[axis] != 0)
         add_axis(args.walk, operand.shape[axis], {operand.strides[axis]});

@@ -2,6 +2,7 @@
 
 #include <forward_list>
 
+#include "args/index.h"
 #include "core/errors.h"
 #include "dispatch/ops.h"
 
@@ -49,7 +50,7 @@ class Call {
     return input(operand, operand.source == Source::literal ? dtype : operand.dtype, InPlace::yes);
   }
   // Checks the dtype, and, if the host holds the indices, that each is from `lowest` to `highest`.
-  const Tensor& indices(const Tensor& operand, int64_t lowest, int64_t highest);
+  const Tensor& indices(const Tensor& operand, int64_t lowest, int64_t highest, IndexUse use = {});
   // Keeps a tensor until the call ends.
   Tensor& hold(Tensor&& tensor) {
     return first_held_ ? held_.emplace_front(std::move(tensor))

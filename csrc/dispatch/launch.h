@@ -40,6 +40,8 @@ inline Binding picked(Binding binding, int64_t bytes) {
   return binding;
 }
 
+inline Binding threadgroup_memory(int64_t bytes) { return {.length = bytes}; }
+
 Divisor make_divisor(int64_t value);
 
 inline constexpr int64_t min_loads_per_thread = 16;

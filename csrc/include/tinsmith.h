@@ -405,6 +405,9 @@ ts_status ts_matmul(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, t
  * are. For integers, `alpha` and `beta` must be whole. */
 ts_status ts_addmm(ts_stream* stream, const ts_tensor* c, const ts_tensor* a, const ts_tensor* b,
                    double alpha, double beta, ts_tensor** out);
+/* `x @ w.T + bias`, for x [..., K] and w [N, K], rounded once. `bias` may be NULL. */
+ts_status ts_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w,
+                    const ts_tensor* bias, ts_tensor** out);
 
 /* It stops here. */
 
@@ -435,6 +438,7 @@ typedef struct ts_attention_options {
   double scale;          /* in place of 1 / sqrt(D), if `has_scale` */
   const ts_tensor* mask; /* NULL, or broadcast to [B, H, Tq, Tk]: boolean (true attends) or added */
   const ts_tensor* kv_length; /* NULL, or [] or [B]: the keys in use; the rest are never read */
+  const ts_tensor* q_length;  /* likewise the queries in use; the rest give zeros */
 } ts_attention_options;
 
 /* softmax(scale * q k^T + mask) v, for q [B, H, Tq, D], k [B, Hkv, Tk, D] and v [B, Hkv, Tk, Dv],

@@ -4,7 +4,6 @@ namespace tinsmith::msl {
 namespace {
 
 constexpr int default_max_threads = 1024;
-constexpr std::string_view max_threads_attribute = "max_total_threads_per_threadgroup";
 
 std::string helper_of(const Parameter& parameter) {
   return text(parameter.position.empty() ? "msl_detail::Bound" : "msl_detail::Position",
@@ -32,22 +31,22 @@ std::string name_kernel(const Syntax& syntax, const Entry& entry, Edits& edits, 
   return text("static_cast<msl_Kernel>(&", callee, ")");
 }
 
-// The attribute may use the kernel's template parameters, so it becomes a template like it.
-std::string max_threads_of(const Syntax& syntax, const Entry& entry, Edits& edits) {
+// An attribute may use the kernel's template parameters, so it becomes a template like it.
+std::string attribute_value(const Syntax& syntax, const Entry& entry, std::string_view name,
+                            const std::string& usual, const Edits& unwrapped, Edits& edits) {
   const Declaration& kernel = *entry.definition;
   if (entry.is_instantiation()) {
-    if (const auto own = syntax.attribute(entry.declaration->head(), max_threads_attribute))
+    if (const auto own = syntax.attribute(entry.declaration->head(), name))
       return spell(syntax[own->arguments]);
   }
-  const std::optional<Attribute> attribute = syntax.attribute(kernel.head(), max_threads_attribute);
-  if (!attribute) return text(default_max_threads);
+  const std::optional<Attribute> attribute = syntax.attribute(kernel.head(), name);
+  if (!attribute) return usual;
   const bool is_template = kernel.is_template();
   edits.wrap({kernel.whole.begin, kernel.whole.begin + 1},
-             text(is_template ? edits.spell(kernel.template_header) : "",
-                  " constexpr uint msl_max_threads() { return ",
-                  spell(syntax[attribute->arguments]), "; } "),
+             text(is_template ? unwrapped.spell(kernel.template_header) : "", " constexpr uint msl_",
+                  name, "() { return ", spell(syntax[attribute->arguments]), "; } "),
              "");
-  return text("::", unit_namespace, "::", kernel.scope(), "msl_max_threads",
+  return text("::", unit_namespace, "::", kernel.scope(), "msl_", name,
               is_template ? spell(entry.template_arguments) : "", "()");
 }
 
@@ -57,7 +56,7 @@ std::pair<std::string, std::string> cuda_slot(const Parameter& parameter, size_t
   const Slot& slot = parameter.slot;
   const std::string name = text("msl_slot", position);
   if (slot.kind == SlotKind::threadgroup)
-    return {"uint " + name, text("msl_detail::bound_memory(", name, ")")};
+    return {"uint " + name, text("msl_detail::bound_memory<alignof(", helper_of(parameter), "::Referent)>(", name, ")")};
   if (slot.kind == SlotKind::texture) return {"const msl_abi::Texture " + name, "&" + name};
   if (!slot.is_constant || !slot.is_reference || (shader.references_to_memory >> position & 1) != 0)
     return {"void* " + name, name};
@@ -89,7 +88,9 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
   std::string code = line_directive(syntax[entry.declaration->name_token].location);
   for (const std::string& name : entry.declaration->namespaces)
     code += text("namespace ", name, " { ");
-  const std::string max_threads = max_threads_of(syntax, entry, edits);
+  const Edits unwrapped = edits;
+  const std::string max_threads = attribute_value(syntax, entry, "max_total_threads_per_threadgroup", text(default_max_threads), unwrapped, edits);
+  const std::string groups_per_core = attribute_value(syntax, entry, "tinsmith_groups_per_core", text("msl_detail::groups_per_core(", max_threads, ")"), unwrapped, edits);
   const std::string call =
       text(name_kernel(syntax, entry, edits, code), "(", joined(arguments), ");");
   if (target == Target::sim) {
@@ -110,7 +111,7 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
     }
     code +=
         text("extern \"C\" __global__ void __launch_bounds__(", max_threads,
-             ", msl_detail::groups_per_core(", max_threads, ")) ", entry_symbol, "(",
+             ", ", groups_per_core, ") ", entry_symbol, "(",
              joined(passed), ") { msl_detail::follow_previous_kernel(); ",
              shader.is_built_in
                  ? "const msl_detail::Place msl_place = msl_detail::place_in_whole_grid(); "

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "core/pipelines/embedded.h"
 #include "msl/integer_expression.h"
 #include "msl/limits.h"
 #include "msl/macros.h"
@@ -26,6 +27,7 @@ struct Header {
   [[nodiscard]] bool is_metals() const {
     return name.starts_with("metal_") || name.starts_with("simd/");
   }
+  [[nodiscard]] bool is_ours() const { return name == "tinsmith/tiles.h"; }
 };
 
 Header header_named(TokenSpan tokens, const Location& location) {
@@ -78,6 +80,7 @@ class Preprocessor {
       define("__ORDER_BIG_ENDIAN__", "4321");
       define("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__");
       define("__HAVE_BFLOAT__", "1");
+      define("TINSMITH_TRANSLATED", "1");
     }
     for (const auto& [name, value] : options.defines) define(name, value);
   }
@@ -249,7 +252,7 @@ class Preprocessor {
     }
     if (query != "__has_include") return judge_ ? std::nullopt : std::optional(false);
     const Header header = header_named(operand, query.location);
-    if (find(header, file)) return has_found_header_ = true;
+    if (header.is_ours() || find(header, file)) return has_found_header_ = true;
     return judge_ ? std::nullopt : std::optional(header.is_metals());
   }
 
@@ -272,6 +275,12 @@ class Preprocessor {
     const Location& location = directive.location;
     const Header header = !rest.empty() && rest[0].is_name() ? header_named(expand(rest), location)
                                                              : header_named(rest, location);
+    if (header.is_ours()) {
+      rewrite_last("");
+      if (read_once_.insert(header.name).second)
+        read_within(flatten(shader_files(), "tiles/tiles.h"), {.name = intern_file_name(header.name)}, from);
+      return;
+    }
     const std::optional<fs::path> path = find(header, from);
     if (!path && (header.is_metals() || (judge_ && !header.is_quoted))) {
       const std::string line = text("#include <", header.name, ">");
@@ -290,9 +299,11 @@ class Preprocessor {
     if (directive == "import") read_once_.insert(identity);
     const Nesting nesting(depth_, location, "includes");
     if (!found.text) found.text = read_source(*path);
-    read(*found.text, {.path = identity,
-                       .folder = path->parent_path(),
-                       .name = intern_file_name(path->string())});
+    read_within(*found.text, {.path = identity, .folder = path->parent_path(), .name = intern_file_name(path->string())}, from);
+  }
+
+  void read_within(std::string_view source, File file, const File& from) {
+    read(source, std::move(file));
     write(text("#line ", from.copied_lines + from.line_shift + 1, " ", quote(*from.name)));
   }
 

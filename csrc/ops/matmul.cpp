@@ -55,8 +55,8 @@ void run_with_vectors(const Product& product) {
                product.c != nullptr ? &c : nullptr, product.alpha, product.beta});
 }
 
-constexpr Factor one = {1, 1.0F, 0};
-constexpr Factor zero = {0, 0.0F, 1};
+constexpr Factor one = Factor::one();
+constexpr Factor zero = Factor::zero();
 
 }  // namespace
 
@@ -89,6 +89,27 @@ Tensor addmm(Op op, const Tensor& c, const Tensor& a, const Tensor& b, const Sca
     const Tensor* addend = beta_factor.is_zero != 0 ? nullptr : &call.input(c, dtype, InPlace::yes);
     run_with_vectors(
         {target, call.input(a, dtype), call.input(b, dtype), addend, alpha_factor, beta_factor});
+  }
+  return call.finish();
+}
+
+Tensor linear(Op op, const Tensor& x, const Tensor& w, const Tensor* bias, const Tensor* out) {
+  Call call(op, out, {&x, &w, bias});
+  CommonDType common(op);
+  common.add("x", x).add("w", w);
+  if (bias != nullptr) common.add("bias", *bias);
+  const DType dtype = common.result();
+  if (x.rank() == 0 || w.rank() != 2 || x.shape.back() != w.shape[1]) {
+    fail(ErrorKind::value, op, ": x has shape ", x.shape, " and w has ", w.shape,
+         ", but they must be (..., inputs) and (outputs, inputs)");
+  }
+  Dims shape = x.shape.first(x.rank() - 1);
+  shape.push_back(w.shape[0]);
+  if (bias != nullptr) broadcast_to(*bias, shape, "linear", "bias");
+  const Tensor& target = call.output(shape, sum_dtype(dtype, out));
+  if (call.has_work()) {
+    if (bias != nullptr) bias = &call.input(*bias, dtype, InPlace::yes);
+    run_with_vectors({target, call.input(x, dtype), permute(call.input(w, dtype), {1, 0}), bias, one, bias != nullptr ? one : zero});
   }
   return call.finish();
 }

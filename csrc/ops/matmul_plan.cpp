@@ -2,12 +2,16 @@
 
 #include "dispatch/launch.h"
 #include "ops/map.h"
+#include "ops/tile_tables.h"
 
 namespace tinsmith {
 namespace {
 
 // Up to this many rows, a product is bound by reading `b`.
+constexpr int64_t max_thin_rows = 64;
+// The matrix-vector kernels take this many at once.
 constexpr int64_t max_skinny_rows = 4;
+constexpr int64_t min_tiled_weights = int64_t{1} << 22;
 constexpr int64_t threads_per_core = 512;
 constexpr int64_t max_loads_in_flight = 6;
 
@@ -19,7 +23,7 @@ class ProductPlan {
     args_.beta = product.beta;
     describe();
     fold_batch_into_rows();
-    if (args_.n < args_.m && args_.n <= max_skinny_rows) swap_operands();
+    if (args_.n < args_.m && args_.n <= (device_.is_cpu() ? max_skinny_rows : max_thin_rows)) swap_operands();
   }
 
   void run() {
@@ -27,9 +31,10 @@ class ProductPlan {
     if (tiled && device_.limits().vendor_gemm && args_.alpha.is_zero == 0 && run_by_vendor())
       return;
     if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings());
-    // A few tiles with a long k would leave most cores idle.
-    const bool deep = args_.batch.count * args_.m * args_.n <= args_.k && args_.k >= 2048;
-    if (tiled && !deep && device_.limits().simdgroup_matrix) return run_tiled();
+    // With tensor cores, even two rows are cheaper in a tile, unless the call's own cost is all.
+    const bool thin_tiles = is_float(dtype()) && args_.m > 1 && args_.k * args_.n >= min_tiled_weights &&
+                            unit_for(device_.limits(), dtype()) >= tiles::mma;
+    if ((tiled || thin_tiles) && run_tiled()) return;
     run_skinny();
   }
 
@@ -144,23 +149,58 @@ class ProductPlan {
            is_aligned(*tensors_[static_cast<size_t>(operand)], width);
   }
 
-  void run_tiled() {
-    const bool a_turned = runs_down_columns(matrix_a);
-    const bool b_turned = runs_down_columns(matrix_b);
-    args_.a_packed = takes_packs(matrix_a, a_turned, pack_width(dtype()));
-    args_.b_packed = takes_packs(matrix_b, b_turned, pack_width(dtype()));
-    launch(device_, 4 * int64_t{simd_width}, bindings(), [&](int64_t threads) {
-      const int64_t across = threads > simd_width ? 2 : 1;
-      const int64_t down = threads / simd_width / across;
-      const int64_t tiles =
-          ceil_div(args_.m, down * gemm_simd_tile) * ceil_div(args_.n, across * gemm_simd_tile);
-      return Plan{{"gemm.metal",
-                   "gemm",
-                   {out_type(), shader_type(dtype()), a_turned ? "true" : "false",
-                    b_turned ? "true" : "false", down, across, index()}},
-                  threads,
-                  tiles * args_.batch.count};
-    });
+  [[nodiscard]] int64_t order_of(int operand, int64_t rows, int64_t columns) const {
+    const bool turned = runs_down_columns(operand);
+    const int64_t width = pack_width(dtype());
+    const bool packed = takes_packs(operand, turned, width) && (turned ? rows : columns) % width == 0;
+    return (turned ? order_turned : 0) | (packed ? order_packed : 0);
+  }
+
+  [[nodiscard]] int64_t outputs() const { return args_.batch.count * args_.m * args_.n; }
+
+  // The product that leaves each part's plain sums in a result of its own.
+  [[nodiscard]] MatmulArgs into_partials() const {
+    MatmulArgs args = args_;
+    args.alpha = Factor::one();
+    args.beta = Factor::zero();
+    args.strides[matrix_out] = {args.n, 1};
+    args.out_paired = args.n % 2 == 0;
+    args.batch.origins[matrix_out] = 0;
+    int64_t stride = args.m * args.n;
+    for (auto& axis : std::span(args.batch.axes, static_cast<size_t>(args.batch.rank)))
+      axis.strides[matrix_out] = std::exchange(stride, stride * axis.size.value);
+    return args;
+  }
+
+  bool run_tiled() {
+    const int64_t a_order = order_of(matrix_a, args_.m, args_.k);
+    const int64_t b_order = order_of(matrix_b, args_.k, args_.n);
+    args_.columns = make_divisor(args_.n);
+    args_.out_paired = takes_packs(matrix_out, false, 2) && args_.n % 2 == 0;
+    args_.c_paired = tensors_[matrix_c] != nullptr && takes_packs(matrix_c, false, 2) && args_.n % 2 == 0;
+    for (const ProductTiles& tile : product_tiles()) {
+      if (!tile.suits(device_.limits(), dtype(), args_.m, args_.n, args_.batch.count)) continue;
+      const int64_t tiles = tile.count(args_.m, args_.n) * args_.batch.count;
+      args_.part_length = tile.part_length(device_.limits(), tiles, args_.m, args_.k);
+      args_.parts = ceil_div(args_.k, args_.part_length);
+      const bool is_cut = args_.parts > 1;
+      const Scratch partials(device_, is_cut ? outputs() * args_.parts * size_of(DType::float32) : 0);
+      const MatmulArgs own = is_cut ? into_partials() : args_;
+      const auto [out, a, b, c, args] = bindings();
+      const Plan plan = {{"gemm.metal",
+                          "gemm",
+                          {is_cut ? shader_type(DType::float32) : out_type(), shader_type(dtype()), a_order, b_order,
+                           index(), tile.unit, tile.down, tile.across, tile.rows, tile.columns,
+                           tile.depth, tile.slots, tile.resident}},
+                         tile.threads(),
+                         tiles * args_.parts};
+      const Binding memory = threadgroup_memory(tile.memory(dtype()));
+      if (!try_launch(device_, plan, std::array{is_cut ? partials.write() : out, a, b, is_cut ? Binding{} : c, by_value(own), memory}))
+        continue;
+      add_parts(partials);
+      return true;
+    }
+    return false;
   }
 
   // `groups` threadgroups would each go through k, `step` at a time.
@@ -207,9 +247,8 @@ class ProductPlan {
       cut_into_parts(row_blocks * ceil_div(chunks_across, across), usual_threads / across);
     }
 
-    const int64_t outputs = args_.batch.count * args_.m * args_.n;
     const int64_t sum_bytes = std::max<int64_t>(size_of(dtype()), 4);
-    const Scratch partials(device_, args_.parts > 1 ? outputs * args_.parts * sum_bytes : 0);
+    const Scratch partials(device_, args_.parts > 1 ? outputs() * args_.parts * sum_bytes : 0);
     const auto [out, a, b, c, args] = bindings();
     const int64_t depth = std::min(args_.k, args_.part_length);
     launch(device_, usual_threads, std::array{out, a, b, c, partials.write(), args},
@@ -225,14 +264,19 @@ class ProductPlan {
                          threads,
                          row_blocks * args_.parts * ceil_div(chunks_across, threads / lanes)};
            });
+    add_parts(partials);
+  }
+
+  void add_parts(const Scratch& partials) {
     if (args_.parts == 1) return;
+    const auto [out, a, b, c, args] = bindings();
     launch(device_, usual_threads, std::array{out, c, partials.read(), args}, [&](int64_t threads) {
-      const int64_t lanes = lanes_for_partials(outputs, args_.parts, threads);
+      const int64_t lanes = lanes_for_partials(outputs(), args_.parts, threads);
       args_.lanes = static_cast<uint32_t>(lanes);
       return Plan{
           {"matvec.metal", "matvec_partials", {out_type(), shader_type(dtype()), index(), threads}},
           threads,
-          ceil_div(outputs, threads / lanes)};
+          ceil_div(outputs(), threads / lanes)};
     });
   }
 

@@ -78,6 +78,7 @@ from ._library import Kernel as Kernel
 from ._library import Library as Library
 from ._library import strided as strided
 from ._ops import *
+from ._profile import Counts as Counts
 from ._profile import KernelRun as KernelRun
 from ._profile import Profile as Profile
 from ._profile import profile as profile

@@ -1,5 +1,6 @@
 """The native module, with the methods that `_methods` adds to Tensor."""
 
+import enum
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, Literal, TypeAlias, final
 
@@ -150,6 +151,12 @@ class Shortcut:
     ) -> Shortcut: ...
     def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
+class MatrixUnit(enum.IntEnum):
+    arithmetic = 0
+    simdgroup = 1
+    mma = 2
+    wgmma = 3
+
 class Limits:
     max_threads: int
     max_pipeline_threads: int
@@ -157,7 +164,7 @@ class Limits:
     max_groups: int
     cores: int
     narrow_index_limit: int
-    simdgroup_matrix: bool
+    matrix_unit: MatrixUnit
     vendor_gemm: bool
 
 class _Ops:
@@ -224,6 +231,7 @@ def start_profile() -> None: ...
 def stop_profile() -> list[tuple[Any, ...]]: ...
 def get_limits(device: Device, /) -> Limits: ...
 def set_limits(device: Device, limits: Limits, /) -> None: ...
+def tile_tables() -> tuple[list[Any], list[Any]]: ...
 def instruction_sets() -> list[str]: ...
 def use_instruction_set(name: str, /) -> None: ...
 def compiled_pipelines(device: Device, /) -> list[tuple[str, str]]: ...

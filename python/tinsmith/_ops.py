@@ -8,7 +8,7 @@ from typing import Literal
 from ._core import Tensor
 from ._operands import Operand, Out, op, run
 
-__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'negative', 'abs', 'relu', 'exp', 'log', 'sqrt', 'rsqrt', 'sin', 'cos', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'attention']
+__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'negative', 'abs', 'relu', 'exp', 'log', 'sqrt', 'rsqrt', 'sin', 'cos', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'linear', 'attention']
 
 @op
 def copy(src: Operand, *, out: Out | None=None) -> Tensor:
@@ -292,7 +292,12 @@ def addmm(c: Operand, a: Operand, b: Operand, *, alpha: float=1.0, beta: float=1
     return run("addmm", locals())
 
 @op
-def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, causal: bool=False, scale: float | None=None, kv_length: Operand | None=None, out: Out | None=None) -> Tensor:
+def linear(x: Operand, w: Operand, bias: Operand | None=None, *, out: Out | None=None) -> Tensor:
+    """`x @ w.T + bias`, for x [..., K] and w [N, K], rounded once."""
+    return run("linear", locals())
+
+@op
+def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, causal: bool=False, scale: float | None=None, kv_length: Operand | None=None, q_length: Operand | None=None, out: Out | None=None) -> Tensor:
     """`softmax(scale * q @ k.mT + mask) @ v`, without ever holding all the scores.
 
     q is [B, H, Tq, D], k is [B, Hkv, Tk, D] and v is [B, Hkv, Tk, Dv], with H a multiple of
@@ -300,6 +305,8 @@ def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, 
 
     `mask` broadcasts to [B, H, Tq, Tk], and is boolean (True attends) or added; an integer
     one could mean either, and is refused. `kv_length`, of shape [] or [B], is the number of
-    keys in use; the rest are never read. `causal` aligns the last query with the last key in
-    use. A query that sees no key gives zeros."""
+    keys in use; the rest are never read. `q_length` is the same for a q that is padded on the
+    right. `causal` aligns the last query in use with the last key in use, and needs
+    `q_length` if a `kv_length` is from 1 to Tq - 1. A query that sees no key, or is padding,
+    gives zeros. What a hidden key or its value holds does not matter, even NaN."""
     return run("attention", locals())

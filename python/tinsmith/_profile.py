@@ -12,9 +12,19 @@ from ._core import Device
 Extent = tuple[int, int, int]
 
 
-class KernelRun(NamedTuple):
-    """One launch of one kernel."""
+class Counts(NamedTuple):
+    """What `sim` saw a launch do."""
 
+    device_bytes: int
+    """Read and written, counting each access by each thread. `constant` arguments are left out."""
+    threadgroup_bytes: int
+    barriers: int
+    """One for each that a threadgroup passed."""
+    matrix_products: int
+    """Of two `simdgroup_matrix`."""
+
+
+class _Launch(NamedTuple):
     op: str
     name: str
     device: Device
@@ -27,6 +37,13 @@ class KernelRun(NamedTuple):
     start: float
     """Seconds since the profile began."""
     seconds: float
+
+
+class KernelRun(_Launch):
+    """One launch of one kernel."""
+
+    counts: Counts | None = None
+    """On `sim` only."""
 
     @property
     def grid(self) -> str:
@@ -45,6 +62,10 @@ def _spell(extent: Extent) -> str:
 
 def _rate(traffic: int, seconds: float) -> float:
     return traffic / seconds / 1e9 if seconds > 0 else 0.0
+
+
+def _total(runs: Sequence[KernelRun], count: str) -> str:
+    return str(sum(getattr(run.counts, count) for run in runs)) if runs[0].counts else "-"
 
 
 def _align(rows: Sequence[Sequence[str]], numeric: range) -> str:
@@ -72,7 +93,10 @@ class Profile:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.kernels = [KernelRun(*row) for row in _core.stop_profile()]
+        self.kernels = []
+        for *fields, counts in _core.stop_profile():
+            self.kernels.append(KernelRun(*fields))
+            self.kernels[-1].counts = Counts(*counts) if counts else None
 
     def table(self) -> str:
         """A row for each kernel and grid, the costliest first."""
@@ -81,7 +105,10 @@ class Profile:
             alike.setdefault((run.op, str(run.device), run.grid, run.name), []).append(run)
         totals = {key: sum(run.seconds for run in runs) for key, runs in alike.items()}
         whole = sum(totals.values())
-        rows = [("op", "calls", "total us", "share", "us each", "GB/s", "device", "grid", "kernel")]
+        counted = Counts._fields if any(run.counts for run in self.kernels) else ()
+        numbers: tuple[str, ...] = ("calls", "total us", "share", "us each", "GB/s")
+        numbers += tuple(name.replace("_", " ") for name in counted)
+        rows = [("op", *numbers, "device", "grid", "kernel")]
         for key in sorted(alike, key=totals.__getitem__, reverse=True):
             runs, seconds = alike[key], totals[key]
             rows.append(
@@ -92,10 +119,12 @@ class Profile:
                     f"{seconds / (whole or 1):.0%}",
                     f"{seconds * 1e6 / len(runs):.1f}",
                     f"{_rate(sum(run.bytes for run in runs), seconds):.1f}",
+                    *(_total(runs, name) for name in counted),
                     *key[1:],
                 )
             )
-        return f"{_align(rows, range(1, 6))}\n{len(self.kernels)} kernels, {whole * 1e6:.1f} us"
+        table = _align(rows, range(1, 1 + len(numbers)))
+        return f"{table}\n{len(self.kernels)} kernels, {whole * 1e6:.1f} us"
 
     __str__ = table
 

@@ -7,10 +7,10 @@ namespace tinsmith {
 
 enum : int32_t { mask_none, mask_boolean, mask_like_inputs, mask_float32 };
 
-// Tiles in threadgroup memory are padded by this many bytes a row, against bank conflicts.
-enum : int32_t { attention_tile_padding = 16 };
+// What a mask does to a block of queries and keys.
+enum : int32_t { block_hidden, block_clear, block_mixed };
 
-enum : int32_t { attention_partial_lanes = 4 };
+enum : int32_t { attention_partial_lanes = 4, max_attention_parts = 64 };
 
 struct HeadStrides {
   int64_t origin;
@@ -20,30 +20,47 @@ struct HeadStrides {
   int64_t feature;  // for the mask: key
 };
 
+// One number for each batch.
+struct Lengths {
+  int64_t origin;
+  int64_t stride;
+  IndexType type;  // zero bytes where there are none
+};
+
+// The rows of a key/value head are the queries of all the heads that share it, token by token.
 struct AttentionArgs {
   HeadStrides out;
   HeadStrides q;
   HeadStrides k;
   HeadStrides v;
   HeadStrides mask;
+  HeadStrides summary;  // of the mask, by key/value head, block of rows and block of keys
   int64_t batches;
-  int64_t kv_heads;
-  int64_t group_size;  // query heads to a key/value head
   int64_t queries;
   int64_t keys;
   int64_t key_size;
   int64_t value_size;
-  int64_t length_origin;
-  int64_t length_stride;
-  IndexType length_type;  // zero bytes where there is no kv_length
-  Divisor parts;          // decode cuts the keys into parts, which a second launch merges
-  Divisor by_queries;
-  Divisor by_kv_heads;
-  Divisor row_blocks;  // decode's threadgroups to one part of a key/value head
+  Lengths kv_length;
+  Lengths q_length;
+  Divisor kv_heads;
+  Divisor group_size;  // query heads to a key/value head
+  Divisor row_blocks;  // threadgroups to one part of a key/value head
+  Divisor parts;       // of the keys, which a second launch merges
+  Divisor together;    // key/value heads whose blocks of rows take turns
   float scale;
   uint32_t causal;
   uint32_t mask_kind;
-  uint32_t packed;  // q, k and v all take aligned vector loads
+  uint32_t out_paired;  // its heads are contiguous, in whole aligned pairs
+};
+
+// The blocks that a mask's summary has.
+struct SummaryArgs {
+  int64_t batches;
+  int64_t kv_heads;
+  int64_t row_blocks;
+  int64_t key_blocks;
+  int64_t rows;  // of one block
+  int64_t keys;
 };
 
 }  // namespace tinsmith

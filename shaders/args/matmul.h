@@ -4,8 +4,11 @@
 
 namespace tinsmith {
 
-// A SIMD-group of the tiled kernel computes a square of this side.
-enum : int32_t { gemm_simd_tile = 32 };
+enum : int32_t { gemm_band_tiles = 8 };
+
+// How an operand lies in memory. A turned one runs fastest down its columns. A packed one is
+// contiguous that way, in whole aligned packs.
+enum : int32_t { order_turned = 1, order_packed = 2 };
 
 enum : int32_t { matrix_out, matrix_a, matrix_b, matrix_c, matrix_operands };
 
@@ -18,6 +21,9 @@ struct Factor {
   int64_t integer;
   float real;
   uint32_t is_zero;
+
+  static constexpr Factor one() { return {1, 1.0F, 0}; }
+  static constexpr Factor zero() { return {0, 0.0F, 1}; }
 };
 
 // out[m, n] = beta * c[m, n] + alpha * a[m, k] @ b[k, n]
@@ -29,13 +35,15 @@ struct MatmulArgs {
   int64_t k;
   Factor alpha;
   Factor beta;
-  // The matrix-vector kernels cut k into parts, which a second launch adds.
+  // k may be cut into parts, which a second launch adds.
   int64_t parts;
   int64_t part_length;
   Divisor columns;    // n
   uint32_t lanes;     // threads that share a part
   uint32_t a_packed;  // vector loads along the operand's fastest axis are aligned
   uint32_t b_packed;
+  uint32_t out_paired;  // its rows are contiguous, in whole aligned pairs
+  uint32_t c_paired;
 };
 
 }  // namespace tinsmith

@@ -97,6 +97,7 @@ void rope_and_attention() {
   attend({.has_scale = true, .scale = 0}, {2, 2});
   attend({.mask = b.tensor({2}, {0, 1}, TS_BOOL)}, {4, 4});
   attend({.kv_length = b.tensor({}, {1}, TS_INT32)}, {0, 0});
+  attend({.q_length = b.tensor({}, {0}, TS_INT32)}, {0, 0});
 }
 
 void scalars_adapt() {

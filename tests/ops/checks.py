@@ -1,10 +1,11 @@
 """An op's result against its reference, within the tolerance that its family has."""
 
+import ml_dtypes
 import numpy as np
 
 import tinsmith as ts
-from support import assert_close, assert_same, is_float, random, run_op
-from tinsmith.bench.references import ROWS, arity_of
+from support import EPS32, assert_close, assert_same, is_float, random, run_op
+from tinsmith.bench.references import ROWS, arity_of, exact
 
 
 def result_dtype(name, dtype):
@@ -34,9 +35,15 @@ def assert_elementwise(name, got, *operands):
         assert_same(np.signbit(got[zeros]), np.signbit(expected[zeros]))
 
 
-def attention_steps(dtype):
-    """SIMD-group matrices hold each weight in two bfloat16s: 16 bits, or 32 steps."""
-    return 32 if dtype.name == "bfloat16" else ROWS["attention"].steps
+def assert_attended(got, q, k, v, steps=ROWS["attention"].steps, **options):
+    """A GPU rounds each weight to the 16 bits that it has for the values."""
+    with np.errstate(all="ignore"):
+        expected, scale = ROWS["attention"].expected(q, k, v, **options)
+        if got.itemsize == 2 and ts.default_device().kind != "cpu":
+            sizes = np.where(np.isfinite(exact(v)), abs(exact(v)), 0)
+            rounding = float(ml_dtypes.finfo(got.dtype).eps) / 2 / (steps * EPS32)
+            scale = scale + rounding * ROWS["attention"].expected(q, k, sizes, **options)[0]
+    assert_close(got, expected, steps, scale)
 
 
 def assert_right(name, got, *operands, **options):

@@ -6,7 +6,7 @@ from checks import assert_product
 
 import tinsmith as ts
 from support import LAYOUTS, Placed, assert_same, each, place, random, run_op
-from support.variants import limited
+from support.variants import CUDA_VARIANTS
 from tinsmith.bench.references import FLOATS, INTEGERS
 
 # (m, k, n)
@@ -42,7 +42,7 @@ def test_layouts(device, dtype, layout):
 
 
 # Past a CPU block in each direction, and large enough for the platform's library.
-@pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cuda", "cuda-apple")
+@pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", *CUDA_VARIANTS)
 @each("dtype", FLOATS)
 @each("layouts", list(itertools.product(["contiguous", "transposed", "offset"], repeat=3)))
 def test_large(device, dtype, layouts):
@@ -53,7 +53,7 @@ def test_large(device, dtype, layouts):
         assert_product(out.read(), a, b, c, beta=0.5)
 
 
-@pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon", "cuda", "cuda-apple")
+@pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon", *CUDA_VARIANTS)
 @each("dtype", FLOATS)
 def test_large_batches(device, dtype):
     a, b = random((2, 300, 520), dtype), random((2, 520, 264), dtype, 1)
@@ -123,11 +123,27 @@ def test_out_may_be_any_operand(device, size):
         assert_product(ts.addmm(*tensors, out=tensors[index]), arrays[1], arrays[2], arrays[0])
 
 
-@pytest.mark.devices("sim", "cuda-apple")
-def test_a_gpu_without_simdgroup_matrices(device):
-    a, b = random((40, 37)), random((37, 35))
-    with limited(device, simdgroup_matrix=False):
-        assert_product(place(a) @ place(b), a, b)
+@each("dtype", ["float32", "bfloat16"])
+def test_linear(device, dtype):
+    w, bias = random((40, 72), dtype, 1), random(40, dtype, 2)
+    for shape in [(72,), (2, 9, 72)]:
+        x = random(shape, dtype)
+        assert_product(ts.linear(place(x), place(w), place(bias)), x, w.T, bias)
+        assert_product(ts.linear(place(x), place(w)), x, w.T)
+    with pytest.raises(ValueError, match=r"\(outputs, inputs\)"):
+        ts.linear(place(x), place(w).T)
+
+
+@pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon", *CUDA_VARIANTS)
+@each("dtype", FLOATS)
+@each("layout", ["contiguous", "transposed"])
+def test_a_few_rows_against_large_weights(device, dtype, layout):
+    for k, n in [(2056, 2120), (301, 1003)]:
+        b, c = random((k, n), dtype, 1), random(n, dtype, 2)
+        weights = place(b, layout)
+        for m in (2, 3, 5, 7, 13, 17, 33, 64):
+            a = random((m, k), dtype)
+            assert_product(ts.addmm(place(c), place(a), weights), a, b, c)
 
 
 @each("dtype", ["float32", "bfloat16"])

@@ -10,7 +10,7 @@ from tinsmith import _core
 APPLE_LIMITS = {
     name: getattr(_core.Limits(), name)
     for name in ("max_threads", "threadgroup_memory", "max_groups", "cores", "vendor_gemm")
-}
+} | {"matrix_unit": _core.MatrixUnit.simdgroup}
 
 # What only huge tensors or register-hungry pipelines would bring out: plans made again with fewer
 # threads, grids folded over two dimensions, and 64-bit indices.
@@ -35,10 +35,17 @@ def find_variants():
         variants[f"{kind}-tight"] = Variant(kind, TIGHT_LIMITS)
         if kind == "cuda":
             variants["cuda-apple"] = Variant(kind, APPLE_LIMITS)
+            # The device's own unit, without the vendor's products; and the one before it.
+            best = _core.get_limits(ts.Device(kind)).matrix_unit
+            for unit in (_core.MatrixUnit.mma, _core.MatrixUnit.wgmma):
+                if unit <= best:
+                    limits = {"vendor_gemm": False, "matrix_unit": unit}
+                    variants[f"cuda-{unit.name}"] = Variant(kind, limits)
     return variants
 
 
 VARIANTS = find_variants()
+CUDA_VARIANTS = ("cuda", "cuda-apple", "cuda-mma", "cuda-wgmma")
 ON_DOUBLE = any("test double" in device.name for device in ts.devices())
 
 

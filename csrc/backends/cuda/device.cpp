@@ -44,13 +44,15 @@ class CudaDevice final : public Device {
         driver_version_(driver_version),
         architecture_(architecture_of(device)),
         memory_(memory_of(device)),
+        threadgroup_memory_(attribute_of(device, max_shared_memory_on_request)),
         nvrtc_(std::move(nvrtc)),
         context_(device),
         stream_(*this, context_) {
     limits().max_threads = attribute_of(device, max_threads_per_block);
-    limits().threadgroup_memory = attribute_of(device, max_shared_memory_per_block);
+    limits().threadgroup_memory = threadgroup_memory_;
     limits().max_groups = attribute_of(device, max_grid_width);
     limits().cores = attribute_of(device, multiprocessor_count);
+    limits().matrix_unit = architecture_ == 90 ? tiles::wgmma : architecture_ >= 80 ? tiles::mma : tiles::arithmetic;
     limits().vendor_gemm = true;
   }
 
@@ -96,7 +98,7 @@ class CudaDevice final : public Device {
     return std::make_unique<Kernel>(
         context_, std::move(compiled), shader.is_built_in,
         architecture_ >= early_start_architecture && driver_version_ >= version_with_edge_data,
-        limits().cores);
+        limits().cores, threadgroup_memory_);
   }
 
   const Pipeline* vendor_gemm(Bindings bindings) override {
@@ -158,6 +160,7 @@ class CudaDevice final : public Device {
   int driver_version_;
   int architecture_;
   int64_t memory_;
+  int64_t threadgroup_memory_;
   Nvrtc nvrtc_;
   Context context_;
   CudaStream stream_;

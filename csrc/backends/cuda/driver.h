@@ -23,10 +23,10 @@ inline constexpr Result not_ready = 600;
 enum DeviceAttribute : int {
   max_threads_per_block = 1,
   max_grid_width = 5,
-  max_shared_memory_per_block = 8,
   multiprocessor_count = 16,
   capability_major = 75,
   capability_minor = 76,
+  max_shared_memory_on_request = 97,
 };
 
 enum PointerAttribute : int {
@@ -48,6 +48,7 @@ inline Handle as_handle(intptr_t number) { return reinterpret_cast<Handle>(numbe
 
 inline constexpr int function_max_threads = 0;
 inline constexpr int function_shared_bytes = 1;
+inline constexpr int function_max_bound_shared_bytes = 8;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned host_memory_mapped = 2;
 
@@ -139,6 +140,7 @@ struct Driver {
                             const char* name) = find("cuModuleGetFunction");
   Result (*function_attribute)(int* value, int attribute,
                                Handle function) = find("cuFuncGetAttribute");
+  Result (*set_function_attribute)(Handle function, int attribute, int value) = find("cuFuncSetAttribute");
   Result (*launch)(const LaunchConfig* config, Handle function, void** parameters,
                    void** extra) = find("cuLaunchKernelEx");
   Result (*elapsed_time)(float* milliseconds, Handle start,

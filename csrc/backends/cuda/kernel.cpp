@@ -14,9 +14,10 @@ Kernel::Launch::Launch(const Kernel& kernel, const Command& command)
     addresses_[slot] = binding.address();
     parameters_[slot] = binding.bytes.empty() ? &addresses_[slot] : binding.host_address();
   }
-  if (kernel.is_built_in_) return;
-  add_other_slots(kernel, command.bindings);
-  add_grid(command.grid, command.bindings.size());
+  // Slots are in the order of their kinds.
+  if (!kernel.slots.empty() && kernel.slots.back().kind != SlotKind::buffer)
+    add_other_slots(kernel, command.bindings);
+  if (!kernel.is_built_in_) add_grid(command.grid, command.bindings.size());
 }
 
 void Kernel::Launch::add_other_slots(const Kernel& kernel, Bindings bindings) {
@@ -30,8 +31,9 @@ void Kernel::Launch::add_other_slots(const Kernel& kernel, Bindings bindings) {
       textures_.push_back({texels, binding.as<msl_abi::TextureLayout>()});
       parameters_[slot] = &textures_.back();
     } else if (kernel.slots[slot].kind == SlotKind::threadgroup) {
-      addresses_[slot] = node.shared_bytes;
-      node.shared_bytes += static_cast<unsigned>(round_up(binding.length, shared_alignment));
+      const int64_t start = round_up(node.shared_bytes, kernel.slots[slot].alignment);
+      addresses_[slot] = static_cast<Address>(start);
+      node.shared_bytes = static_cast<unsigned>(round_up(start + binding.length, shared_alignment));
     }
   }
 }
@@ -59,7 +61,7 @@ void Kernel::Launch::add_grid(const Grid& grid, size_t position) {
 }
 
 Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_start_early,
-               int64_t cores)
+               int64_t cores, int64_t max_threadgroup_memory)
     : context_(context),
       is_built_in_(is_built_in),
       can_start_early_(can_start_early),
@@ -74,6 +76,8 @@ Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_s
   };
   max_threads = attribute(function_max_threads);
   threadgroup_memory = attribute(function_shared_bytes);
+  if (slots.empty() || slots.back().kind != SlotKind::threadgroup) return;
+  check(driver().set_function_attribute(function_, function_max_bound_shared_bytes, static_cast<int>(max_threadgroup_memory - threadgroup_memory)), "loading a kernel");
 }
 
 // The driver may wait here for other work on the GPU.

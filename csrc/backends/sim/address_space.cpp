@@ -51,7 +51,7 @@ AddressSpace::AddressSpace(const Dispatch& dispatch, std::vector<Mapping>& windo
       const Slot& slot = dispatch.slots[*first];
       argument.address = region.start() + (original(*first).begin - joined.begin);
       region.add({slot.name, range_of(argument), element_bytes(slot, argument), slot.is_writable,
-                  argument.any_write_wins},
+                  argument.any_write_wins, slot.is_constant},
                  argument.unwritten);
     }
   }

@@ -42,6 +42,8 @@ struct Clues {
     Record record;
   };
   std::optional<Racer> racer;
+
+  Counts counts;  // for the caller
 };
 
 class Checker {
@@ -62,6 +64,7 @@ class Checker {
   }
 
   Result run();
+  Counts& counts() { return clues_.counts; }
 
   void check_access(uintptr_t address, size_t bytes, Access kind) {
     if (bytes == 0 || holds(image_, address, bytes)) return;
@@ -74,6 +77,11 @@ class Checker {
       const Named* target = region->writable_at(address, bytes);
       if (target == nullptr) return fail_in(*region, address, "a write to a read-only argument");
       if (target->any_write_wins) kind = Access::atomic_write;
+    }
+    if (region->space() == Space::threadgroup) {
+      counts().threadgroup_bytes += static_cast<int64_t>(bytes);
+    } else if (!region->is_constant()) {
+      counts().device_bytes += static_cast<int64_t>(bytes);
     }
     const bool is_watched = region->is_writable() || !region->is_copied_whole();
     for (uintptr_t at = address; is_watched && at < address + bytes;) {
@@ -248,6 +256,7 @@ Result Checker::run() {
         return space_.add_variable(name, bytes, element_bytes);
       },
       &ordering_};
+  const int64_t earlier_barriers = ordering_.barriers();
   uint64_t next = 0;
   try {
     scheduler_.run(dispatch_, services, [&] {
@@ -256,6 +265,7 @@ Result Checker::run() {
   } catch (const Fault& fault) {
     return {fault, 0, undefined_values_};
   }
+  counts().barriers = ordering_.barriers() - earlier_barriers;
   const uint64_t digest = undefined_values_ > 0 ? space_.digest() : 0;
   if (!dispatch_.is_traced && (undefined_values_ == 0 || digest == trial_.accepted))
     space_.copy_back();
@@ -284,6 +294,7 @@ const sim_abi::Runtime& checked_runtime() {
   static const sim_abi::Runtime runtime = [] {
     sim_abi::Runtime calls = Scheduler::runtime();
     calls.access = check_access;
+    calls.count_product = [] { ++checker->counts().matrix_products; };
     calls.undefined_byte = [](sim_abi::Site site, const char* variable, unsigned lane) {
       return checker->undefined_byte(site, variable, lane);
     };
@@ -306,11 +317,11 @@ const sim_abi::Sanitizer& sanitizer() {
   return calls;
 }
 
-void run_checked(const Dispatch& dispatch, Races races,
+Counts run_checked(const Dispatch& dispatch, Races races,
                  const std::function<const sim_abi::Module&()>& trace) {
   Clues clues;
   std::optional<Fault> fault = attempt(dispatch, races, clues);
-  if (!fault) return;
+  if (!fault) return clues.counts;
   if (!fault->place || fault->place->site.file != nullptr) throw Fault(*fault);
   Dispatch traced = dispatch;
   traced.is_traced = true;

@@ -14,9 +14,12 @@ class SimStream final : public HostStream {
 
  private:
   void encode(const Command& command) override {
-    static_cast<const Kernel&>(command.pipeline).run(command, device().limits());
+    counts_ = static_cast<const Kernel&>(command.pipeline).run(command, device().limits());
   }
   [[nodiscard]] bool encode_blocks() const override { return true; }
+  [[nodiscard]] std::optional<Counts> last_counts() const override { return counts_; }
+
+  Counts counts_;
 };
 
 class SimDevice final : public HostDevice {

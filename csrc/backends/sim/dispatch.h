@@ -39,7 +39,7 @@ struct Dispatch {
 // Runs a kernel on copies of its arguments, and judges each of its accesses. It throws a Fault, and
 // then leaves the arguments as they were. To learn its line, the launch is repeated with the module
 // that `trace` gives. Calls from several threads take turns.
-void run_checked(const Dispatch& dispatch, Races races,
+Counts run_checked(const Dispatch& dispatch, Races races,
                  const std::function<const sim_abi::Module&()>& trace);
 // What a module that is compiled for that must be given.
 const sim_abi::Runtime& checked_runtime();

@@ -61,21 +61,23 @@ const sim_abi::Module& Kernel::traced_module() const {
   return *(traced_.compare_exchange_strong(known, made.get()) ? made.release() : known)->module;
 }
 
-void Kernel::run(std::span<const Argument> arguments, const Grid& grid,
+Counts Kernel::run(std::span<const Argument> arguments, const Grid& grid,
                  int64_t threadgroup_memory_limit, Races races) const {
   const Dispatch dispatch = {
       loaded_.module,    slots, arguments, grid, threadgroup_memory_limit, !shader_.is_built_in,
       may_hide_accesses_};
   try {
-    if (checks_ == Checks::off) return run_unchecked(dispatch);
-    run_checked(dispatch, races, [&]() -> const sim_abi::Module& { return traced_module(); });
+    if (checks_ == Checks::on)
+      return run_checked(dispatch, races, [&]() -> const sim_abi::Module& { return traced_module(); });
+    run_unchecked(dispatch);
+    return {};
   } catch (const Fault& fault) {
     fail(ErrorKind::kernel_fault, name, ": ", fault.problem, fault.place ? text(*fault.place) : "",
          fault.detail.empty() ? "" : ": ", fault.detail);
   }
 }
 
-void Kernel::run(const Command& command, const Limits& limits) const {
+Counts Kernel::run(const Command& command, const Limits& limits) const {
   const auto refuse = [&](const auto&... what) {
     fail(ErrorKind::kernel_fault, name, ": ", what...);
   };
@@ -100,7 +102,7 @@ void Kernel::run(const Command& command, const Limits& limits) const {
     if (binding.buffer != nullptr) argument.unwritten = binding.buffer->unwritten.get();
     arguments.push_back(argument);
   }
-  run(arguments, command.grid, limits.threadgroup_memory, Races::reported);
+  return run(arguments, command.grid, limits.threadgroup_memory, Races::reported);
 }
 
 }  // namespace tinsmith::sim

@@ -15,10 +15,10 @@ class Kernel final : public Pipeline {
   ~Kernel() override { delete traced_.load(); }
 
   // Takes one argument for each slot. Races are looked for only if the checks are on.
-  void run(std::span<const Argument> arguments, const Grid& grid, int64_t threadgroup_memory_limit,
+  Counts run(std::span<const Argument> arguments, const Grid& grid, int64_t threadgroup_memory_limit,
            Races races) const;
   // First holds the command to the limits.
-  void run(const Command& command, const Limits& limits) const;
+  Counts run(const Command& command, const Limits& limits) const;
 
  private:
   [[nodiscard]] const sim_abi::Module& traced_module() const;

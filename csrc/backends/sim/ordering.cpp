@@ -6,6 +6,7 @@ namespace tinsmith::sim {
 
 void Ordering::pass_barrier(unsigned fences) {
   ++now_;
+  ++barriers_;
   for (size_t space = 0; space < fenced_.size(); ++space) {
     if ((fences >> space & 1) != 0) fenced_[space] = now_;
   }

@@ -36,6 +36,7 @@ class Record {
 class Ordering {
  public:
   [[nodiscard]] uint64_t now() const { return now_; }
+  [[nodiscard]] int64_t barriers() const { return barriers_; }
   void start_threadgroup() { group_start_ = ++now_; }
   void pass_barrier(unsigned fences);
   // What is accessed between these two, the lanes access together.
@@ -62,6 +63,7 @@ class Ordering {
 
   uint64_t now_ = 0;
   uint64_t group_start_ = 0;
+  int64_t barriers_ = 0;
   std::array<uint64_t, 3> fenced_{};
   std::array<uint64_t, max_fibres / simd_width> all_met_{};
   // When each thread last heard of each lane beside it, at first or second hand.

@@ -16,6 +16,7 @@ struct Named {
   size_t element_bytes = 1;
   bool is_writable = true;
   bool any_write_wins = false;
+  bool is_constant = false;  // by its address space
 
   // "element 3 of 'out'", for an address inside it or outside.
   [[nodiscard]] std::string element_at(uintptr_t address) const;
@@ -50,6 +51,7 @@ class Region {
   [[nodiscard]] const Named* writable_at(uintptr_t address, size_t bytes) const;
 
   [[nodiscard]] bool is_writable() const { return is_writable_; }
+  [[nodiscard]] bool is_constant() const { return names_.size() == 1 && names_[0].is_constant; }
   [[nodiscard]] bool is_copied_whole() const { return is_copied_whole_; }
   // Null until the page is opened.
   [[nodiscard]] Shadow* shadow_at(uintptr_t address) const { return entry_for(address); }

@@ -93,6 +93,7 @@ sim_abi::Runtime Scheduler::runtime() {
       .fault_in = RuntimeCalls::fault_in,
       .bad_index = RuntimeCalls::bad_index,
       .undefined_byte = [](Site, const char*, unsigned) { return sim_abi::usual_undefined_byte; },
+      .count_product = [] {},
       .enter_scope = RuntimeCalls::enter_scope,
       .leave_scope = RuntimeCalls::leave_scope,
       .reach_statement = RuntimeCalls::reach_statement};

@@ -63,7 +63,7 @@ struct ShaderKey {
 
   const char* file;
   const char* kernel;
-  std::array<TemplateArgument, 9> arguments;
+  std::array<TemplateArgument, 13> arguments;
   size_t count = 0;
 };
 

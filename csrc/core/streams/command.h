@@ -108,6 +108,14 @@ struct Grid {
   }
 };
 
+// What the simulator saw one launch do.
+struct Counts {
+  int64_t device_bytes = 0;  // at each access, by each thread
+  int64_t threadgroup_bytes = 0;
+  int64_t barriers = 0;         // that whole threadgroups passed
+  int64_t matrix_products = 0;  // of 8 by 8 by 8
+};
+
 struct Command {
   const Pipeline& pipeline;
   Grid grid;

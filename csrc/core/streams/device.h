@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "args/matmul.h"
+#include "args/tiles.h"
 #include "core/memory/buffer_cache.h"
 #include "core/op.h"
 #include "core/pipelines/pipeline_cache.h"
@@ -33,7 +34,7 @@ struct Limits {
   // Launches whose counts and offsets all stay below this index in 32 bits. The room left under
   // 2^31 lets a shader step past the end without overflow.
   int64_t narrow_index_limit = int64_t{1} << 30;
-  bool simdgroup_matrix = true;
+  tiles::Unit matrix_unit = tiles::simdgroup;
   bool vendor_gemm = false;
 };
 

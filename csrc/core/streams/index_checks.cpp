@@ -23,6 +23,10 @@ bool flag_spoils_results(size_t word) {
   return op_of_flag(word) != Op::put && op_of_flag(word) != Op::put_along_axis;
 }
 
+const char* hint_for(Op op) {
+  return op == Op::attention ? ". With causal, a kv_length from 1 to Tq - 1 needs a q_length" : "";
+}
+
 }  // namespace
 
 Binding IndexChecks::flag(Device& device, Op op) {
@@ -143,9 +147,12 @@ const IndexChecks::Failure* IndexChecks::failure_among(const Tickets& tickets) c
 
 void IndexChecks::raise_new_failures() {
   if (unreported_.empty()) return;
-  fail(ErrorKind::index, joined(std::exchange(unreported_, {})), ": an index held on ",
+  const std::vector<Op> ops = std::exchange(unreported_, {});
+  std::string hints;
+  for (const Op op : ops) hints += hint_for(op);
+  fail(ErrorKind::index, joined(ops), ": an index held on ",
        *flags_->device,
-       " was out of range in a call since the last wait; nothing outside the tensor was touched");
+       " was out of range in a call since the last wait; nothing outside the tensor was touched", hints);
 }
 
 void IndexChecks::check_values(const Buffer& buffer) const {
@@ -153,7 +160,7 @@ void IndexChecks::check_values(const Buffer& buffer) const {
   if (failure == nullptr) return;
   fail(ErrorKind::index, failure->op, ": an index held on ", *flags_->device,
        " was out of range, and this tensor's memory holds values computed from that call; it can "
-       "be read again once one op has overwritten all of it, as `t[...] = 0` does");
+       "be read again once one op has overwritten all of it, as `t[...] = 0` does", hint_for(failure->op));
 }
 
 }  // namespace tinsmith

@@ -100,7 +100,8 @@ bool Stream::divert(const Command& command) {
   if (!is_profiling()) return false;
   const Blocking blocking(mode_ == Mode::queued);
   const auto lock = begin_command(command);
-  add_to_profile(device_, command, run_timed(command));
+  const double seconds = run_timed(command);
+  add_to_profile(device_, command, seconds, last_counts());
   return true;
 }
 

@@ -83,6 +83,7 @@ class Stream {
   virtual void follow(Stream&) {}
   // Runs the command, waits for it, and returns the seconds that it took.
   virtual double run_timed(const Command& command);
+  [[nodiscard]] virtual std::optional<Counts> last_counts() const { return std::nullopt; }
   // The target's `last_use` is still that of its previous use. Not every stream takes uploads.
   virtual void encode_upload(const Binding& target, const void* source, int64_t bytes);
   // Work that was queued before has finished.

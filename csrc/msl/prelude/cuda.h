@@ -7,5 +7,6 @@
 #include "cuda_threads.h"
 #include "cuda_matrix.h"
 #include "library.h"
+#include "cuda_tiles.h"
 #include "cuda_entry.h"
 // clang-format on

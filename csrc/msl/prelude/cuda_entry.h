@@ -79,9 +79,16 @@ union alignas(alignof(T) > 16 ? alignof(T) : 16) Storage {
   T value;
 };
 
+// All such arrays start at one address, which suits the most aligned of them.
+template <size_t ALIGNMENT>
 inline char* bound_memory(uint offset) {
-  extern __shared__ __attribute__((aligned(16))) char bytes[];
-  return bytes + offset;
+  if constexpr (ALIGNMENT > 16) {
+    extern __shared__ __attribute__((aligned(1024))) char pages[];
+    return pages + offset;
+  } else {
+    extern __shared__ __attribute__((aligned(16))) char bytes[];
+    return bytes + offset;
+  }
 }
 
 template <int COUNT>

@@ -43,97 +43,7 @@ inline float2 mma_product(uint of_row, uint of_column) {
   return {product[0], product[1]};
 }
 
-#ifdef MSL_WHOLE_SIMDGROUPS
-
-// Built-in shaders suit any layout, and get that of `mma`.
-inline uint2 first_held_place(Site) { return {mma_column(), mma_row()}; }
-
-// What a lane needs of a matrix to multiply by it, on either side.
-template <typename T, bool USES_TENSOR_CORES = has_tensor_cores<T>>
-struct Factor {
-  T row[8];
-  T columns[8][2];
-
-  template <typename Element>
-  void gather(const Element& at) {
-#pragma unroll
-    for (int k = 0; k < 8; ++k) {
-      row[k] = at(mma_row(), k);
-      columns[k][0] = at(k, mma_column());
-      columns[k][1] = at(k, mma_column() + 1);
-    }
-  }
-
-  float2 add_times(float2 sums, const Factor& right) const {
-#pragma unroll
-    for (int k = 0; k < 8; ++k) {
-      sums.x += float(row[k]) * float(right.columns[k][0]);
-      sums.y += float(row[k]) * float(right.columns[k][1]);
-    }
-    return sums;
-  }
-};
-
-template <typename T>
-struct Factor<T, true> {
-  uint row;
-  uint column;
-
-  template <typename Element>
-  void gather(const Element& at) {
-    row = paired(at(mma_row(), mma_column()), at(mma_row(), mma_column() + 1));
-    column = paired(at(mma_column(), mma_row()), at(mma_column() + 1, mma_row()));
-  }
-
-  float2 add_times(float2 sums, const Factor& right) const {
-    return sums + mma_product<T>(row, right.column);
-  }
-};
-
-// For a matrix that was computed, not loaded. Inlined at every product, it would multiply the
-// time to compile, though most products never need it.
-template <typename T>
-__noinline__ Factor<T> gather_from_lanes(float even, float odd) {
-  Factor<T> factor;
-  factor.gather([=](uint row, uint column) {
-    const float first = __shfl_sync(all_lanes, even, 4 * row + column / 2);
-    const float second = __shfl_sync(all_lanes, odd, 4 * row + column / 2);
-    return T(column % 2 == 0 ? first : second);
-  });
-  return factor;
-}
-
-// A load reads all that any use could need, and the compiler drops the reads that go unused.
-template <typename T>
-struct MatrixShare {
-  T held[2];  // as a vec, whose components are unions, it would cost moves and registers
-  bool loaded;
-  Factor<T> as_loaded;
-
-  auto& for_writing() {
-    loaded = false;
-    return held;
-  }
-
-  Factor<T> factor() const {
-    if (loaded) return as_loaded;
-    if constexpr (has_tensor_cores<T>) {
-      const uint pair = paired(held[0], held[1]);
-      return {pair, mma_transposed(pair)};
-    } else {
-      return gather_from_lanes<T>(held[0], held[1]);
-    }
-  }
-};
-
-template <typename T>
-inline float2 add_product(float2 sums, const MatrixShare<T>& a, const MatrixShare<T>& b, Site) {
-  return a.factor().add_times(sums, b.factor());
-}
-
-#else
-
-// Other shaders may assume Apple's layout. It is kept throughout, and changed only within a
+// A shader may assume Apple's layout. It is kept throughout, and changed only within a
 // product, since a shader may use its elements where lanes have diverged and can't shuffle.
 inline uint2 first_held_place(Site) {
   return {matrix_column(lane_index()), matrix_row(lane_index())};
@@ -142,8 +52,6 @@ inline uint2 first_held_place(Site) {
 template <typename T>
 struct MatrixShare {
   metal::vec<T, 2> held;
-
-  metal::vec<T, 2>& for_writing() { return held; }
 };
 
 template <typename A, typename B>
@@ -167,14 +75,8 @@ inline float2 add_product(float2 sums, const MatrixShare<A>& a, const MatrixShar
   }
 }
 
-#endif
-
-// Another shader may count on its lanes being in step round a load or store.
-inline void keep_lanes_in_step() {
-#ifndef MSL_WHOLE_SIMDGROUPS
-  __syncwarp();
-#endif
-}
+// A shader may count on its lanes being in step round a load or store.
+inline void keep_lanes_in_step() { __syncwarp(); }
 
 template <typename T>
 inline void load_matrix(MatrixShare<T>& share, MatrixInMemory<const T> memory, Site site) {
@@ -183,10 +85,6 @@ inline void load_matrix(MatrixShare<T>& share, MatrixInMemory<const T> memory, S
   share.held[0] = memory.at(place.y, place.x);
   share.held[1] = memory.at(place.y, place.x + 1);
   keep_lanes_in_step();
-#ifdef MSL_WHOLE_SIMDGROUPS
-  share.loaded = true;
-  share.as_loaded.gather([=](uint row, uint column) { return memory.at(row, column); });
-#endif
 }
 
 template <typename T>

@@ -7,6 +7,7 @@
 #include "sim_threads.h"
 #include "sim_matrix.h"
 #include "library.h"
+#include "sim_tiles.h"
 #include "sim_entry.h"
 #include "sim_undefined.h"
 #include "order.h"

@@ -37,6 +37,8 @@ struct Runtime {
   // What to fill an undefined value with: a variable, or else a shuffle's from an inactive lane.
   unsigned char (*undefined_byte)(Site site, const char* variable, unsigned lane);
 
+  void (*count_product)();
+
   // How far a thread has come, which tells which lanes have diverged and which are behind. A scope
   // is one call of a function or one turn of a loop. `position` grows along the source.
   void (*enter_scope)(bool may_meet);

@@ -1,5 +1,4 @@
-// simdgroup_matrix in the simulator, in Apple's layout. Built-in shaders meet another on CUDA, so
-// one that depends on either fails on one.
+// simdgroup_matrix in the simulator, in Apple's layout.
 #pragma once
 
 #include "sim_threads.h"
@@ -11,8 +10,6 @@ constexpr const char* partial_matrix = "a simdgroup_matrix function that only so
 template <typename T>
 struct MatrixShare {
   metal::vec<T, 2> held;
-
-  metal::vec<T, 2>& for_writing() { return held; }
 };
 
 inline uint2 first_held_place(Site site) {
@@ -43,20 +40,14 @@ MSL_UNCHECKED inline uint lane_at_matrix(const void* corner, Site site) {
   return slot.lane;
 }
 
-// Each lane moves its own elements, so that the checker sees who does. On a GPU none goes on before
-// all have, which built-in shaders don't rely on.
-inline void finish_matrix_move([[maybe_unused]] Site site) {
-#ifndef MSL_WHOLE_SIMDGROUPS
-  wait_for_simdgroup(site);
-#endif
-}
-
+// Each lane moves its own elements, so that the checker sees who does. As on a GPU, none goes on
+// before all have.
 template <typename T>
 inline void load_matrix(MatrixShare<T>& share, MatrixInMemory<const T> memory, Site site) {
   const uint lane = lane_at_matrix(memory.corner, site);
   share.held.x = memory.at(matrix_row(lane), matrix_column(lane));
   share.held.y = memory.at(matrix_row(lane), matrix_column(lane) + 1);
-  finish_matrix_move(site);
+  wait_for_simdgroup(site);
 }
 
 template <typename T>
@@ -64,7 +55,7 @@ inline void store_matrix(const MatrixShare<T>& share, MatrixInMemory<T> memory, 
   const uint lane = lane_at_matrix(memory.corner, site);
   memory.at(matrix_row(lane), matrix_column(lane)) = share.held.x;
   memory.at(matrix_row(lane), matrix_column(lane) + 1) = share.held.y;
-  finish_matrix_move(site);
+  wait_for_simdgroup(site);
 }
 
 struct MatrixProduct {
@@ -74,6 +65,7 @@ struct MatrixProduct {
 
   MSL_UNCHECKED static const char* combine(void* const* slots, uint active) {
     if (active != all_lanes) return partial_matrix;
+    runtime->count_product();
     float left[8][8];
     float right[8][8];
     float* sums[8][4];

@@ -21,7 +21,7 @@ struct simdgroup_matrix {
   }
 
   auto& msl_contents() { return msl_share.held; }
-  auto& thread_elements() { return msl_share.for_writing(); }
+  auto& thread_elements() { return msl_share.held; }
   const auto& thread_elements() const { return msl_share.held; }
 
   friend simdgroup_matrix operator*(const simdgroup_matrix& a, const simdgroup_matrix& b) {

@@ -160,6 +160,10 @@ def addmm(c: Any, a: Array, b: Array, alpha: float = 1.0, beta: float = 1.0) -> 
     return added + alpha * (a @ b), abs(alpha) * (abs(a) @ abs(b)) + abs(added)
 
 
+def linear(x: Array, w: Array, bias: Any = None) -> Pair:
+    return addmm(0.0 if bias is None else bias, x, w.T)
+
+
 def attention(
     q: Array,
     k: Array,
@@ -168,22 +172,30 @@ def attention(
     causal: bool = False,
     scale: float | None = None,
     kv_length: Any = None,
+    q_length: Any = None,
 ) -> Pair:
     k, v = (np.repeat(t, q.shape[1] // k.shape[1], 1) for t in (k, v))
-    key = np.arange(k.shape[2])
-    length = np.reshape(len(key) if kv_length is None else kv_length, (-1, 1, 1, 1))
-    k, v = (np.where(key[:, None] < length, t, 0) for t in (k, v))
+    query, key = np.arange(q.shape[2])[:, None], np.arange(k.shape[2])
+    keys = np.reshape(len(key) if kv_length is None else kv_length, (-1, 1, 1, 1)).astype(int)
+    queries = np.reshape(len(query) if q_length is None else q_length, (-1, 1, 1, 1)).astype(int)
     scale = q.shape[-1] ** -0.5 if scale is None else scale
     scores = q @ k.swapaxes(2, 3) * scale
+    seen = (query < queries) & (key < keys - causal * (queries - 1 - query))
     if mask is not None:
-        scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + exact(mask)
-    seen = length - np.arange(q.shape[2])[::-1, None] if causal else length
-    scores = np.where(key < seen, scores, -np.inf)
+        seen = seen & (mask if mask.dtype == bool else exact(mask) != -np.inf)
+        scores = scores if mask.dtype == bool else scores + exact(mask)
+    scores = np.where(seen, scores, -np.inf)
     weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
     weights /= np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+    finite = np.where(np.isfinite(v), v, 0)
+    result = weights @ finite
+    # A product with a weight of zero would let a hidden one of these through.
+    for odd in () if np.isfinite(v).all() else (np.inf, -np.inf, np.nan):
+        is_odd = np.isnan(v) if np.isnan(odd) else v == odd
+        result = result + np.where(np.broadcast_to(seen, scores.shape) @ is_odd, odd, 0)
     # An error in a score is a relative error in its weight.
     score_size = abs(q) @ abs(k).swapaxes(2, 3) * abs(scale)
-    return weights @ v, np.where(weights > 0, weights * (1 + score_size), 0) @ abs(v)
+    return result, np.where(weights > 0, weights * (1 + score_size), 0) @ abs(finite)
 
 
 # These three give what `dst` becomes.
@@ -302,5 +314,6 @@ ROWS = ELEMENTWISE | {
     "rope": Row(rope, FLOATS, 1),
     "matmul": Row(partial(addmm, 0.0), ARITHMETIC, 4),
     "addmm": Row(addmm, NUMBERS, 4),
+    "linear": Row(linear, NUMBERS, 4),
     "attention": Row(attention, FLOATS, 4),
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 from calls import Call, any_operand, draw_operand
-from checks import attention_steps
+from checks import assert_attended
 from draws import MAX_RANK, MAX_SIZE, shrunk_to_fit
 from laws import for_ops
 
@@ -98,6 +98,17 @@ def test_products(draw, name):
         assert_same(got, beta * c + alpha * (a.values @ b.values))
 
 
+@for_ops("linear")
+def test_linear(draw, name):
+    dtype, (x_shape, b_shape) = draw.dtype(FLOATS), draw_product_shapes(draw)
+    shape = (*x_shape[:-1], b_shape[-1] if len(b_shape) > 1 else 1)
+    shapes = [x_shape, (shape[-1], x_shape[-1]), draw.broadcast_from(shape)]
+    operands = [summed_operand(draw, each, dtype) for each in shapes[: draw.integer(2, 3)]]
+    call = Call(draw, ts.linear, *operands)
+    expected, scale = ROWS["linear"].expected(*(each.values for each in operands))
+    assert_close(call.result_or_float32(shape, dtype), expected, call.steps(x_shape[-1]), scale)
+
+
 def draw_attention_shapes(draw):
     """For decoding, over many keys or with wide heads; or for a prefill."""
     batches, kv_heads, group = draw.length(2), draw.integer(1, 3), draw.choice([1, 1, 2, 3, 5, 8])
@@ -121,20 +132,6 @@ def draw_mask(draw, shape, dtype):
     return draw_operand(draw, mask)
 
 
-def assert_attended(got, steps, q, k, v, **options):
-    """A value that is not finite must reach the queries that see it, and may reach the others of
-    its head."""
-    is_odd = ~np.isfinite(exact(v))
-    expected, scale = ROWS["attention"].expected(q, k, np.where(is_odd, 0, exact(v)), **options)
-    known = np.ones(got.shape, bool)
-    if is_odd.any():
-        weight, _ = ROWS["attention"].expected(q, k, is_odd * 1.0, **options)
-        assert not np.isfinite(exact(got)[weight > 2.0**-20]).any()
-        zeros, length = (np.zeros(q.shape), np.zeros(k.shape)), options.get("kv_length")
-        known = ROWS["attention"].result(*zeros, is_odd * 1.0, kv_length=length) == 0
-    assert_close(got[known], expected[known], steps, scale[known])
-
-
 @for_ops("attention")
 def test_attention(draw, name):
     dtype, shapes = draw.dtype(FLOATS), draw_attention_shapes(draw)
@@ -146,8 +143,11 @@ def test_attention(draw, name):
     if draw.one_in(2):
         lengths = draw.indices(draw.choice([(), (batches,)]), 0, keys)
         options["kv_length"] = draw_operand(draw, lengths)
+    if draw.one_in(3) or (options["causal"] and "kv_length" in options and rows[2] > 1):
+        lengths = draw.indices(draw.choice([(), (batches,)]), 0, rows[2])
+        options["q_length"] = draw_operand(draw, lengths)
     call = Call(draw, ts.attention, *operands, **options)
     got = call.result((*rows, value_size), dtype)
     if got.size:
-        steps = call.steps(keys + shapes[0][3], attention_steps(got.dtype))
-        assert_attended(got, steps, *(each.values for each in operands), **values_of(options))
+        steps = call.steps(keys + shapes[0][3], ROWS["attention"].steps)
+        assert_attended(got, *(each.values for each in operands), steps, **values_of(options))

@@ -1,6 +1,8 @@
 // Attention with a running softmax, a block of keys at a time.
 #include "args/attention.h"
 
+#include <vector>
+
 #include "backends/cpu/kernels/indices.h"
 #include "backends/cpu/kernels/normalizers.h"
 #include "backends/cpu/kernels/products.h"
@@ -17,19 +19,22 @@ class Head {
   Head(Bindings bindings, int64_t index)
       : args(bindings.back().as<AttentionArgs>()),
         bindings_(bindings),
-        batch_(index / args.kv_heads),
-        kv_head_(index % args.kv_heads),
-        in_use_(args.length_type.bytes == 0
-                    ? args.keys
-                    : clamp_index(
-                          load_index(bindings[5], args.length_origin + batch_ * args.length_stride),
-                          args.keys)) {}
+        batch_(index / args.kv_heads.value),
+        kv_head_(index % args.kv_heads.value),
+        keys_(in_use(5, args.kv_length, args.keys)),
+        queries_(in_use(6, args.q_length, args.queries)) {}
 
   [[nodiscard]] Line query(int64_t row) const { return of_row(1, args.q, row); }
 
   // One past the last key that the row may see. It can be negative.
   [[nodiscard]] int64_t keys_seen(int64_t row) const {
-    return args.causal != 0 ? in_use_ - (args.queries - 1 - row / args.group_size) : in_use_;
+    const int64_t later = queries_ - 1 - row / args.group_size.value;
+    return later < 0 ? 0 : keys_ - (args.causal != 0 ? later : 0);
+  }
+
+  // The same for all the rows before `end`.
+  [[nodiscard]] int64_t keys_seen_by_any(int64_t first, int64_t end) const {
+    return keys_seen(std::max(first, std::min(end, queries_ * args.group_size.value) - 1));
   }
 
   // These lie in place if `as_floats` allows it and their features are contiguous.
@@ -64,12 +69,46 @@ class Head {
   void write(int64_t row, const float* sums, int64_t stride, float weight, float* scratch) const {
     for (int64_t i = 0; i < args.value_size; ++i)
       scratch[i] = weight == 0 ? 0 : sums[i * stride] / weight;
+    const Piece<false> means = {scratch, args.value_size};
+    if (!std::isfinite(means.sum_of([](Floats x) { return x; })[0])) redo_with_care(row, scratch);
     write_from(scratch, of_row(0, args.out, row), args.value_size);
   }
 
   const AttentionArgs& args;
 
  private:
+  // Here a hidden key adds nothing, whatever it holds, and no sum overflows.
+  void redo_with_care(int64_t row, float* means) const {
+    const auto size = static_cast<size_t>(std::max(args.key_size, args.value_size));
+    std::vector<float> own(size);
+    std::vector<float> other(size);
+    std::vector<double> sums(size);
+    read_into(own.data(), query(row), args.key_size);
+    double largest = std::numeric_limits<double>::lowest();
+    double total = 0;
+    for (int64_t key = 0; key < keys_seen(row) && !std::isnan(total); ++key) {
+      float term = 0;
+      mask(&term, 1, row, key, 1);
+      if (term == -infinity) continue;
+      read_into(other.data(), token(2, args.k, kv_head_, key), args.key_size);
+      double score = 0;
+      for (int64_t i = 0; i < args.key_size; ++i) score += double{own.data()[i]} * other.data()[i];
+      score = score * args.scale + term;
+      const double fade = score > largest ? std::exp(std::exchange(largest, score) - score) : 1;
+      const double weight = std::exp(score - largest);
+      total = total * fade + weight;
+      read_into(other.data(), token(3, args.v, kv_head_, key), args.value_size);
+      for (size_t i = 0; i < size; ++i) sums[i] = sums[i] * fade + weight * other[i];
+    }
+    for (int64_t i = 0; i < args.value_size; ++i)
+      means[i] = total == 0 ? 0 : static_cast<float>(sums.data()[i] / total);
+  }
+
+  [[nodiscard]] int64_t in_use(size_t slot, const Lengths& lengths, int64_t most) const {
+    if (lengths.type.bytes == 0) return most;
+    return clamp_index(load_index(bindings_[slot], lengths.origin + batch_ * lengths.stride), most);
+  }
+
   [[nodiscard]] Line token(size_t slot, const HeadStrides& strides, int64_t head,
                            int64_t index) const {
     return line_of(bindings_[slot], strides.feature)
@@ -78,8 +117,8 @@ class Head {
   }
 
   [[nodiscard]] Line of_row(size_t slot, const HeadStrides& strides, int64_t row) const {
-    return token(slot, strides, kv_head_ * args.group_size + row % args.group_size,
-                 row / args.group_size);
+    return token(slot, strides, kv_head_ * args.group_size.value + row % args.group_size.value,
+                 row / args.group_size.value);
   }
 
   static Rows block(const Line& first, int64_t pitch, int64_t count, int64_t size, bool as_floats,
@@ -92,7 +131,8 @@ class Head {
   Bindings bindings_;
   int64_t batch_;
   int64_t kv_head_;
-  int64_t in_use_;
+  int64_t keys_;  // in use
+  int64_t queries_;
 };
 
 // Room for `rows` rows at a time.
@@ -122,7 +162,7 @@ void attend_few(const Head& head, int64_t first_row, int64_t rows) {
   largest.fill(lowest);
   for (int64_t row = 0; row < rows; ++row)
     read_into(queries + row * args.key_size, head.query(first_row + row), args.key_size);
-  const int64_t end = head.keys_seen(first_row + rows - 1);
+  const int64_t end = head.keys_seen_by_any(first_row, first_row + rows);
   for (int64_t first = 0; first < end; first += block_keys) {
     const auto seen_by = [&](int64_t row, Rows lines) {
       lines.count = std::clamp<int64_t>(head.keys_seen(first_row + row) - first, 0, lines.count);
@@ -170,7 +210,7 @@ void attend_panel(const Head& head, int64_t first_row, int64_t rows) {
   };
   Floats largest[2] = {splat(lowest), splat(lowest)};
   Floats weights[2] = {};
-  const int64_t end = head.keys_seen(first_row + rows - 1);
+  const int64_t end = head.keys_seen_by_any(first_row, first_row + rows);
   for (int64_t first = 0; first < end; first += block_keys) {
     const int64_t count = std::min(block_keys, end - first);
     const Rows keys = head.keys(first, count, true, block);
@@ -211,8 +251,8 @@ void attend_panel(const Head& head, int64_t first_row, int64_t rows) {
 
 void attention(Bindings bindings) {
   const auto& args = bindings.back().as<AttentionArgs>();
-  const int64_t rows = args.group_size * args.queries;
-  const int64_t heads = args.batches * args.kv_heads;
+  const int64_t rows = args.group_size.value * args.queries;
+  const int64_t heads = args.batches * args.kv_heads.value;
   const int64_t cost = args.keys * (args.key_size + args.value_size);
   if (rows < lanes) {
     // Each thread gets one stretch of rows, so that few heads are read by more than one.

@@ -1,0 +1,74 @@
+"""Every row of the tile tables runs, on a problem of its class, and is right."""
+
+import pytest
+from checks import assert_attended, assert_product
+
+import tinsmith as ts
+from support import place, random
+from support.variants import limited
+from tinsmith import _core
+
+PRODUCTS, ATTENTION = _core.tile_tables()
+HOPPER_MEMORY = 227 << 10
+Unit = _core.MatrixUnit
+
+pytestmark = pytest.mark.devices("sim", "cuda")
+
+
+def spelled(unit, shape):
+    return ", ".join(map(str, (int(unit), *shape))) + ">"
+
+
+def each_row(table):
+    rows = [pytest.param(at, *row, id=spelled(row[0], row[-1])) for at, row in enumerate(table)]
+    return lambda names: pytest.mark.parametrize(f"at, {names}", rows)
+
+
+def dtype_for(at, unit, itemsize=0):
+    if unit >= Unit.mma or itemsize == 2:
+        return ["bfloat16", "float16"][at % 2]
+    return "float32"
+
+
+def ran(profile, unit, shape):
+    return any(run.name.endswith(spelled(unit, shape)) for run in profile.kernels)
+
+
+def limits_for(device, unit, threads):
+    """A row is passed over if an earlier one can run, and some are there for when none can."""
+    if device.kind == "cuda" and _core.get_limits(device).matrix_unit < unit != Unit.simdgroup:
+        pytest.skip(f"this GPU has no {unit.name}")
+    limits = {"matrix_unit": unit, "max_threads": threads, "vendor_gemm": False}
+    return limits | ({"threadgroup_memory": HOPPER_MEMORY} if device.kind == "sim" else {})
+
+
+@each_row(PRODUCTS)("unit, itemsize, max_rows, min_tiles, shape")
+def test_products(device, at, unit, itemsize, max_rows, min_tiles, shape):
+    down, across, rows, columns, depth, slots, _ = shape
+    # Ragged on every side, and deep enough to go round the slots.
+    m, n = min(max(down * rows, 64) + 8, max_rows), max(across * columns, 64) + 8
+    k, dtype = (slots + 1) * depth + 8, dtype_for(at, unit, itemsize)
+    tiles = -(-m // (down * rows)) * -(-n // (across * columns))
+    cores = 100 * tiles // min_tiles if min_tiles else 1000
+    a, b = random((m, k), dtype), random((k, n), dtype, 1)
+    layouts = ["contiguous", "transposed"]
+    # A GPU has the time for each way round.
+    for turn in range(4) if device.kind == "cuda" else [at % 4]:
+        limits = limits_for(device, unit, 32 * down * across)
+        with limited(device, cores=cores, **limits), ts.profile() as profile:
+            got = place(a, layouts[turn % 2]) @ place(b, layouts[turn // 2])
+        assert ran(profile, unit, shape)
+        assert_product(got, a, b)
+
+
+@each_row(ATTENTION)("unit, max_head_size, max_rows, shape")
+def test_attention(device, at, unit, max_head_size, max_rows, shape):
+    simds, rows, keys, _, _ = shape
+    queries, dtype = min(max(simds * rows, 16) + 8, max_rows), dtype_for(at, unit)
+    q = random((1, 1, queries, max_head_size), dtype)
+    k = random((1, 1, 3 * keys + 5, max_head_size), dtype, 1)
+    v = random((1, 1, 3 * keys + 5, max_head_size if device.kind == "cuda" else 16), dtype, 2)
+    with limited(device, **limits_for(device, unit, 32 * simds)), ts.profile() as profile:
+        got = ts.attention(place(q), place(k), place(v), causal=True).numpy()
+    assert ran(profile, unit, shape)
+    assert_attended(got, q, k, v, causal=True)
