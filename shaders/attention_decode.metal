@@ -114,9 +114,9 @@ template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAC
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
     device const uint8_t* kv_length [[buffer(5)]], device const uint8_t* q_length [[buffer(6)]],
     device float* partials [[buffer(7)]], device atomic_uint* fault [[buffer(8)]],
-    constant AttentionArgs& args [[buffer(9)]],
-    uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
-    uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
+    constant AttentionArgs& args [[buffer(9)]], uint2 group [[threadgroup_position_in_grid]],
+    uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
+    uint lane [[thread_index_in_simdgroup]]) {
   using Held = Features<T, W, CHUNKS, LANES, PACKED>;
   constexpr int held = CHUNKS * W;
   constexpr int teams = THREADS / LANES;
@@ -231,6 +231,7 @@ template <typename T, typename I, int THREADS>
     uint lane [[thread_index_in_simdgroup]]) {
   constexpr int held = max_attention_parts / attention_partial_lanes;
   const I size = I(args.value_size);
+  const I ending = I(record_floats(args.value_size)) - 2;
   I row = flat_group<I>(group, groups) * (THREADS / attention_partial_lanes) +
           I((simd * simd_width + lane) / attention_partial_lanes);
   const I feature = peel(row, size);
@@ -251,8 +252,8 @@ template <typename T, typename I, int THREADS>
     if (part >= parts) continue;
     device const float* record = partials + record_offset(args, row, part);
     means[i] = record[feature];
-    scores[i] = record[size];
-    weights[i] = record[size + 1];
+    scores[i] = record[ending];
+    weights[i] = record[ending + 1];
   }
 #pragma unroll
   for (int i = 0; i < held; ++i) largest = fmax(largest, weights[i] > 0.0f ? scores[i] : -FLT_MAX);

@@ -125,8 +125,8 @@ struct Softmax {
   }
 
   template <typename Sums, typename I>
-  void write(thread Sums& sums, Tensors<T> tensors, thread const Block<I>& block,
-             uint lane) const thread {
+  void write(thread Sums& sums, Tensors<T> tensors, thread const Block<I>& block, uint lane) const
+      thread {
     // Past this, the rounding of `largest` could take the weights out of T's range.
     constexpr float max_fused = 4194304.0f;
     constant AttentionArgs& args = block.args;
@@ -138,21 +138,17 @@ struct Softmax {
       sums.scale_row(r, share_of_each(total));
       const bool is_huge = is_fused && largest[r] > -FLT_MAX && fabs(largest[r]) > max_fused;
       const bool is_spoiled = !isfinite(sums.row_sum(r) + total) || is_huge;
-      if (row >= block.rows()) continue;
-      if (is_spoiled) {
-        spoiled |= 1u << sums.row(r) % 32;
-      } else if (!block.is_whole()) {
-        sums.store_row(r, tensors.partials + block.record(row), I(args.value_size), I(1));
-        if (sums.column(0) == 0) {
-          write_weights(tensors, block, row, is_fused ? largest[r] * M_LN2_F : largest[r],
-                        is_fused ? total : total * exp2(-boost()));
-        }
-      } else if (args.out_paired != 0) {
-        sums.store_row_in_pairs(r, tensors.out + block.offset(args.out, block.query(row)),
-                                I(args.value_size));
-      } else {
-        sums.store_row(r, tensors.out + block.offset(args.out, block.query(row)),
-                       I(args.value_size), I(args.out.feature));
+      if (row < block.rows() && is_spoiled) spoiled |= 1u << sums.row(r) % 32;
+      const I count = row < block.rows() && !is_spoiled ? I(args.value_size) : I(0);
+      if (block.is_whole()) {
+        sums.store_row(r, tensors.out + block.offset(args.out, block.query(row)), count,
+                       I(args.out.feature), args.out_packed != 0);
+        continue;
+      }
+      sums.store_row(r, tensors.partials + block.record(row), count + count % 2, I(1), true);
+      if (count > 0 && sums.column(0) == 0) {
+        write_weights(tensors, block, row, is_fused ? largest[r] * M_LN2_F : largest[r],
+                      is_fused ? total : total * exp2(-boost()));
       }
     }
     if (!simd_any(spoiled != 0)) return;
@@ -165,7 +161,7 @@ struct Softmax {
 template <typename T, int KEY_SIZE, int VALUE_SIZE, int MASK, bool PACKED, typename I, int UNIT,
           int SIMDS, int ROWS, int KEYS, int SLOTS, int RESIDENT>
 TINSMITH_GROUPS_PER_CORE(RESIDENT)
-[[kernel, max_total_threads_per_threadgroup(SIMDS * simd_width)]] void attention_tiles(
+[[kernel, max_total_threads_per_threadgroup(SIMDS* simd_width)]] void attention_tiles(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
     device const uint8_t* kv_length [[buffer(5)]], device const uint8_t* q_length [[buffer(6)]],
@@ -298,5 +294,7 @@ template <typename T, typename I, int THREADS>
   threadgroup_barrier(mem_flags::mem_threadgroup);
   if (simd != 0 || lane != 0) return;
   for (int other = 1; other < simds; ++other) found |= findings[other];
-  summary[number] = uint8_t(found == shows ? block_clear : found == changes ? block_hidden : block_mixed);
+  summary[number] = uint8_t(found == shows     ? block_clear
+                            : found == changes ? block_hidden
+                                               : block_mixed);
 }

@@ -38,36 +38,23 @@ struct Operands {
   }
 };
 
-template <typename T, typename Sum, typename I>
-inline void add_c(thread Sum& sum, device const T* c, constant MatmulArgs& args, I rows, I columns) {
-#pragma unroll
-  for (int r = 0; r < Sum::rows; ++r) {
-    if (sum.row(r) >= rows) continue;
-    device const T* row = c + sum.row(r) * I(args.strides[matrix_c].row);
-    if (args.c_paired != 0) {
-      sum.add_row_in_pairs(r, row, columns, args.beta.real);
-    } else {
-      sum.add_row(r, row, columns, I(args.strides[matrix_c].column), args.beta.real);
-    }
-  }
-}
-
 // All of `c` is read before any of `out` is written, so that the reads are in flight together.
 template <typename Out, typename T, typename Sum, typename I>
 inline void write_tile(device Out* out, device const T* c, constant MatmulArgs& args,
                        thread Sum& sum, I rows, I columns) {
-#pragma unroll
-  for (int r = 0; r < Sum::rows; ++r) sum.scale_row(r, args.alpha.real);
-  if (args.beta.is_zero == 0) add_c(sum, c, args, rows, columns);
+  constant MatrixStrides& of_c = args.strides[matrix_c];
+  constant MatrixStrides& of_out = args.strides[matrix_out];
 #pragma unroll
   for (int r = 0; r < Sum::rows; ++r) {
-    if (sum.row(r) >= rows) continue;
-    device Out* row = out + sum.row(r) * I(args.strides[matrix_out].row);
-    if (args.out_paired != 0) {
-      sum.store_row_in_pairs(r, row, columns);
-    } else {
-      sum.store_row(r, row, columns, I(args.strides[matrix_out].column));
-    }
+    sum.scale_row(r, args.alpha.real);
+    if (args.beta.is_zero != 0) continue;
+    sum.add_row(r, c + sum.row(r) * I(of_c.row), sum.row(r) < rows ? columns : I(0), I(of_c.column),
+                args.c_packed != 0, args.beta.real);
+  }
+#pragma unroll
+  for (int r = 0; r < Sum::rows; ++r) {
+    sum.store_row(r, out + sum.row(r) * I(of_out.row), sum.row(r) < rows ? columns : I(0),
+                  I(of_out.column), args.out_packed != 0);
   }
 }
 

@@ -29,11 +29,17 @@ std::vector<std::string> built_in_kernels() {
 nb::tuple tile_tables() {
   nb::list products;
   for (const ProductTiles& row : product_tiles()) {
-    products.append(nb::make_tuple(row.unit, row.itemsize, row.max_rows, row.min_tiles, nb::make_tuple(row.down, row.across, row.rows, row.columns, row.depth, row.slots, row.resident)));
+    products.append(nb::make_tuple(
+        row.unit, row.itemsize, row.max_rows,
+        row.memory(row.unit >= tiles::mma || row.itemsize == 2 ? DType::float16 : DType::float32),
+        nb::make_tuple(row.down, row.across, row.rows, row.columns, row.depth, row.slots,
+                       row.resident)));
   }
   nb::list attention;
   for (const AttentionTiles& row : attention_tiles()) {
-    attention.append(nb::make_tuple(row.unit, row.max_head_size, row.max_rows, nb::make_tuple(row.simds, row.rows, row.keys, row.slots, row.resident)));
+    attention.append(
+        nb::make_tuple(row.unit, row.max_head_size, row.max_rows,
+                       nb::make_tuple(row.simds, row.rows, row.keys, row.slots, row.resident)));
   }
   return nb::make_tuple(products, attention);
 }

@@ -49,14 +49,15 @@ AttentionArgs plan_args(const Attention& attention) {
   args.value_size = v.shape[3];
   args.kv_length = lengths_of(kv_length);
   args.q_length = lengths_of(q_length);
-  args.scale = static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(args.key_size))));
+  args.scale =
+      static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(args.key_size))));
   args.causal = causal;
   if (mask != nullptr) {
     args.mask = head_strides(*mask);
     const int added = mask->dtype == DType::float32 ? mask_float32 : mask_like_inputs;
     args.mask_kind = mask->dtype == DType::boolean ? mask_boolean : added;
   }
-  args.out_paired = has_whole_packs(out, 2);
+  args.out_packed = has_whole_packs(out, pack_width(out.dtype));
   return args;
 }
 
@@ -111,22 +112,34 @@ class AttentionPlan {
       if (!tile.suits(device_.limits(), dtype_, key_size, value_size, head_rows())) continue;
       const int64_t rows = tile.simds * tile.rows;
       const int64_t head_bytes = (args_.keys + 1) * (key_size + value_size) * size_of(dtype_);
-      const int64_t turns = args_.causal != 0 ? ceil_div(kv_heads(), std::max<int64_t>(cached_bytes / head_bytes, 1)) : kv_heads();
+      const int64_t turns =
+          args_.causal != 0 ? ceil_div(kv_heads(), std::max<int64_t>(cached_bytes / head_bytes, 1))
+                            : kv_heads();
       args_.together = make_divisor(ceil_div(kv_heads(), turns));
       const int64_t blocks = cut_rows(rows);
-      const Scratch partials = cut_keys(device_.limits().cores * tile.resident / blocks,
+      const Scratch partials = cut_keys(parts_to_fill(device_.limits(), blocks, tile.resident),
                                         args_.keys / std::max(2 * tile.keys, 2 * head_rows()));
       const Scratch summary = summarize_mask(rows, tile.keys);
       const auto [out, q, k, v, mask, kv_length, q_length, args] = bindings_;
-      const std::array bindings = {out, q, k, v, mask, kv_length, q_length, partials.write(),
-                                   device_.stream().fault_flag(Op::attention), summary.read(), args,
+      const std::array bindings = {out,
+                                   q,
+                                   k,
+                                   v,
+                                   mask,
+                                   kv_length,
+                                   q_length,
+                                   partials.write(),
+                                   device_.stream().fault_flag(Op::attention),
+                                   summary.read(),
+                                   args,
                                    threadgroup_memory(tile.memory(dtype_, key_size, value_size))};
-      const Plan plan = {{"attention_tiles.metal",
-                          "attention_tiles",
-                          {shader_type(dtype_), key_size, value_size, args_.mask_kind, packed_, index_,
-                           tile.unit, tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
-                         tile.threads(),
-                         blocks * args_.parts.value};
+      const Plan plan = {
+          {"attention_tiles.metal",
+           "attention_tiles",
+           {shader_type(dtype_), key_size, value_size, args_.mask_kind, packed_, index_, tile.unit,
+            tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
+          tile.threads(),
+          blocks * args_.parts.value};
       if (!try_launch(device_, plan, bindings)) continue;
       merge_parts(partials);
       return true;
@@ -145,14 +158,17 @@ class AttentionPlan {
                                keys};
     const int64_t per_head = shape.row_blocks * shape.key_blocks;
     const int64_t blocks = shape.batches * shape.kv_heads * per_head;
-    args_.summary = {0, mask.batch != 0 ? shape.kv_heads * per_head : 0, mask.head != 0 ? per_head : 0,
-                     mask.token != 0 ? shape.key_blocks : 0, 1};
+    args_.summary = {0, mask.batch != 0 ? shape.kv_heads * per_head : 0,
+                     mask.head != 0 ? per_head : 0, mask.token != 0 ? shape.key_blocks : 0, 1};
     Scratch summary(device_, blocks);
     const auto [out, q, k, v, given, kv_length, q_length, args] = bindings_;
     launch(device_, attention_threads, std::array{summary.write(), given, args, by_value(shape)},
            [&](int64_t threads) {
-             return Plan{{"attention_tiles.metal", "attention_mask_summary", {shader_type(dtype_), index_, threads}},
-                         threads, blocks};
+             return Plan{{"attention_tiles.metal",
+                          "attention_mask_summary",
+                          {shader_type(dtype_), index_, threads}},
+                         threads,
+                         blocks};
            });
     return summary;
   }
@@ -163,18 +179,28 @@ class AttentionPlan {
     const int64_t lanes = std::clamp<int64_t>(chunks, 4, simd_width);
     const int64_t chunks_per_lane = ceil_div(chunks, lanes);
     const bool small = is_small();
-    const int64_t rows = chunks_per_lane > 1 || small ? 1 : std::min<int64_t>(ceil_power_of_two(head_rows()), 4);
+    const int64_t rows =
+        chunks_per_lane > 1 || small ? 1 : std::min<int64_t>(ceil_power_of_two(head_rows()), 4);
     const int64_t keys = chunks_per_lane > 1 ? 1 : small ? 4 : 8;
     const int64_t blocks = cut_rows(rows);
     const Scratch partials = cut_keys(device_.limits().cores * decode_groups_per_core / blocks,
                                       small ? small_parts() : args_.keys / min_keys_per_part);
     const auto [out, q, k, v, mask, kv_length, q_length, args] = bindings_;
-    const std::array bindings = {out, q, k, v, mask, kv_length, q_length, partials.write(),
-                                 device_.stream().fault_flag(Op::attention), args};
+    const std::array bindings = {out,
+                                 q,
+                                 k,
+                                 v,
+                                 mask,
+                                 kv_length,
+                                 q_length,
+                                 partials.write(),
+                                 device_.stream().fault_flag(Op::attention),
+                                 args};
     launch(device_, small ? usual_threads : attention_threads, bindings, [&](int64_t threads) {
       return Plan{{"attention_decode.metal",
                    "attention_decode",
-                   {shader_type(dtype_), width, chunks_per_lane, lanes, rows, keys, packed_, index_, threads}},
+                   {shader_type(dtype_), width, chunks_per_lane, lanes, rows, keys, packed_, index_,
+                    threads}},
                   threads,
                   blocks * args_.parts.value};
     });
@@ -189,9 +215,10 @@ class AttentionPlan {
 
   // Gives room for the parts' records.
   Scratch cut_keys(int64_t wanted_parts, int64_t most_parts) {
-    const int64_t parts = std::clamp<int64_t>(std::min(wanted_parts, most_parts), 1, max_attention_parts);
+    const int64_t parts =
+        std::clamp<int64_t>(std::min(wanted_parts, most_parts), 1, max_attention_parts);
     args_.parts = make_divisor(parts);
-    const int64_t record_bytes = (args_.value_size + 2) * size_of(DType::float32);
+    const int64_t record_bytes = record_floats(args_.value_size) * size_of(DType::float32);
     return {device_, parts > 1 ? kv_heads() * head_rows() * parts * record_bytes : 0};
   }
 

@@ -7,11 +7,10 @@
 namespace tinsmith {
 namespace {
 
-// Up to this many rows, a product is bound by reading `b`.
-constexpr int64_t max_thin_rows = 64;
 // The matrix-vector kernels take this many at once.
 constexpr int64_t max_skinny_rows = 4;
-constexpr int64_t min_tiled_weights = int64_t{1} << 22;
+constexpr int64_t max_streaming_rows = 16;
+constexpr int64_t min_streamed_weights = int64_t{1} << 23;
 constexpr int64_t threads_per_core = 512;
 constexpr int64_t max_loads_in_flight = 6;
 
@@ -23,18 +22,17 @@ class ProductPlan {
     args_.beta = product.beta;
     describe();
     fold_batch_into_rows();
-    if (args_.n < args_.m && args_.n <= (device_.is_cpu() ? max_skinny_rows : max_thin_rows)) swap_operands();
+    if (args_.n < args_.m && args_.n <= (device_.is_cpu() ? max_skinny_rows : max_thin_rows))
+      swap_operands();
   }
 
   void run() {
     const bool tiled = is_float(dtype()) && args_.m > max_skinny_rows && args_.k > 0;
+    if (streams_weights() && run_tiled()) return;
     if (tiled && device_.limits().vendor_gemm && args_.alpha.is_zero == 0 && run_by_vendor())
       return;
     if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings());
-    // With tensor cores, even two rows are cheaper in a tile, unless the call's own cost is all.
-    const bool thin_tiles = is_float(dtype()) && args_.m > 1 && args_.k * args_.n >= min_tiled_weights &&
-                            unit_for(device_.limits(), dtype()) >= tiles::mma;
-    if ((tiled || thin_tiles) && run_tiled()) return;
+    if (tiled && run_tiled()) return;
     run_skinny();
   }
 
@@ -151,9 +149,19 @@ class ProductPlan {
 
   [[nodiscard]] int64_t order_of(int operand, int64_t rows, int64_t columns) const {
     const bool turned = runs_down_columns(operand);
-    const int64_t width = pack_width(dtype());
-    const bool packed = takes_packs(operand, turned, width) && (turned ? rows : columns) % width == 0;
+    const int64_t width = pack_width(tensors_[static_cast<size_t>(operand)]->dtype);
+    const bool packed =
+        takes_packs(operand, turned, width) && (turned ? rows : columns) % width == 0;
     return (turned ? order_turned : 0) | (packed ? order_packed : 0);
+  }
+
+  // Where tiles are fetched in the background, a few rows of them read large weights faster than
+  // the matrix-vector kernels or the vendor's. Only one row of dots is as quick.
+  [[nodiscard]] bool streams_weights() const {
+    if (device_.limits().matrix_unit < tiles::mma || !is_float(dtype())) return false;
+    if (args_.m > max_streaming_rows || args_.k * args_.n < min_streamed_weights) return false;
+    const int64_t order = order_of(matrix_b, args_.k, args_.n);
+    return order == order_packed || (args_.m > 1 && (order & order_packed) != 0);
   }
 
   [[nodiscard]] int64_t outputs() const { return args_.batch.count * args_.m * args_.n; }
@@ -164,7 +172,7 @@ class ProductPlan {
     args.alpha = Factor::one();
     args.beta = Factor::zero();
     args.strides[matrix_out] = {args.n, 1};
-    args.out_paired = args.n % 2 == 0;
+    args.out_packed = args.n % pack_width(DType::float32) == 0;
     args.batch.origins[matrix_out] = 0;
     int64_t stride = args.m * args.n;
     for (auto& axis : std::span(args.batch.axes, static_cast<size_t>(args.batch.rank)))
@@ -176,26 +184,30 @@ class ProductPlan {
     const int64_t a_order = order_of(matrix_a, args_.m, args_.k);
     const int64_t b_order = order_of(matrix_b, args_.k, args_.n);
     args_.columns = make_divisor(args_.n);
-    args_.out_paired = takes_packs(matrix_out, false, 2) && args_.n % 2 == 0;
-    args_.c_paired = tensors_[matrix_c] != nullptr && takes_packs(matrix_c, false, 2) && args_.n % 2 == 0;
-    for (const ProductTiles& tile : product_tiles()) {
-      if (!tile.suits(device_.limits(), dtype(), args_.m, args_.n, args_.batch.count)) continue;
-      const int64_t tiles = tile.count(args_.m, args_.n) * args_.batch.count;
-      args_.part_length = tile.part_length(device_.limits(), tiles, args_.m, args_.k);
+    args_.out_packed = order_of(matrix_out, args_.m, args_.n) == order_packed;
+    args_.c_packed =
+        tensors_[matrix_c] != nullptr && order_of(matrix_c, args_.m, args_.n) == order_packed;
+    for (const ProductCut& cut :
+         product_cuts(device_.limits(), dtype(), {args_.batch.count, args_.m, args_.n, args_.k})) {
+      const ProductTiles& tile = *cut.tile;
+      args_.part_length = cut.part_length;
       args_.parts = ceil_div(args_.k, args_.part_length);
       const bool is_cut = args_.parts > 1;
-      const Scratch partials(device_, is_cut ? outputs() * args_.parts * size_of(DType::float32) : 0);
+      const Scratch partials(device_,
+                             is_cut ? outputs() * args_.parts * size_of(DType::float32) : 0);
       const MatmulArgs own = is_cut ? into_partials() : args_;
       const auto [out, a, b, c, args] = bindings();
       const Plan plan = {{"gemm.metal",
                           "gemm",
-                          {is_cut ? shader_type(DType::float32) : out_type(), shader_type(dtype()), a_order, b_order,
-                           index(), tile.unit, tile.down, tile.across, tile.rows, tile.columns,
-                           tile.depth, tile.slots, tile.resident}},
+                          {is_cut ? shader_type(DType::float32) : out_type(), shader_type(dtype()),
+                           a_order, b_order, index(), tile.unit, tile.down, tile.across, tile.rows,
+                           tile.columns, tile.depth, tile.slots, tile.resident}},
                          tile.threads(),
-                         tiles * args_.parts};
+                         cut.groups};
       const Binding memory = threadgroup_memory(tile.memory(dtype()));
-      if (!try_launch(device_, plan, std::array{is_cut ? partials.write() : out, a, b, is_cut ? Binding{} : c, by_value(own), memory}))
+      if (!try_launch(device_, plan,
+                      std::array{is_cut ? partials.write() : out, a, b, is_cut ? Binding{} : c,
+                                 by_value(own), memory}))
         continue;
       add_parts(partials);
       return true;

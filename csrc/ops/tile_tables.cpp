@@ -1,5 +1,7 @@
 #include "ops/tile_tables.h"
 
+#include <algorithm>
+
 #include "core/tensor/dims.h"
 
 namespace tinsmith {
@@ -13,36 +15,40 @@ constexpr int64_t any = INT64_MAX;
 // timed on Hopper.
 // clang-format off
 constexpr auto for_products = std::to_array<ProductTiles>({
-  //           item  max  min    SIMD-groups  each has          resi-
-  // unit      size  rows tiles  down across  rows columns depth slots dent
-  {mma,        0,    16,  0,     1,   4,      16,  16,     128,  3,    3},
-  {mma,        0,    32,  0,     1,   4,      32,  16,     128,  3,    3},
-  {wgmma,      0,    64,  0,     4,   1,      16,  128,    64,   4,    2},
-  {wgmma,      0,    any, 75,    8,   1,      16,  256,    64,   4,    1},
-  {wgmma,      0,    any, 75,    8,   1,      16,  128,    64,   5,    1},
-  {wgmma,      0,    any, 0,     4,   1,      16,  64,     64,   4,    3},
-  {mma,        0,    any, 100,   2,   2,      64,  64,     32,   4,    2},
-  {mma,        0,    any, 0,     2,   2,      32,  32,     64,   3,    3},
-  {arithmetic, 0,    16,  0,     1,   4,      16,  16,     32,   3,    4},
-  {arithmetic, 0,    any, 100,   2,   4,      64,  32,     16,   3,    2},
-  {arithmetic, 0,    any, 0,     2,   2,      32,  32,     16,   3,    4},
-  {arithmetic, 0,    any, 0,     1,   1,      32,  32,     16,   2,    4},
-  {simdgroup,  0,    16,  0,     1,   2,      16,  32,     32,   2,    4},
-  {simdgroup,  2,    any, 100,   1,   2,      64,  32,     16,   2,    4},
-  {simdgroup,  0,    any, 0,     2,   2,      32,  32,     16,   2,    4},
-  {simdgroup,  0,    any, 0,     1,   1,      32,  32,     16,   2,    4},
+  //           item  max         SIMD-groups  each has          resi-
+  // unit      size  rows speed  down across  rows columns depth slots dent
+  {mma,        0,    16,  1,     1,   4,      16,  16,     256,  2,    2},
+  {mma,        0,    32,  1,     1,   4,      32,  32,     64,   3,    3},
+  {wgmma,      0,    64,  1,     4,   1,      16,  128,    128,  4,    1},
+  {wgmma,      0,    any, 66,    8,   1,      16,  256,    64,   4,    1},
+  {wgmma,      0,    any, 62,    8,   1,      16,  192,    64,   5,    1},
+  {wgmma,      0,    any, 55,    8,   1,      16,  128,    64,   5,    1},
+  {mma,        0,    any, 42,    2,   2,      64,  64,     64,   3,    2},
+  {mma,        0,    any, 29,    2,   2,      32,  32,     64,   3,    3},
+  {arithmetic, 0,    8,   1,     1,   4,      8,   16,     64,   3,    3},
+  {arithmetic, 0,    16,  1,     1,   4,      16,  32,     32,   3,    4},
+  {arithmetic, 0,    any, 42,    2,   2,      64,  32,     32,   2,    3},
+  {arithmetic, 0,    any, 37,    2,   2,      32,  32,     16,   3,    4},
+  {arithmetic, 0,    any, 15,    1,   1,      32,  32,     16,   2,    4},
+  {simdgroup,  0,    16,  1,     1,   2,      16,  32,     32,   2,    4},
+  {simdgroup,  2,    any, 11,    1,   2,      64,  32,     16,   2,    4},
+  {simdgroup,  4,    any, 10,    2,   2,      32,  32,     16,   2,    4},
+  {simdgroup,  0,    any, 5,     1,   1,      32,  32,     16,   2,    4},
 });
 
 constexpr auto for_attention = std::to_array<AttentionTiles>({
   //           max  max   SIMD-  each has
   // unit      head rows  groups rows  keys  slots resident
-  {mma,        256, 16,   1,     16,   32,   1,    8},
-  {wgmma,      64,  any,  8,     16,   128,  2,    1},
-  {wgmma,      128, any,  8,     16,   128,  2,    1},
+  {mma,        256, 16,   1,     16,   64,   1,    4},
+  {wgmma,      64,  any,  4,     16,   128,  1,    4},
+  {wgmma,      96,  any,  8,     16,   64,   2,    2},
+  {wgmma,      128, any,  4,     16,   64,   1,    4},
+  {wgmma,      192, any,  4,     16,   64,   1,    3},
   {wgmma,      256, any,  8,     16,   64,   2,    1},
   {mma,        128, any,  4,     32,   64,   1,    2},
   {mma,        256, any,  4,     16,   32,   1,    2},
-  {arithmetic, 128, any,  4,     32,   32,   1,    2},
+  {arithmetic, 64,  any,  4,     16,   64,   1,    4},
+  {arithmetic, 128, any,  4,     16,   32,   1,    3},
   {arithmetic, 256, any,  4,     16,   16,   1,    2},
   {arithmetic, 256, any,  2,     8,    8,    1,    2},
   {simdgroup,  256, 8,    1,     8,    16,   1,    4},
@@ -63,34 +69,52 @@ int64_t stage_bytes(int64_t rows, int64_t columns, DType dtype) {
          tiles::stage_pages(static_cast<int>(rows), static_cast<int>(columns * size_of(dtype)));
 }
 
+// k is cut if cores would be idle, but not so fine that the partial sums are much of the traffic.
+// The cost is that of the busiest core.
+ProductCut cut_by(const ProductTiles& tile, const Limits& limits, ProductSizes sizes) {
+  constexpr int64_t min_part_length = 256;
+  // Writing a part's sums and reading them back takes as long as this much more of k.
+  constexpr int64_t part_cost = 1024;
+  const int64_t height = tile.down * tile.rows;
+  const int64_t breadth = tile.across * tile.columns;
+  const int64_t tiles = sizes.batches * ceil_div(sizes.m, height) * ceil_div(sizes.n, breadth);
+  const int64_t shortest = std::max(min_part_length, 16 * std::min(sizes.m, height));
+  const int64_t wanted = std::min(parts_to_fill(limits, tiles, tile.resident), sizes.k / shortest);
+  const int64_t length = round_up(ceil_div(sizes.k, std::max<int64_t>(wanted, 1)), tile.depth);
+  const int64_t groups = tiles * ceil_div(sizes.k, length);
+  const int64_t each = height * breadth * (length + (groups > tiles ? part_cost : 0));
+  return {&tile, groups, length,
+          static_cast<double>(ceil_div(groups, limits.cores)) * static_cast<double>(each) /
+              static_cast<double>(tile.speed)};
+}
+
 }  // namespace
 
 tiles::Unit unit_for(const Limits& limits, DType dtype) {
   return limits.matrix_unit >= mma && size_of(dtype) > 2 ? arithmetic : limits.matrix_unit;
 }
 
-bool ProductTiles::suits(const Limits& limits, DType dtype, int64_t m, int64_t n,
-                         int64_t batches) const {
-  return serves(unit, limits, dtype) && (itemsize == 0 || itemsize == size_of(dtype)) &&
-         m <= max_rows && 100 * count(m, n) * batches >= min_tiles * limits.cores &&
-         threads() <= limits.max_threads && memory(dtype) <= limits.threadgroup_memory;
+int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t resident) {
+  return 10 * groups >= 7 * limits.cores ? 1 : limits.cores * resident / groups;
 }
 
-// Every side is a power of two, so a stage is as large either way round.
+// A stage is as large either way round.
 int64_t ProductTiles::memory(DType dtype) const {
-  return slots * (stage_bytes(down * rows, depth, dtype) + stage_bytes(across * columns, depth, dtype));
+  return slots *
+         (stage_bytes(down * rows, depth, dtype) + stage_bytes(across * columns, depth, dtype));
 }
 
-int64_t ProductTiles::count(int64_t m, int64_t n) const {
-  return ceil_div(m, down * rows) * ceil_div(n, across * columns);
-}
-
-// k is cut if cores would be idle, but not so fine that the partial sums are much of the traffic.
-int64_t ProductTiles::part_length(const Limits& limits, int64_t tiles, int64_t m, int64_t k) const {
-  constexpr int64_t min_length = 256;
-  const int64_t shortest = std::max(min_length, 16 * std::min(m, down * rows));
-  const int64_t wanted = 4 * tiles >= 3 * limits.cores ? 1 : limits.cores * resident / tiles;
-  return round_up(ceil_div(k, std::max<int64_t>(std::min(wanted, k / shortest), 1)), depth);
+std::vector<ProductCut> product_cuts(const Limits& limits, DType dtype, ProductSizes sizes) {
+  std::vector<ProductCut> cuts;
+  for (const ProductTiles& tile : product_tiles()) {
+    if (serves(tile.unit, limits, dtype) &&
+        (tile.itemsize == 0 || tile.itemsize == size_of(dtype)) && sizes.m <= tile.max_rows &&
+        tile.threads() <= limits.max_threads && tile.memory(dtype) <= limits.threadgroup_memory)
+      cuts.push_back(cut_by(tile, limits, sizes));
+  }
+  std::ranges::stable_sort(
+      cuts, {}, [](const ProductCut& cut) { return std::pair(cut.tile->max_rows, cut.cost); });
+  return cuts;
 }
 
 bool AttentionTiles::suits(const Limits& limits, DType dtype, int64_t key_size, int64_t value_size,

@@ -1,8 +1,9 @@
-// The shapes of the tiled kernels, by matrix unit and class of problem. A plan takes the first row
-// that suits it and whose pipeline can run.
+// The shapes of the tiled kernels, by matrix unit and class of problem. A plan goes on to the next
+// best row if a pipeline turns out to take too few threads.
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "core/streams/device.h"
 
@@ -11,21 +12,34 @@ namespace tinsmith {
 // The fastest that keeps the dtype's precision.
 tiles::Unit unit_for(const Limits& limits, DType dtype);
 
+// Into how many parts to cut the sums of these threadgroups. Merging them costs a launch.
+int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t resident);
+
 struct ProductTiles {
   tiles::Unit unit;
   int64_t itemsize;  // zero for any
   int64_t max_rows;
-  int64_t min_tiles;  // for each hundred cores
+  int64_t speed;  // on a core that it fills, beside the other rows for the same GPU
   // The kernel's parameters.
   int64_t down, across, rows, columns, depth, slots, resident;
 
-  [[nodiscard]] bool suits(const Limits& limits, DType dtype, int64_t m, int64_t n, int64_t batches) const;
   [[nodiscard]] int64_t threads() const { return down * across * simd_width; }
   [[nodiscard]] int64_t memory(DType dtype) const;
-  [[nodiscard]] int64_t count(int64_t m, int64_t n) const;
-  // How much of k a threadgroup takes.
-  [[nodiscard]] int64_t part_length(const Limits& limits, int64_t tiles, int64_t m, int64_t k) const;
 };
+
+struct ProductSizes {
+  int64_t batches, m, n, k;
+};
+
+struct ProductCut {
+  const ProductTiles* tile;
+  int64_t groups;
+  int64_t part_length;  // how much of k a threadgroup takes
+  double cost;
+};
+
+// The ways to cut a product that the device has room for, best first.
+std::vector<ProductCut> product_cuts(const Limits& limits, DType dtype, ProductSizes sizes);
 
 struct AttentionTiles {
   tiles::Unit unit;

@@ -50,8 +50,11 @@ struct AttentionArgs {
   float scale;
   uint32_t causal;
   uint32_t mask_kind;
-  uint32_t out_paired;  // its heads are contiguous, in whole aligned pairs
+  uint32_t out_packed;  // its heads are contiguous, in whole aligned packs
 };
+
+// A part's record is its means, padded to whole pairs, then its largest score and its weight.
+constexpr int64_t record_floats(int64_t value_size) { return (value_size + 1) / 2 * 2 + 2; }
 
 // The blocks that a mask's summary has.
 struct SummaryArgs {

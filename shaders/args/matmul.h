@@ -4,6 +4,9 @@
 
 namespace tinsmith {
 
+// Up to this many rows, a product is bound by reading `b`.
+enum : int64_t { max_thin_rows = 64 };
+
 enum : int32_t { gemm_band_tiles = 8 };
 
 // How an operand lies in memory. A turned one runs fastest down its columns. A packed one is
@@ -42,8 +45,8 @@ struct MatmulArgs {
   uint32_t lanes;     // threads that share a part
   uint32_t a_packed;  // vector loads along the operand's fastest axis are aligned
   uint32_t b_packed;
-  uint32_t out_paired;  // its rows are contiguous, in whole aligned pairs
-  uint32_t c_paired;
+  uint32_t c_packed;  // its rows are contiguous, in whole aligned packs
+  uint32_t out_packed;
 };
 
 }  // namespace tinsmith

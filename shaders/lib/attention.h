@@ -16,7 +16,7 @@ inline I token_offset(constant HeadStrides& strides, I batch, I head, I token) {
 
 template <typename I>
 inline I record_offset(constant AttentionArgs& args, I row, I part) {
-  return (row * I(args.parts.value) + part) * (I(args.value_size) + 2);
+  return (row * I(args.parts.value) + part) * I(record_floats(args.value_size));
 }
 
 // One that is out of range is reported, and leaves nothing in use.
@@ -107,7 +107,8 @@ struct Block {
 
   bool is_whole() const thread { return args.parts.value == 1; }
   I record(I row) const thread {
-    return record_offset(args, (batch * I(args.kv_heads.value) + kv_head) * head_rows() + first_row + row, part);
+    return record_offset(
+        args, (batch * I(args.kv_heads.value) + kv_head) * head_rows() + first_row + row, part);
   }
 };
 
@@ -137,7 +138,8 @@ template <typename T, typename I>
 inline void write_weights(Tensors<T> tensors, thread const Block<I>& block, I row, float largest,
                           float weight) {
   if (block.is_whole()) return;
-  device float* ending = tensors.partials + (block.record(row) + I(block.args.value_size));
+  device float* ending =
+      tensors.partials + (block.record(row) + I(record_floats(block.args.value_size)) - 2);
   ending[0] = largest;
   ending[1] = weight;
 }

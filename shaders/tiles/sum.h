@@ -6,8 +6,8 @@
 namespace tinsmith {
 namespace tiles {
 
-// A SIMD-group's ROWS by COLUMNS of the team's result, in float. Each lane holds `rows` by `columns`
-// of them, and `row` and `column` say where in the team's tile those lie.
+// A SIMD-group's ROWS by COLUMNS of the team's result, in float. Each lane holds `rows` by
+// `columns` of them, and `row` and `column` say where in the team's tile those lie.
 template <typename Team, int ROWS, int COLUMNS>
 struct Sum {
   static_assert(ROWS % Team::side == 0 && COLUMNS % Team::side == 0,
@@ -31,7 +31,7 @@ struct Sum {
   }
 
   int row(int r) const thread { return top + 8 * r; }
-  int column(int c) const thread { return left + (c / 2 * 8 + c % 2); }
+  int column(int c) const thread { return left + step(c); }
 
   thread float& at(int r, int c) thread {
     target::Background::check_finished(product);
@@ -77,46 +77,104 @@ struct Sum {
     for (int c = 0; c < columns; ++c) at(r, c) *= factor;
   }
 
-  // Writes the row's elements in the first `count` columns of the team's tile.
+  // Writes those of a row's elements that are in the team's first `count` columns. Every lane must
+  // make the call. `is_packed` promises that they are contiguous, in whole aligned 16 bytes.
   template <typename Out, typename I>
-  void store_row(int r, device Out* to, I count, I stride) const thread {
+  void store_row(int r, device Out* to, I count, I stride, bool is_packed) const thread {
+    if (is_packed) return store_packed(r, to + corner(), count - corner());
+    to += left * stride;
 #pragma unroll
     for (int c = 0; c < columns; ++c) {
-      if (column(c) < count) to[column(c) * stride] = Out(at(r, c));
+      if (step(c) < count - left) to[step(c) * stride] = Out(at(r, c));
     }
   }
 
-  // The same, where `count` is even and `to` is aligned for two elements.
-  template <typename Out, typename I>
-  void store_row_in_pairs(int r, device Out* to, I count) const thread {
-    device Out* own = to + left;
-#pragma unroll
-    for (int c = 0; c < columns; c += 2) {
-      const Run<Out, 2> pair = {{Out(at(r, c)), Out(at(r, c + 1))}};
-      if (4 * c < count - left) *reinterpret_cast<device Run<Out, 2>*>(own + 4 * c) = pair;
-    }
-  }
-
-  // These two add `factor` times a row that lies as above.
+  // Adds `factor` times a row that lies like that.
   template <typename In, typename I>
-  void add_row(int r, device const In* from, I count, I stride, float factor) thread {
+  void add_row(int r, device const In* from, I count, I stride, bool is_packed, float factor)
+      thread {
+    if (is_packed) return add_packed(r, from + corner(), count - corner(), factor);
+    from += left * stride;
 #pragma unroll
     for (int c = 0; c < columns; ++c) {
       In value = {};
-      if (column(c) < count) value = from[column(c) * stride];
+      if (step(c) < count - left) value = from[step(c) * stride];
       at(r, c) += factor * float(value);
     }
   }
 
-  template <typename In, typename I>
-  void add_row_in_pairs(int r, device const In* from, I count, float factor) thread {
-    device const In* own = from + left;
+  // The rest is not for kernels.
+  static int step(int c) { return c / 2 * 8 + c % 2; }
+  int corner() const thread { return left / 8 * 8; }
+  int place() const thread { return left % 8 / 2; }
+
+  // A lane's 16-bit pairs in four blocks become the four pairs of one block, or the reverse. Memory
+  // takes whole packs several times as fast as pairs.
+  metal::uint4 exchanged(metal::uint4 pairs) const thread {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+      const int bit = i / 2, low = bit == 0 ? 2 * i : i - 2, high = low + 1 + bit;
+      const bool is_high = (place() >> bit & 1) != 0;
+      const uint given = is_high ? uint(pairs[low]) : uint(pairs[high]);
+      const uint taken = metal::simd_shuffle_xor(given, Layout::row_mate(bit));
+      pairs[low] = is_high ? taken : uint(pairs[low]);
+      pairs[high] = is_high ? uint(pairs[high]) : taken;
+    }
+    return pairs;
+  }
+
+  template <typename I>
+  void store_packed(int r, device float* to, I count) const thread {
 #pragma unroll
     for (int c = 0; c < columns; c += 2) {
-      Run<In, 2> pair = {};
-      if (4 * c < count - left) pair = *reinterpret_cast<device const Run<In, 2>*>(own + 4 * c);
-      at(r, c) += factor * float(pair.at[0]);
-      at(r, c + 1) += factor * float(pair.at[1]);
+      const Run<float, 2> pair = {{at(r, c), at(r, c + 1)}};
+      if (4 * c < count - 2 * place())
+        *reinterpret_cast<device Run<float, 2>*>(to + 2 * place() + 4 * c) = pair;
+    }
+  }
+
+  template <typename Out, typename I>
+  void store_packed(int r, device Out* to, I count) const thread {
+    count = (count < COLUMNS ? count : I(COLUMNS)) - 8 * place();
+#pragma unroll
+    for (int c = 0; c < columns; c += 8) {
+      metal::uint4 pack = 0u;
+#pragma unroll
+      for (int i = 0; i < 8; i += 2) {
+        if (c + i < columns)
+          pack[i / 2] = as_type<uint>(metal::vec<Out, 2>(Out(at(r, c + i)), Out(at(r, c + i + 1))));
+      }
+      pack = exchanged(pack);
+      if (4 * c < count) *reinterpret_cast<device metal::uint4*>(to + 8 * place() + 4 * c) = pack;
+    }
+  }
+
+  template <typename I>
+  void add_packed(int r, device const float* from, I count, float factor) thread {
+    Run<float, 2> pairs[columns / 2] = {};
+#pragma unroll
+    for (int c = 0; c < columns; c += 2) {
+      if (4 * c < count - 2 * place())
+        pairs[c / 2] = *reinterpret_cast<device const Run<float, 2>*>(from + 2 * place() + 4 * c);
+    }
+#pragma unroll
+    for (int c = 0; c < columns; ++c) at(r, c) += factor * pairs[c / 2].at[c % 2];
+  }
+
+  template <typename In, typename I>
+  void add_packed(int r, device const In* from, I count, float factor) thread {
+    count = (count < COLUMNS ? count : I(COLUMNS)) - 8 * place();
+    metal::uint4 packs[(columns + 7) / 8] = {};
+#pragma unroll
+    for (int c = 0; c < columns; c += 8) {
+      if (4 * c < count)
+        packs[c / 8] = *reinterpret_cast<device const metal::uint4*>(from + 8 * place() + 4 * c);
+    }
+#pragma unroll
+    for (int c = 0; c < columns; ++c) {
+      if (c % 8 == 0) packs[c / 8] = exchanged(packs[c / 8]);
+      const uint pair = packs[c / 8][c % 8 / 2];
+      at(r, c) += factor * float(as_type<In>(ushort(pair >> (c % 2 * 16))));
     }
   }
 };

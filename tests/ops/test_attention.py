@@ -4,7 +4,7 @@ from checks import assert_attended, assert_right
 
 import tinsmith as ts
 from support import LAYOUTS, assert_close, each, numpy_dtype, place, random, run_op
-from tinsmith.bench.references import FLOATS, ROWS
+from tinsmith.bench.references import FLOATS
 
 # (heads, key/value heads, queries, keys, key size, value size)
 DECODE = [

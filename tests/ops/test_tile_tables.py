@@ -42,20 +42,21 @@ def limits_for(device, unit, threads):
     return limits | ({"threadgroup_memory": HOPPER_MEMORY} if device.kind == "sim" else {})
 
 
-@each_row(PRODUCTS)("unit, itemsize, max_rows, min_tiles, shape")
-def test_products(device, at, unit, itemsize, max_rows, min_tiles, shape):
+@each_row(PRODUCTS)("unit, itemsize, max_rows, memory, shape")
+def test_products(device, at, unit, itemsize, max_rows, memory, shape):
     down, across, rows, columns, depth, slots, _ = shape
     # Ragged on every side, and deep enough to go round the slots.
-    m, n = min(max(down * rows, 64) + 8, max_rows), max(across * columns, 64) + 8
-    k, dtype = (slots + 1) * depth + 8, dtype_for(at, unit, itemsize)
-    tiles = -(-m // (down * rows)) * -(-n // (across * columns))
-    cores = 100 * tiles // min_tiles if min_tiles else 1000
+    m, n = min(max(down * rows, 128) - 8, max_rows), max(2 * across * columns, 128) - 8
+    k, dtype = (slots + 1) * depth - 8, dtype_for(at, unit, itemsize)
+    limits = limits_for(device, unit, 32 * down * across)
+    if memory > limits.get("threadgroup_memory", _core.get_limits(device).threadgroup_memory):
+        pytest.skip("this GPU has too little threadgroup memory")
+    limits |= {"threadgroup_memory": memory, "cores": 1}
     a, b = random((m, k), dtype), random((k, n), dtype, 1)
     layouts = ["contiguous", "transposed"]
     # A GPU has the time for each way round.
     for turn in range(4) if device.kind == "cuda" else [at % 4]:
-        limits = limits_for(device, unit, 32 * down * across)
-        with limited(device, cores=cores, **limits), ts.profile() as profile:
+        with limited(device, **limits), ts.profile() as profile:
             got = place(a, layouts[turn % 2]) @ place(b, layouts[turn // 2])
         assert ran(profile, unit, shape)
         assert_product(got, a, b)

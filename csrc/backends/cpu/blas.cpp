@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "backends/cpu/runs.h"
+#include "backends/cpu/thin_way.h"
 #include "backends/cpu/thread_pool.h"
 #include "backends/support/blas_layout.h"
 #include "backends/support/shared_library.h"
@@ -103,7 +104,7 @@ bool adds_in_place(Bindings bindings, const MatmulArgs& args) {
 bool blas_takes(Bindings bindings) {
   const auto& args = bindings.back().as<MatmulArgs>();
   return bindings[matrix_a].dtype == DType::float32 &&
-         std::min({args.m, args.n, args.k}) >= min_side &&
+         std::min({args.m, args.n, args.k}) >= min_side && !thin_way(args) &&
          (args.beta.is_zero != 0 || adds_in_place(bindings, args)) && layouts_of(args) &&
          can_load() && blas().sgemm != nullptr;
 }

@@ -16,6 +16,8 @@ Equivalent: TypeAlias = Callable[..., Any] | str
 # Two roundings of a 16-bit result; in float32, also those of a function such as exp.
 ROUNDING = {"float32": 2.0**-17, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 LONG_SUM = {**ROUNDING, "float32": 2.0**-15}
+# Of attention, which rounds each weight to 16 bits too, as PyTorch's back ends do.
+ROUNDED_WEIGHTS = {**LONG_SUM, "float16": 2.0**-8, "bfloat16": 2.0**-5}
 EXACT = 0.0
 
 

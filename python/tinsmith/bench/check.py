@@ -38,7 +38,7 @@ def _parse_axes(case: Case, tensors: Sequence[ts.Tensor]) -> tuple[list[str], st
     return inputs, result
 
 
-def _spread(size: int, count: int) -> Array:
+def spread(size: int, count: int) -> Array:
     """One index at random from each of `count` equal stretches, with the first and the last."""
     edges = np.arange(count + 1) * size // count
     indices = np.random.default_rng(size).integers(edges[:-1], edges[1:])
@@ -76,24 +76,21 @@ class Expectation:
     ) -> dict[str, Array]:
         counts = dict(self._sizes)
 
-        def largest_sample() -> float:
+        def too_large(budget: int) -> str:
+            """The letters of the samples that are."""
             shares = {letter: counts[letter] / size for letter, size in self._sizes.items()}
-            result = math.prod(counts.get(letter, 1) for letter in self._result_axes or "")
-            return max(
-                result,
-                *(
-                    tensor.size * math.prod(shares.get(letter, 1) for letter in axes)
-                    for axes, tensor in zip(inputs, tensors, strict=True)
-                    if axes.strip(".")
-                ),
-            )
+            result = self._result_axes or ""
+            sizes = [(result, float(math.prod(counts.get(letter, 1) for letter in result)))]
+            for axes, tensor in zip(inputs, tensors, strict=True):
+                sizes.append((axes, tensor.size * math.prod(shares.get(each, 1) for each in axes)))
+            return "".join(axes for axes, size in sizes if size > budget)
 
         for budget, fewest in thinning:
-            while max(counts.values(), default=0) > fewest and largest_sample() > budget:
-                longest = max(counts, key=counts.__getitem__)
+            while letters := [each for each in too_large(budget) if counts.get(each, 0) > fewest]:
+                longest = max(letters, key=counts.__getitem__)
                 counts[longest] = max(counts[longest] // 2, fewest)
         return {
-            letter: _spread(size, counts[letter])
+            letter: spread(size, counts[letter])
             for letter, size in self._sizes.items()
             if counts[letter] < size
         }

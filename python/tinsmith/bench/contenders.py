@@ -31,9 +31,14 @@ class Contender(abc.ABC):
     version: str
     slack: ClassVar[float] = 4
     """Times the case's tolerance: a peer rounds after each step, and may add in plain order."""
+    is_specialist: ClassVar[bool] = False
+    """Whether it is for a few ops only, and so is not missed on the others."""
 
     def __init__(self, device: ts.Device) -> None:
         self.device = device
+
+    def takes_part_in(self, case: Case) -> bool:
+        return not self.is_specialist or self.name in case.peers
 
     @abc.abstractmethod
     def function(self, case: Case, operands: Sequence[Operand]) -> Callable[..., Any]: ...
@@ -229,6 +234,23 @@ class CompiledTorch(Torch):
         return compiled
 
 
+class FlashTorch(Torch):
+    """One back end of PyTorch's attention."""
+
+    name = "torch.flash"
+    kinds = usual_kinds = ("cuda",)
+    is_specialist = True
+
+    def argument(self, operand: Operand) -> Any:
+        if operand.stored.dtype == ts.float32:
+            raise Unsupported("it has no float32")
+        return super().argument(operand)
+
+
+class CudnnTorch(FlashTorch):
+    name = "torch.cudnn"
+
+
 class CuPy(Peer):
     name = "cupy"
     packages = ("cupy",)
@@ -303,7 +325,8 @@ class Mlx(Peer):
 
 
 PEERS: dict[str, type[Peer]] = {
-    peer.name: peer for peer in (NumPy, Torch, CompiledTorch, OnnxRuntime, CuPy, Mlx)
+    peer.name: peer
+    for peer in (NumPy, Torch, CompiledTorch, FlashTorch, CudnnTorch, OnnxRuntime, CuPy, Mlx)
 }
 
 

@@ -21,6 +21,7 @@ class Sweep(NamedTuple):
 
 _LARGE: tuple[list[Shape], list[Shape]] = [(32768, 4096)], [(4096, 4096)]
 _HEADS: tuple[list[Shape], list[Shape]] = [(8, 32, 4096, 128)], [(1, 32, 4096, 128)]
+_PREFILLS = [(8, 32, 8, 1000), (2, 32, 32, 2048), (2, 16, 16, 4096), (1, 16, 4, 16000)]
 _ROW_OPS = "softmax rms_norm layer_norm sum-rows"
 
 SWEEPS = [
@@ -43,16 +44,32 @@ SWEEPS = [
     Sweep("products", "addmm", [(4096, 4096, 4096)], [(1024, 1024, 1024), (1, 4096, 4096)]),
     Sweep("products", "addmm-transposed", [(4096, 4096, 4096)], [(1, 4096, 4096)]),
     Sweep(
+        "products",
+        "gemm-best gemm-mma",
+        [(side,) * 3 for side in (2048, 3000, 4096, 6000, 8192)],
+        [(1024, 1024, 1024)],
+    ),
+    # 200 MB of weights in a 16-bit float.
+    Sweep(
+        "thin",
+        "linear addmm",
+        [(rows, 8192, 12288) for rows in (1, 2, 4, 8, 16, 32, 64)],
+        [(rows, 768, 3072) for rows in (2, 4, 5, 8, 16, 32, 64)],
+    ),
+    Sweep(
         "attention",
         "attention-decode",
-        [(batch, 32, kv_heads, 4096, 128) for batch in (1, 16) for kv_heads in (32, 8)]
+        [(batch, 32, 32, 4096, 128) for batch in (1, 16)]
+        + [(batch, 32, 8, 4096, 128) for batch in (1, 4, 8, 16, 64)]
         + [(1, 9, 3, 4096, 64)],
         [(1, 32, 32, 4096, 128), (1, 32, 8, 4096, 128), (4, 9, 3, 4096, 64)],
     ),
     Sweep(
         "attention",
-        "attention-prefill",
-        [(2, 32, 32, 2048, 128), (4, 9, 3, 1024, 64)],
+        "attention-prefill attention-full",
+        [(*shape, size) for size in (64, 128) for shape in _PREFILLS]
+        + [(32, 12, 12, 197, 64)]
+        + [(2, 16, 16, 4096, size) for size in (40, 80, 96, 192, 256)],
         [(1, 8, 8, 1024, 64)],
     ),
     Sweep("small", "small-add small-softmax small-where", [(16,)], [(16,)]),

@@ -73,7 +73,7 @@ def measure(case: Case, dtype: str, contenders: Sequence[Contender], seconds: fl
         return result
 
     right: dict[Contender, Callable[..., Any]] = {}
-    for contender in contenders:
+    for contender in (each for each in contenders if each.takes_part_in(case)):
         outcome, function, written = _try(contender, case, operands, expectation, tolerance)
         result.outcomes[contender.name] = outcome
         if function is not None:
@@ -134,7 +134,7 @@ def run(
         cases.insert(0, copy_case(device))
 
     others, absent = open_peers(device, peers)
-    contenders = [Tinsmith(device), *others]
+    contenders = [Tinsmith(device), *(p for p in others if any(map(p.takes_part_in, cases)))]
     report = Report(
         str(device),
         device.name,

@@ -18,9 +18,21 @@ import numpy as np
 
 import tinsmith as ts
 
+from .. import _core
 from .._numpy import Array
 from . import formulas
-from .case import EXACT, LONG_SUM, ROUNDING, Case, Equivalent, Input, Shape, format_shape
+from .case import (
+    EXACT,
+    LONG_SUM,
+    ROUNDED_WEIGHTS,
+    ROUNDING,
+    Case,
+    Equivalent,
+    Input,
+    Shape,
+    format_shape,
+)
+from .check import spread
 from .formulas import EPS
 from .references import ELEMENTWISE, ROWS, arity_of, op_of
 
@@ -300,6 +312,41 @@ def _matrix_vector(rows: int, columns: int, *, axes: str, vector_first: bool) ->
     return _case("matmul", inputs, axes, Peers("matmul", "y = MatMul(a, b)"), tolerance=LONG_SUM)
 
 
+def _by_own_kernel(unit: _core.MatrixUnit, c: ts.Tensor, a: ts.Tensor, b: ts.Tensor) -> ts.Tensor:
+    """Without the vendor's library, and with no better matrix unit than this."""
+    usual, limits = _core.get_limits(a.device), _core.get_limits(a.device)
+    limits.vendor_gemm, limits.matrix_unit = False, min(unit, usual.matrix_unit)
+    _core.set_limits(a.device, limits)
+    try:
+        return ts.addmm(c, a, b)
+    finally:
+        _core.set_limits(a.device, usual)
+
+
+@_row("gemm-mma", PRODUCT, unit=_core.MatrixUnit.mma)
+@_row("gemm-best", PRODUCT, unit=_core.MatrixUnit.wgmma)
+def _gemm(m: int, k: int, n: int, *, unit: _core.MatrixUnit) -> Case:
+    case = _addmm(m, k, n, transposed=False)
+    return dataclasses.replace(case, op=functools.partial(_by_own_kernel, unit))
+
+
+@_row("linear", PRODUCT)
+def _linear(m: int, k: int, n: int) -> Case:
+    inputs = (m, k), Input((n, k), deviation=k**-0.5), (n,)
+    peers = Peers(
+        lambda xp, x, w, bias: formulas.addmm(xp, bias, x, w.T),
+        "y = Gemm<transB=1>(a, b, c)",
+        torch="nn.functional.linear",
+    )
+    flops = _product_flops(m, k, n)
+    return _case("linear", inputs, "m.,n.,n->mn", peers, tolerance=LONG_SUM, flops=flops)
+
+
+def _product_flops(m: int, k: int, n: int) -> int:
+    """With few rows, the time goes into reading the weights."""
+    return 2 * m * k * n if m > 64 else 0
+
+
 @_row("addmm-transposed", PRODUCT, transposed=True)
 @_row("addmm", PRODUCT, transposed=False)
 def _addmm(m: int, k: int, n: int, *, transposed: bool) -> Case:
@@ -311,15 +358,15 @@ def _addmm(m: int, k: int, n: int, *, transposed: bool) -> Case:
     peers = Peers(
         formulas.addmm, f"y = Gemm<transB={transposed:d}>(b, c, a)", mlx="addmm", torch="addmm"
     )
-    # With few rows, the time goes into reading the weights.
-    flops = 2 * m * k * n if m > 4 else 0
+    flops = _product_flops(m, k, n)
     inputs = (n,), (m, k), weight
     return _case("addmm", inputs, "n,m.,.n->mn", peers, tolerance=LONG_SUM, flops=flops)
 
 
-@_row("attention-prefill", ATTENTION, causal=True)
-@_row("attention-decode", ATTENTION, causal=False)
-def _attention(*shape: int, causal: bool) -> Case:
+@_row("attention-full", ATTENTION, causal=False, decodes=False)
+@_row("attention-prefill", ATTENTION, causal=True, decodes=False)
+@_row("attention-decode", ATTENTION, causal=False, decodes=True)
+def _attention(*shape: int, causal: bool, decodes: bool) -> Case:
     batch, heads, kv_heads, keys, features = shape
     if heads % kv_heads:
         raise ValueError("heads must be a multiple of kv_heads")
@@ -334,10 +381,30 @@ def _attention(*shape: int, causal: bool) -> Case:
             q, k, v, is_causal=causal, enable_gqa=heads != kv_heads
         ),
     )
-    inputs = [(batch, heads, keys if causal else 1, features), cache, cache]
-    flops = 2 * batch * heads * keys * (keys + 1) * features if causal else 0
-    axes, given = "bh..,bh..,bh..->bh..", {"causal": causal}
-    return _case("attention", inputs, axes, peers, given=given, tolerance=LONG_SUM, flops=flops)
+    inputs = [(batch, heads, 1 if decodes else keys, features), cache, cache]
+    flops = (
+        0 if decodes else 2 * batch * heads * keys * (keys + 1 if causal else 2 * keys) * features
+    )
+    axes, given = "bht.,bh..,bh..->bht.", {"causal": causal}
+    case = _case(
+        "attention", inputs, axes, peers, given=given, tolerance=ROUNDED_WEIGHTS, flops=flops
+    )
+    # Choosing a back end by `sdpa_kernel` would add to the time of each call.
+    back_ends = {
+        "torch.flash": lambda torch, q, k, v: torch._scaled_dot_product_flash_attention(
+            q, k, v, is_causal=causal
+        )[0],
+        "torch.cudnn": lambda torch, q, k, v: torch._scaled_dot_product_cudnn_attention(
+            q, k, v, None, False, is_causal=causal
+        )[0],
+    }
+
+    def reference(q: Array, k: Array, v: Array) -> Any:
+        """The queries may be a sample."""
+        seen = np.arange(keys) <= spread(keys, q.shape[2])[:, None] if causal else None
+        return ROWS["attention"].result(q, k, v, mask=seen)
+
+    return dataclasses.replace(case, reference=reference, peers={**case.peers, **back_ends})
 
 
 def _returning_dst(op: Callable[..., Any], place: int) -> Callable[..., ts.Tensor]:

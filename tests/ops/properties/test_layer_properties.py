@@ -8,7 +8,7 @@ from laws import for_ops
 
 import tinsmith as ts
 from support import assert_close, assert_same, is_float, numpy_dtype, random
-from tinsmith.bench.references import FLOATS, ROWS, exact
+from tinsmith.bench.references import FLOATS, ROWS
 
 
 def summed_operand(draw, shape, dtype):

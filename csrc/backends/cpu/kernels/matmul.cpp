@@ -2,7 +2,8 @@
 
 #include <memory>
 
-#include "backends/cpu/kernels/products.h"
+#include "backends/cpu/kernels/thin_products.h"
+#include "backends/cpu/thin_way.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
@@ -148,7 +149,36 @@ struct Tiled {
   }
 };
 
-// For few rows, `b` is read in place if it can be. These are one task's sums, a row after another.
+// Up to max_thin_rows of `a`, against a `b` that is contiguous one way and is read in place.
+template <bool BY_DOTS>
+void compute_thin(const Block& block) {
+  constexpr int64_t slab = BY_DOTS ? 1024 : strip_depth;
+  // Rows a power of two apart would fall in the same cache sets.
+  constexpr int64_t a_pitch = BY_DOTS ? slab + 16 : slab;
+  const int64_t pitch = round_up(block.columns, 4 * panel_width) + panel_width;
+  float* const a = scratch_for<float>(block.rows * (a_pitch + pitch));
+  float* const sums = a + block.rows * a_pitch;
+  std::fill_n(sums, block.rows * pitch, 0.0F);
+  const int64_t step = round_up(ceil_div(block.depth, ceil_div(block.depth, slab)), 16);
+  for (int64_t k = 0; k < block.depth; k += step) {
+    const int64_t depth = std::min(step, block.depth - k);
+    read_matrix(a, a_pitch, block.a_row(0, k), block.row_stride(matrix_a), block.rows, depth);
+    for (int64_t row = 0; row < block.rows && depth % lanes != 0; ++row)
+      std::fill(a + row * a_pitch + depth, a + row * a_pitch + round_up(depth, lanes), 0.0F);
+    const Line b = block.b_row(k);
+    if (BY_DOTS) {
+      add_thin_dots(sums, pitch, {a, a_pitch, block.rows},
+                    {{b.data, 1, b.dtype}, b.stride, block.columns, depth});
+    } else {
+      add_thin_strips(sums, pitch, {a, a_pitch, block.rows},
+                      {b, block.row_stride(matrix_b), depth, block.columns});
+    }
+  }
+  block.write_rows(sums, pitch);
+}
+
+// For fewer rows still, `b` is read in place if it can be. These are one task's sums, a row after
+// another.
 constexpr int64_t widest_skinny = 4096;
 using SkinnySums = std::array<float, max_skinny_rows * widest_skinny>;
 
@@ -314,6 +344,13 @@ void matmul(Bindings bindings) {
         with_width(size_of(dtype), []<typename T>(Tag<T>) { return &compute_integers<T>; });
     for_each_block(bindings, max_skinny_rows, width_for(args, max_skinny_rows, block_length),
                    compute);
+  } else if (const auto thin = thin_way(args)) {
+    const bool by_dots = *thin == ThinWay::dots;
+    // Strips are wide, for long runs of `b`, as far as their sums stay in the second-level cache.
+    constexpr int64_t cached_sums = 49152;
+    const int64_t widest = by_dots ? 512 : std::min(widest_skinny, cached_sums / args.m);
+    for_each_block(bindings, max_thin_rows, width_for(args, max_thin_rows, widest),
+                   by_dots ? compute_thin<true> : compute_thin<false>);
   } else if (args.m <= max_skinny_rows) {
     multiply_skinny(bindings);
   } else {

@@ -3,13 +3,6 @@
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
 
-// Two vectors of sums to a row, in all but a few of the registers.
-#if defined(__AVX512F__) || defined(__aarch64__)
-constexpr int register_rows = 12;
-#else
-constexpr int register_rows = 6;
-#endif
-
 template <int ROWS>
 void multiply_rows(float* sums, int64_t sums_pitch, FloatMatrix left, const float* panel,
                    int64_t panel_pitch, int64_t rows, int64_t depth) {

@@ -7,6 +7,13 @@ namespace tinsmith::cpu::TINSMITH_ISA {
 
 inline constexpr int64_t panel_width = 2 * lanes;
 
+// Two vectors of sums to a row, in all but a few of the registers.
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int register_rows = 12;
+#else
+inline constexpr int register_rows = 6;
+#endif
+
 // Floats in memory, with any strides.
 struct FloatMatrix {
   const float* data;

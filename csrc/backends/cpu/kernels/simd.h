@@ -134,6 +134,14 @@ inline Floats load(const Half* source) {
 }
 
 // NOLINTNEXTLINE(misc-redundant-expression)
+// GCC would load a value anew for each instruction that uses it.
+inline Floats in_register(Floats x) {
+#if defined(__x86_64__)
+  asm("" : "+v"(x));
+#endif
+  return x;
+}
+
 inline Ints is_nan(Floats x) { return x != x; }
 
 inline void store(float* target, Floats x) { store_bits(target, x); }
