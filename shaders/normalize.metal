@@ -24,6 +24,26 @@ inline Places<I> places_in_row(constant NormalizeArgs& args, I head, I lane, I l
   return {head + lane * W, lanes * W, tail, live && edge < length ? edge : I(-1)};
 }
 
+// Reads a thread's places again. Backwards, since what was read last may still be in the cache.
+template <typename Op, int W, int ITEMS, typename T, typename Weight, typename I>
+inline void rescale_all(device T* out, device const T* in, device const Weight* weight,
+                        device const Weight* bias, constant NormalizeArgs& args, Places<I> places,
+                        bool is_aligned, RowStats stats) {
+  if (!places.has(0)) return;
+  const I first = places.first;
+  const I leap = ITEMS * places.step;
+  places.first += (places.end - places.first - 1) / leap * leap;
+#pragma unroll 1
+  for (; places.first >= first; places.first -= leap) {
+    RowShare<T, W, ITEMS, (W > 1), I> share;
+    share.load(in, args, places);
+    AffineShare<Op, Weight, W, ITEMS> affine = {weight, bias, is_aligned};
+    affine.start(args, places);
+    store_rescaled(out, args, share, affine, stats);
+    places.edge = -1;
+  }
+}
+
 // LANES threads keep a row of up to LANES * ITEMS * W in registers, and read it once.
 template <typename Op, typename T, typename Weight, int W, int ITEMS, int LANES, bool RAGGED,
           typename I, int THREADS>
@@ -33,10 +53,12 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, int LANES,
     constant NormalizeArgs& args [[buffer(4)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
-  threadgroup float scratch[merges_per_row * THREADS / simd_width];
+  constexpr int simds = THREADS / simd_width;
+  threadgroup float scratch[(2 * merges_per_row + 1) * simds];
 
   const uint member = simd * simd_width + lane;
-  const I row = flat_group<I>(group, groups) * (THREADS / LANES) + I(member / LANES);
+  const I first_row = flat_group<I>(group, groups) * (THREADS / LANES);
+  const I row = first_row + I(member / LANES);
   const bool live = row < I(args.rows.count);
   const Offsets<I, 2> start = locate(args.rows, live ? row : I(0));
   const I head = head_of<W, RAGGED>(args, start.of[1]);
@@ -49,10 +71,26 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, int LANES,
   constexpr bool starts_early = ITEMS <= 4 || !Op::takes_bias;
   if (starts_early) affine.start(args, share.places);
 
-  const Team<LANES> team = {scratch, member, THREADS / simd_width};
-  const RowStats stats = measure<Op>(share, float(int(args.length)), team, args);
+  const Team<LANES> team = {scratch, member, simds};
+  const RowStats stats = measure(Op{}, share, float(int(args.length)), team);
+  const bool fits = !is_out_of_range<Op, T>(stats, args);
+  if (!fits) share.places = share.places.none();
   if (!starts_early) affine.start(args, share.places);
   store_rescaled(out + start.of[0], args, share, affine, stats);
+  if (!Op::sums_squares || team.all(fits)) return;
+
+  // The zero has all this worked out anew, so that none of it takes a register until now.
+  const uint own = member + args.zero;
+  const bool redoes = !fits && first_row + I(own / LANES) < I(args.rows.count);
+  const Offsets<I, 2> again = locate(args.rows, redoes ? first_row + I(own / LANES) : I(0));
+  const I own_head = head_of<W, RAGGED>(args, again.of[1]);
+  const StreamedShare<T, W, I> streamed = {
+      in + again.of[1], I(args.in_stride),
+      places_in_row<W>(args, own_head, I(own % LANES), I(LANES), redoes), 1.0f};
+  const Team<LANES> later = {scratch + merges_per_row * simds, own, simds};
+  rescale_all<Op, W, 1>(out + again.of[0], streamed.row, weight, bias, args, streamed.places,
+                        own_head == 0,
+                        measure_in_own_unit<Op>(streamed, float(int(args.length)), later, args));
 }
 
 // Longer rows, and rows that lie side by side as in a softmax over an outer axis, are read twice.
@@ -90,30 +128,12 @@ inline RowStats measure_all(device const T* in, constant NormalizeArgs& args, As
   for (Places<I> places = own.places; places.has(0); places.first += ITEMS * places.step) {
     RowShare<T, W, ITEMS, (W > 1), I> share;
     share.load(in + own.start.of[1], args, places);
-    stats = Op::merge(stats, measure<Op>(share, share.count(), Team<1>{}, args));
+    stats = Op::merge(stats, measure(Op{}, share, share.count(), Team<1>{}));
     places.edge = -1;
   }
-  return stats;
-}
-
-// Backwards, since what was read last may still be in the cache.
-template <typename Op, int W, int ITEMS, typename T, typename Weight, typename I>
-inline void rescale_all(device T* out, device const T* in, device const Weight* weight,
-                        device const Weight* bias, constant NormalizeArgs& args, Assignment<I> own,
-                        RowStats stats) {
-  Places<I> places = own.places;
-  if (!places.has(0)) return;
-  const I leap = ITEMS * places.step;
-  places.first += (places.end - places.first - 1) / leap * leap;
-  for (; places.first >= own.places.first; places.first -= leap) {
-    RowShare<T, W, ITEMS, (W > 1), I> share;
-    share.load(in + own.start.of[1], args, places);
-    AffineShare<Op, Weight, W, ITEMS> affine = {weight, bias, own.head == 0};
-    affine.start(args, places);
-    if (Op::sums_squares && stats.unit != 1.0f) share.multiply(stats.unit);
-    store_rescaled(out + own.start.of[0], args, share, affine, stats);
-    places.edge = -1;
-  }
+  if (stats.count == 0.0f || !is_out_of_range<Op, T>(stats, args)) return stats;
+  const StreamedShare<T, W, I> again = {in + own.start.of[1], I(args.in_stride), own.places, 1.0f};
+  return measure_in_own_unit<Op>(again, stats.count, Team<1>{}, args);
 }
 
 // Gives every thread of a row the very same stats.
@@ -169,5 +189,6 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, typename I
     }
   }
   stats = merge_row<Op, THREADS>(stats, own.width, scratch, member);
-  rescale_all<Op, W, ITEMS>(out, in, weight, bias, args, own, stats);
+  rescale_all<Op, W, ITEMS>(out + own.start.of[0], in + own.start.of[1], weight, bias, args,
+                            own.places, own.head == 0, stats);
 }

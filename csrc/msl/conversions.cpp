@@ -72,7 +72,8 @@ class Saturator {
       convert_members({code.begin, declaration.body.begin}, declaration);
       convert_code({code.begin, declaration.body.begin}, {});
       convert_code(syntax_.inside(declaration.body.begin), result_of(declaration));
-    } else if (!declaration.parameters && !syntax_.has(declaration.head(), {"using", "typedef"})) {
+    } else if (!declaration.parameters &&
+               !syntax_.has(declaration.head(), {"using", "typedef", "namespace"})) {
       const Range rest = {declaration.template_header.end, declaration.whole.end - 1};
       if (syntax_.has(rest, {"enum"}) && !declaration.body.empty()) convert_casts(declaration.body);
       if (declaration.body.empty())
@@ -169,7 +170,7 @@ class Saturator {
     bool declares = !assigns;
     for (size_t at = code.begin; at < code.end; at = syntax_.after(at)) {
       const Token& token = syntax_[at];
-      if (token.is_any({"auto", "using", "enum"})) declares = true;
+      if (token.is_any({"auto", "using", "enum", "namespace"})) declares = true;
       if (token == ";") declares = !assigns;
       if (syntax_.partner(at) > at) {
         const std::optional<std::string> own = token == "{" ? result_at(at) : std::nullopt;

@@ -116,7 +116,8 @@ class Orderer {
            token.kind == TokenKind::directive || (token.is_name() && !is_identifier(token));
   }
 
-  [[nodiscard]] size_t binary_level(size_t at) const {
+  [[nodiscard]] size_t binary_level(size_t at, Range range) const {
+    if (syntax_[at] == "<" && next(at, range) > at + 1) return levels;
     const Token& before = syntax_[at - 1];
     const bool follows_cast = before == ")" && types_.contains(syntax_[at - 2].text) &&
                               syntax_.may_start_expression(syntax_.partner(at - 1));
@@ -136,11 +137,11 @@ class Orderer {
         order_level(syntax_.inside(at));
         if (const std::optional<Call> call = call_at(syntax_, at)) order_arguments(*call);
       }
-      const size_t level = binary_level(at);
+      const size_t level = binary_level(at, range);
       if (level < levels) {
         size_t end = at + 1;
         while (end < range.end && !ends_operands(end) &&
-               (binary_level(end) < level || binary_level(end) == levels))
+               (binary_level(end, range) < level || binary_level(end, range) == levels))
           end = next(end, range);
         // C++ orders a shift.
         if (level != shift_level) order_operands({starts.at(level), at}, {at + 1, end});

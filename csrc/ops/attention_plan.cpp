@@ -117,8 +117,9 @@ class AttentionPlan {
                             : kv_heads();
       args_.together = make_divisor(ceil_div(kv_heads(), turns));
       const int64_t blocks = cut_rows(rows);
-      const Scratch partials = cut_keys(parts_to_fill(device_.limits(), blocks, tile.resident),
-                                        args_.keys / std::max(2 * tile.keys, 2 * head_rows()));
+      const Scratch partials =
+          cut_keys(parts_to_fill(device_.limits(), blocks, tile.threads(), tile.resident),
+                   args_.keys / std::max(2 * tile.keys, 2 * head_rows()));
       const Scratch summary = summarize_mask(rows, tile.keys);
       const auto [out, q, k, v, mask, kv_length, q_length, args] = bindings_;
       const std::array bindings = {out,

@@ -1,5 +1,6 @@
 #include "ops/matmul_plan.h"
 
+#include "core/tensor/views.h"
 #include "dispatch/launch.h"
 #include "ops/map.h"
 #include "ops/tile_tables.h"
@@ -13,11 +14,29 @@ constexpr int64_t max_streaming_rows = 16;
 constexpr int64_t min_streamed_weights = int64_t{1} << 23;
 constexpr int64_t threads_per_core = 512;
 constexpr int64_t max_loads_in_flight = 6;
+constexpr int64_t min_aligned_side = 1024;
+
+// A copy whose rows are filled up with zeros, to whole cache lines.
+Tensor with_aligned_rows(const Tensor& tensor) {
+  constexpr int64_t line_bytes = 128;
+  const int last = tensor.rank() - 1;
+  Dims shape = tensor.shape;
+  shape[last] = round_up(shape[last], line_bytes / tensor.itemsize());
+  Tensor copy = empty(shape, tensor.dtype, tensor.device());
+  copy_into(tensor, slice(copy, last, 0, tensor.shape[last]));
+  if (shape[last] > tensor.shape[last]) {
+    const Tensor rest = slice(copy, last, tensor.shape[last], shape[last] - tensor.shape[last]);
+    fill(rest, Scalar::of_real(0));
+  }
+  return copy;
+}
 
 class ProductPlan {
  public:
   explicit ProductPlan(const Product& product)
-      : device_(product.out.device()), tensors_{&product.out, &product.a, &product.b, product.c} {
+      : product_(product),
+        device_(product.out.device()),
+        tensors_{&product.out, &product.a, &product.b, product.c} {
     args_.alpha = product.alpha;
     args_.beta = product.beta;
     describe();
@@ -32,6 +51,7 @@ class ProductPlan {
     if (tiled && device_.limits().vendor_gemm && args_.alpha.is_zero == 0 && run_by_vendor())
       return;
     if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings());
+    if (tiled && gains_by_aligning()) return run_aligned();
     if (tiled && run_tiled()) return;
     run_skinny();
   }
@@ -164,6 +184,28 @@ class ProductPlan {
     return order == order_packed || (args_.m > 1 && (order & order_packed) != 0);
   }
 
+  // Tensor cores outrun the fetches of rows that start inside a 32-byte sector, or hold no whole
+  // packs. Where each element is used often, an aligned copy costs less.
+  [[nodiscard]] bool gains_by_aligning() const {
+    const auto is_quick = [&](int operand, int64_t rows, int64_t columns) {
+      const MatrixStrides& strides = args_.strides[operand];
+      return (order_of(operand, rows, columns) & order_packed) != 0 &&
+             (strides.row * strides.column) % (2 * pack_width(dtype())) == 0;
+    };
+    return unit_for(device_.limits(), dtype()) >= tiles::mma &&
+           std::min({product_.a.shape.back(2), product_.b.shape.back(), args_.k}) >=
+               min_aligned_side &&
+           !(is_quick(matrix_a, args_.m, args_.k) && is_quick(matrix_b, args_.k, args_.n));
+  }
+
+  void run_aligned() const {
+    const Tensor a = with_aligned_rows(product_.a);
+    const int last = product_.b.rank() - 1;
+    const Tensor b =
+        swap_axes(with_aligned_rows(swap_axes(product_.b, last - 1, last)), last - 1, last);
+    run_product({product_.out, a, b, product_.c, product_.alpha, product_.beta});
+  }
+
   [[nodiscard]] int64_t outputs() const { return args_.batch.count * args_.m * args_.n; }
 
   // The product that leaves each part's plain sums in a result of its own.
@@ -292,6 +334,7 @@ class ProductPlan {
     });
   }
 
+  const Product& product_;
   Device& device_;
   std::array<const Tensor*, matrix_operands> tensors_;
   MatmulArgs args_{};

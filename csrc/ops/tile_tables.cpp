@@ -20,10 +20,10 @@ constexpr auto for_products = std::to_array<ProductTiles>({
   {mma,        0,    16,  1,     1,   4,      16,  16,     256,  2,    2},
   {mma,        0,    32,  1,     1,   4,      32,  32,     64,   3,    3},
   {wgmma,      0,    64,  1,     4,   1,      16,  128,    128,  4,    1},
-  {wgmma,      0,    any, 66,    8,   1,      16,  256,    64,   4,    1},
+  {wgmma,      0,    any, 73,    8,   1,      16,  256,    64,   4,    1},
   {wgmma,      0,    any, 62,    8,   1,      16,  192,    64,   5,    1},
-  {wgmma,      0,    any, 55,    8,   1,      16,  128,    64,   5,    1},
-  {mma,        0,    any, 42,    2,   2,      64,  64,     64,   3,    2},
+  {wgmma,      0,    any, 57,    8,   1,      16,  128,    64,   5,    1},
+  {mma,        0,    any, 39,    2,   2,      64,  64,     64,   3,    2},
   {mma,        0,    any, 29,    2,   2,      32,  32,     64,   3,    3},
   {arithmetic, 0,    8,   1,     1,   4,      8,   16,     64,   3,    3},
   {arithmetic, 0,    16,  1,     1,   4,      16,  32,     32,   3,    4},
@@ -39,11 +39,11 @@ constexpr auto for_products = std::to_array<ProductTiles>({
 constexpr auto for_attention = std::to_array<AttentionTiles>({
   //           max  max   SIMD-  each has
   // unit      head rows  groups rows  keys  slots resident
+  {wgmma,      128, 32,   4,     16,   96,   2,    2},
   {mma,        256, 16,   1,     16,   64,   1,    4},
   {wgmma,      64,  any,  4,     16,   128,  1,    4},
   {wgmma,      96,  any,  8,     16,   64,   2,    2},
   {wgmma,      128, any,  4,     16,   64,   1,    4},
-  {wgmma,      192, any,  4,     16,   64,   1,    3},
   {wgmma,      256, any,  8,     16,   64,   2,    1},
   {mma,        128, any,  4,     32,   64,   1,    2},
   {mma,        256, any,  4,     16,   32,   1,    2},
@@ -79,7 +79,8 @@ ProductCut cut_by(const ProductTiles& tile, const Limits& limits, ProductSizes s
   const int64_t breadth = tile.across * tile.columns;
   const int64_t tiles = sizes.batches * ceil_div(sizes.m, height) * ceil_div(sizes.n, breadth);
   const int64_t shortest = std::max(min_part_length, 16 * std::min(sizes.m, height));
-  const int64_t wanted = std::min(parts_to_fill(limits, tiles, tile.resident), sizes.k / shortest);
+  const int64_t wanted =
+      std::min(parts_to_fill(limits, tiles, tile.threads(), tile.resident), sizes.k / shortest);
   const int64_t length = round_up(ceil_div(sizes.k, std::max<int64_t>(wanted, 1)), tile.depth);
   const int64_t groups = tiles * ceil_div(sizes.k, length);
   const int64_t each = height * breadth * (length + (groups > tiles ? part_cost : 0));
@@ -94,8 +95,10 @@ tiles::Unit unit_for(const Limits& limits, DType dtype) {
   return limits.matrix_unit >= mma && size_of(dtype) > 2 ? arithmetic : limits.matrix_unit;
 }
 
-int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t resident) {
-  return 10 * groups >= 7 * limits.cores ? 1 : limits.cores * resident / groups;
+int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t threads, int64_t resident) {
+  constexpr int64_t enough_threads_per_core = 90;
+  if (groups * std::min<int64_t>(threads, 128) >= enough_threads_per_core * limits.cores) return 1;
+  return std::max<int64_t>(limits.cores * resident / groups, 1);
 }
 
 // A stage is as large either way round.

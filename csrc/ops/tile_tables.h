@@ -13,7 +13,7 @@ namespace tinsmith {
 tiles::Unit unit_for(const Limits& limits, DType dtype);
 
 // Into how many parts to cut the sums of these threadgroups. Merging them costs a launch.
-int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t resident);
+int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t threads, int64_t resident);
 
 struct ProductTiles {
   tiles::Unit unit;

@@ -105,7 +105,7 @@ inline Real scaled_normal_tail(Real x) {
 struct Gelu {
   static Real apply(Real x) {
     const Real tail = exp_decaying(-0.5f * x * x) * scaled_normal_tail(fabs(x));
-    return at_least(x, -1e30f) * (x < 0.0f ? tail : 1.0f - tail);
+    return (x < 0.0f ? -Real{} : x) - fmin(fabs(x), 1e30f) * tail;
   }
 };
 

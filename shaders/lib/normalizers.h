@@ -44,7 +44,7 @@ inline RowStats exchange(RowStats stats, ushort mask) {
 inline RowStats stats_of_nothing() { return {-FLT_MAX, 0.0f, 0.0f, 1.0f, 0.0f}; }
 
 // The most values that a `measure` merges across its team.
-constant constexpr int merges_per_row = 4;
+constant constexpr int merges_per_row = 3;
 
 // What a pass over a row takes of each value.
 struct Itself {
@@ -79,14 +79,14 @@ inline float maximum_of(thread Share& share, thread Team<LANES>& team) {
 }
 
 template <typename Share, int LANES>
-inline RowStats measure_once(Softmax, thread Share& share, float count, Team<LANES> team) {
+inline RowStats measure(Softmax, thread Share& share, float count, Team<LANES> team) {
   const float maximum = maximum_of(share, team);
   const float sum = share.template fold<Plus>(0.0f, Exponential{maximum});
   return {maximum, 0.0f, team.template merge<Plus>(sum), 1.0f, count};
 }
 
 template <typename Share, int LANES>
-inline RowStats measure_once(LogSoftmax, thread Share& share, float count, Team<LANES> team) {
+inline RowStats measure(LogSoftmax, thread Share& share, float count, Team<LANES> team) {
   const float maximum = maximum_of(share, team);
   const Several<float, 2> sums = team.add_both(
       share.template fold<Each<Plus>>(Several<float, 2>{}, ExponentialAndLesser{maximum}));
@@ -94,12 +94,12 @@ inline RowStats measure_once(LogSoftmax, thread Share& share, float count, Team<
 }
 
 template <typename Share, int LANES>
-inline RowStats measure_once(RmsNorm, thread Share& share, float count, Team<LANES> team) {
+inline RowStats measure(RmsNorm, thread Share& share, float count, Team<LANES> team) {
   return {0.0f, 0.0f, team.template merge<Plus>(share.sum(Square{})), 1.0f, count};
 }
 
 template <typename Share, int LANES>
-inline RowStats measure_once(LayerNorm, thread Share& share, float count, Team<LANES> team) {
+inline RowStats measure(LayerNorm, thread Share& share, float count, Team<LANES> team) {
   const float share_of_one = 1.0f / fmax(count, 1.0f);
   const float center = team.template merge<Plus>(share.sum(Itself{})) * share_of_one;
   const Several<float, 2> sums = team.add_both(
@@ -110,21 +110,18 @@ inline RowStats measure_once(LayerNorm, thread Share& share, float count, Team<L
   return {center, offset, at_least(sums.at[1] - sums.at[0] * offset, 0.0f), 1.0f, count};
 }
 
-// Leaves the share in the unit of its stats.
+// Whether a norm must measure again in another unit. float32 always holds the squares of halves.
+template <typename Op, typename T>
+inline bool is_out_of_range(RowStats stats, constant NormalizeArgs& args) {
+  return Op::sums_squares && !is_same<T, half>::value && !is_in_range(stats, args.eps);
+}
+
 template <typename Op, typename Share, int LANES>
-inline RowStats measure(thread Share& share, float count, Team<LANES> team,
-                        constant NormalizeArgs& args) {
-  float unit = 1.0f;
-  for (bool is_final = !Op::sums_squares || Share::is_half;; is_final = true) {
-    RowStats stats = measure_once(Op{}, share, count, team);
-    stats.unit = unit;
-    const bool fits = is_in_range(stats, args.eps);
-    if (is_final || team.all(fits)) return stats;
-    Team<LANES> later = team;
-    if (LANES > simd_width) later.scratch += (merges_per_row - 1) * team.simds;
-    const float largest =
-        later.template merge<Larger>(share.template fold<Larger>(args.root_eps, Magnitude{}));
-    unit = fits ? 1.0f : unit_for(largest);
-    share.multiply(unit);
-  }
+inline RowStats measure_in_own_unit(Share share, float count, Team<LANES> team,
+                                    constant NormalizeArgs& args) {
+  share.unit = unit_for(
+      team.template merge<Larger>(share.template fold<Larger>(args.root_eps, Magnitude{})));
+  RowStats stats = measure(Op{}, share, count, team);
+  stats.unit = share.unit;
+  return stats;
 }

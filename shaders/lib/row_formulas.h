@@ -21,7 +21,7 @@ inline Truth<Real> is_in_range(RowStats stats, float eps) {
 
 // The unit that brings the largest magnitude near 1.
 inline Real unit_for(Real largest) {
-  return 1.0f / leading_power(at_most(at_least(largest, 1.2e-38f), 1e38f));
+  return inverse_power(at_most(at_least(largest, 1.2e-38f), 1e38f));
 }
 
 // It stays above zero, so that a constant row gives 0 and not NaN.
@@ -33,9 +33,8 @@ inline Real eps_in(Real unit, float eps, float root_eps) {
 
 // In the unit of whichever has the larger values.
 inline RowStats in_common_unit(RowStats stats, RowStats other) {
-  if (!any_lane(other.unit < stats.unit)) return stats;
   const Real unit = at_most(stats.unit, other.unit);
-  const Real ratio = unit / stats.unit;
+  const Real ratio = unit * inverse_power(stats.unit);
   return {stats.center * ratio, stats.offset * ratio, stats.spread * ratio * ratio, unit,
           stats.count};
 }

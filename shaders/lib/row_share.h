@@ -15,11 +15,11 @@ struct Places {
 
   I of(int item) const thread { return first + item * step; }
   bool has(int item) const thread { return of(item) < end; }
+  Places none() const thread { return {first, step, I(0), I(-1)}; }
 };
 
 template <typename T, int W, int ITEMS, bool RAGGED, typename I>
 struct RowShare {
-  enum { is_half = is_same<T, half>::value };  // whose squares float32 always holds
   Fetched<T, W> chunks[ITEMS];
   T edge;
   Places<I> places;
@@ -46,17 +46,6 @@ struct RowShare {
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) values += places.has(item) ? W : 0;
     return float(values);
-  }
-
-  void multiply(float unit) thread {
-#pragma unroll
-    for (int item = 0; item < ITEMS; ++item) {
-      Pack<T, W> values;
-#pragma unroll
-      for (int i = 0; i < W; ++i) values.at[i] = T(at(item, i) * unit);
-      chunks[item].set(values);
-    }
-    edge = T(float(edge) * unit);
   }
 
   // Merges `term` of each value. Absent chunks are worked out too, and then dropped: behind a
@@ -97,10 +86,36 @@ struct RowShare {
   }
 };
 
+// All of a thread's places, read anew for each pass and multiplied by `unit`. It is for the few
+// rows that need that, and takes no registers from the others.
+template <typename T, int W, typename I>
+struct StreamedShare {
+  device const T* row;
+  I stride;
+  Places<I> places;
+  float unit;
+
+  template <typename Merger, typename State, typename Term>
+  State fold(State state, Term term) thread {
+#pragma unroll 1
+    for (I first = places.first; first < places.end; first += places.step) {
+#pragma unroll 1
+      for (int i = 0; i < W; ++i)
+        state = Merger::merge(state, term.of(float(row[(first + i) * stride]) * unit));
+    }
+    return places.edge >= 0 ? Merger::merge(state, term.of(float(row[places.edge]) * unit)) : state;
+  }
+
+  template <typename Term>
+  float sum(Term term) thread {
+    return fold<Plus>(0.0f, term);
+  }
+};
+
 // A thread's chunks of the weight and bias. Each is asked for a little before it is needed.
 template <typename Op, typename Weight, int W, int ITEMS>
 struct AffineShare {
-  enum { lead = W == 1 ? 4 : Op::takes_bias && W * ITEMS > max_floats_per_thread ? 1 : 2 };
+  enum { lead = W == 1 ? 4 : Op::takes_bias && ITEMS > 4 ? 1 : 2 };
   device const Weight* weight;
   device const Weight* bias;
   bool is_aligned;
@@ -137,6 +152,7 @@ inline void store_rescaled(device T* row, constant NormalizeArgs& args,
                            thread const RowShare<T, W, ITEMS, RAGGED, I>& share,
                            thread AffineShare<Op, Weight, W, ITEMS>& affine, RowStats stats) {
   const I stride = W > 1 ? I(1) : I(args.out_stride);
+  const float unit = Op::sums_squares ? stats.unit : 1.0f;
   const float finished = Op::finish(stats, eps_in(stats.unit, args.eps, args.root_eps));
 #pragma unroll
   for (int item = 0; item < ITEMS; ++item) {
@@ -144,7 +160,7 @@ inline void store_rescaled(device T* row, constant NormalizeArgs& args,
 #pragma unroll
     for (int i = 0; i < W; ++i) {
       result.at[i] =
-          T(weighted<Op>(Op::apply(share.at(item, i), stats, finished),
+          T(weighted<Op>(Op::apply(share.at(item, i) * unit, stats, finished),
                          float(affine.factors[item].at(i)), float(affine.terms[item].at(i))));
     }
     affine.request(item + AffineShare<Op, Weight, W, ITEMS>::lead, args, share.places);
@@ -154,5 +170,5 @@ inline void store_rescaled(device T* row, constant NormalizeArgs& args,
   const I edge = share.places.edge;
   const float factor = Op::takes_weight && args.has_weight != 0 ? float(affine.weight[edge]) : 1.0f;
   const float term = Op::takes_bias && args.has_bias != 0 ? float(affine.bias[edge]) : -0.0f;
-  row[edge] = T(weighted<Op>(Op::apply(float(share.edge), stats, finished), factor, term));
+  row[edge] = T(weighted<Op>(Op::apply(float(share.edge) * unit, stats, finished), factor, term));
 }

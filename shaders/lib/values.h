@@ -34,8 +34,10 @@ inline float lower_real(float x, float y) {
   return as_type<float>(as_type<uint>(x < y || isnan(x) ? x : y) | (sign & 0x80000000u));
 }
 
-// The largest power of two in a normal value.
-inline float leading_power(float x) { return as_type<float>(as_type<uint>(x) & 0x7f800000u); }
+// One over the largest power of two in a normal value below 2^127.
+inline float inverse_power(float x) {
+  return as_type<float>(0x7f000000u - (as_type<uint>(x) & 0x7f800000u));
+}
 
 // e^x for x <= 0, to full relative precision. The CPU has a quicker way to it.
 inline float exp_decaying(float x) { return precise::exp(x); }

@@ -61,3 +61,23 @@ def test_there_is_one_profile_at_a_time_and_an_exception_ends_it():
     with ts.profile() as profile:
         pass
     assert str(profile).endswith("0 kernels, 0.0 us")
+
+
+@pytest.mark.devices("sim", "cpu")
+def test_the_simulator_counts(device, build):
+    kernel = build("""kernel void probe(device float* x, constant float& one,
+                                        uint i [[thread_index_in_threadgroup]],
+                                        uint group [[threadgroup_position_in_grid]]) {
+      threadgroup float shared[64];
+      shared[i] = x[64 * group + i] + one;
+      threadgroup_barrier(mem_flags::mem_threadgroup);
+      simdgroup_float8x8 matrix;
+      simdgroup_load(matrix, shared);
+      x[64 * group + i] = (matrix * matrix).thread_elements()[0];
+    }""")
+    x = ts.zeros(3 * 64)
+    with ts.profile() as profile:
+        kernel(x, 1.0, grid=ts.Grid(3, 64))
+    counts = ts.Counts(2 * x.nbytes, 3 * x.nbytes, barriers=3, matrix_products=6)
+    assert profile.kernels[0].counts == (counts if device.kind == "sim" else None)
+    assert ("matrix products" in profile.table()) == (device.kind == "sim")

@@ -344,6 +344,8 @@ int next(thread int& state) { return ++state; }
 half2 pair(thread int& state) { return half2(++state, 0); }
 int digits(int a, int b, int c) { return 100 * a + 10 * b + c; }
 int bump(thread int& target, int by) { return target += by; }
+namespace by { template <typename T> T twice(T x) { return 2 * x; } }
+namespace alias = by;
 struct Two { int a, b; Two(int a, int b) : a(a), b(b) {} };
 struct Stream {
   int at;
@@ -358,7 +360,8 @@ struct Stream {
 
 @translated
 def test_arguments_and_operands_are_evaluated_from_the_left(build):
-    setup = """int a = x, b = x, c = x, d = x, e = x, f = x;
+    setup = """int a = x, b = x, c = x, d = x, e = x, f = x, g = x;
+    namespace local = alias;
     Two two(next(c), next(c));
     Stream stream(x), member(x);"""
     expected = {
@@ -371,6 +374,7 @@ def test_arguments_and_operands_are_evaluated_from_the_left(build):
         "10 * stream.first.a + stream.first.b": 12,
         "digits(stream(), stream(), 0)": 450,
         "member.three()": 345,
+        "alias::twice<int>(next(g) + g)": 8,
     }
     inputs = {"x": np.int32([1])}
     assert_exact(build, expected, inputs, result="int32", declarations=IN_ORDER, setup=setup)

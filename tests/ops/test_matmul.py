@@ -62,6 +62,14 @@ def test_large_batches(device, dtype):
     assert_product(ts.matmul(place(a), place(b), out=ts.empty((2, 300, 264))), a, b)
 
 
+@pytest.mark.devices("cuda-mma", "cuda-wgmma")
+@each("size", [(1032, 1032, 1048), (1025, 1027, 1029)])
+def test_large_operands_that_are_not_aligned(device, size):
+    m, k, n = size
+    c, a, b = random(n, "float16"), random((2, m, k), "float16"), random((k, n), "float16", 1)
+    assert_product(ts.addmm(place(c), place(a), place(b)), a, b, c)
+
+
 BATCHES = [
     ((7,), (7,)),
     ((7,), (7, 5)),

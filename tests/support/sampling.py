@@ -7,6 +7,13 @@ from collections import Counter, defaultdict
 
 from support.variants import is_simulated
 
+ON_TILES = {
+    "test_attention.py",
+    "test_matmul.py",
+    "test_known_faults.py",
+    "test_layer_properties.py",
+}
+
 
 def parameters_of(item):
     return item.callspec.params if hasattr(item, "callspec") else {}
@@ -44,6 +51,8 @@ def sampled(items, on_every_variant):
     kept, by_test = set(), defaultdict(list)
     for item in items:
         device = parameters_of(item).get("device", "")
+        if device in ("cuda-mma", "cuda-wgmma") and item.path.name not in ON_TILES:
+            continue
         compiles = is_simulated(device.removesuffix("-tight"))
         if compiles and not is_worth_its_compiles(item, device):
             continue

@@ -126,7 +126,10 @@ using Truth = decltype(T{} < T{});
 
 inline constexpr auto higher_real = maximum;
 inline constexpr auto lower_real = minimum;
-inline Floats leading_power(Floats x) { return as<Floats>(as<Words>(x) & 0x7f800000); }
+inline Floats inverse_power(Floats x) {
+  return as<Floats>(0x7f000000 - (as<Words>(x) & 0x7f800000));
+}
+inline Floats fmin(Floats x, float high) { return x < high ? x : splat(high); }
 
 [[gnu::always_inline]] inline Floats exp_decaying(Floats x) { return exp_nonpositive(x); }
 
