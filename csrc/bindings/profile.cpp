@@ -11,7 +11,8 @@ nb::object to_tuple(const std::array<uint32_t, 3>& extent) {
 }
 
 nb::object to_tuple(const Counts& counts) {
-  return nb::make_tuple(counts.device_bytes, counts.threadgroup_bytes, counts.barriers, counts.matrix_products);
+  return nb::make_tuple(counts.device_bytes, counts.threadgroup_bytes, counts.barriers,
+                        counts.matrix_products);
 }
 
 nb::list stop() {
@@ -20,7 +21,8 @@ nb::list stop() {
     rows.append(nb::make_tuple(run.op, run.kernel, nb::cast(run.device, nb::rv_policy::reference),
                                run.grid ? to_tuple(run.grid->groups) : nb::none(),
                                run.grid ? to_tuple(run.grid->threads) : nb::none(), run.traffic,
-                               run.start, run.seconds, run.counts ? to_tuple(*run.counts) : nb::none()));
+                               run.start, run.seconds,
+                               run.counts ? to_tuple(*run.counts) : nb::none()));
   }
   return rows;
 }

@@ -103,7 +103,8 @@ ts_status ts_attention(ts_stream* stream, const ts_tensor* q, const ts_tensor* k
     return attention(Op::attention, on.operand(q, "q"), on.operand(k, "k"), on.operand(v, "v"),
                      on.optional(known.mask, "mask"), known.causal,
                      known.has_scale ? std::optional(known.scale) : std::nullopt,
-                     on.optional(known.kv_length, "kv_length"), on.optional(known.q_length, "q_length"), target);
+                     on.optional(known.kv_length, "kv_length"),
+                     on.optional(known.q_length, "q_length"), target);
   });
 }
 

@@ -42,10 +42,11 @@ std::string attribute_value(const Syntax& syntax, const Entry& entry, std::strin
   const std::optional<Attribute> attribute = syntax.attribute(kernel.head(), name);
   if (!attribute) return usual;
   const bool is_template = kernel.is_template();
-  edits.wrap({kernel.whole.begin, kernel.whole.begin + 1},
-             text(is_template ? unwrapped.spell(kernel.template_header) : "", " constexpr uint msl_",
-                  name, "() { return ", spell(syntax[attribute->arguments]), "; } "),
-             "");
+  edits.wrap(
+      {kernel.whole.begin, kernel.whole.begin + 1},
+      text(is_template ? unwrapped.spell(kernel.template_header) : "", " constexpr uint msl_", name,
+           "() { return ", spell(syntax[attribute->arguments]), "; } "),
+      "");
   return text("::", unit_namespace, "::", kernel.scope(), "msl_", name,
               is_template ? spell(entry.template_arguments) : "", "()");
 }
@@ -56,7 +57,8 @@ std::pair<std::string, std::string> cuda_slot(const Parameter& parameter, size_t
   const Slot& slot = parameter.slot;
   const std::string name = text("msl_slot", position);
   if (slot.kind == SlotKind::threadgroup)
-    return {"uint " + name, text("msl_detail::bound_memory<alignof(", helper_of(parameter), "::Referent)>(", name, ")")};
+    return {"uint " + name, text("msl_detail::bound_memory<alignof(", helper_of(parameter),
+                                 "::Referent)>(", name, ")")};
   if (slot.kind == SlotKind::texture) return {"const msl_abi::Texture " + name, "&" + name};
   if (!slot.is_constant || !slot.is_reference || (shader.references_to_memory >> position & 1) != 0)
     return {"void* " + name, name};
@@ -89,8 +91,12 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
   for (const std::string& name : entry.declaration->namespaces)
     code += text("namespace ", name, " { ");
   const Edits unwrapped = edits;
-  const std::string max_threads = attribute_value(syntax, entry, "max_total_threads_per_threadgroup", text(default_max_threads), unwrapped, edits);
-  const std::string groups_per_core = attribute_value(syntax, entry, "tinsmith_groups_per_core", text("msl_detail::groups_per_core(", max_threads, ")"), unwrapped, edits);
+  const std::string max_threads =
+      attribute_value(syntax, entry, "max_total_threads_per_threadgroup", text(default_max_threads),
+                      unwrapped, edits);
+  const std::string groups_per_core =
+      attribute_value(syntax, entry, "tinsmith_groups_per_core",
+                      text("msl_detail::groups_per_core(", max_threads, ")"), unwrapped, edits);
   const std::string call =
       text(name_kernel(syntax, entry, edits, code), "(", joined(arguments), ");");
   if (target == Target::sim) {
@@ -110,9 +116,8 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
                    "> tinsmith_types = {", quote(slot_types_mark), ", {", joined(types), "}}; ");
     }
     code +=
-        text("extern \"C\" __global__ void __launch_bounds__(", max_threads,
-             ", ", groups_per_core, ") ", entry_symbol, "(",
-             joined(passed), ") { msl_detail::follow_previous_kernel(); ",
+        text("extern \"C\" __global__ void __launch_bounds__(", max_threads, ", ", groups_per_core,
+             ") ", entry_symbol, "(", joined(passed), ") { msl_detail::follow_previous_kernel(); ",
              shader.is_built_in
                  ? "const msl_detail::Place msl_place = msl_detail::place_in_whole_grid(); "
                  : "msl_detail::Place msl_place; if (msl_detail::find_place(msl_grid, msl_place)) ",

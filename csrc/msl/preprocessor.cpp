@@ -278,7 +278,8 @@ class Preprocessor {
     if (header.is_ours()) {
       rewrite_last("");
       if (read_once_.insert(header.name).second)
-        read_within(flatten(shader_files(), "tiles/tiles.h"), {.name = intern_file_name(header.name)}, from);
+        read_within(flatten(shader_files(), "tiles/tiles.h"),
+                    {.name = intern_file_name(header.name)}, from);
       return;
     }
     const std::optional<fs::path> path = find(header, from);
@@ -299,7 +300,10 @@ class Preprocessor {
     if (directive == "import") read_once_.insert(identity);
     const Nesting nesting(depth_, location, "includes");
     if (!found.text) found.text = read_source(*path);
-    read_within(*found.text, {.path = identity, .folder = path->parent_path(), .name = intern_file_name(path->string())}, from);
+    read_within(
+        *found.text,
+        {.path = identity, .folder = path->parent_path(), .name = intern_file_name(path->string())},
+        from);
   }
 
   void read_within(std::string_view source, File file, const File& from) {

@@ -109,7 +109,8 @@ Tensor linear(Op op, const Tensor& x, const Tensor& w, const Tensor* bias, const
   const Tensor& target = call.output(shape, sum_dtype(dtype, out));
   if (call.has_work()) {
     if (bias != nullptr) bias = &call.input(*bias, dtype, InPlace::yes);
-    run_with_vectors({target, call.input(x, dtype), permute(call.input(w, dtype), {1, 0}), bias, one, bias != nullptr ? one : zero});
+    run_with_vectors({target, call.input(x, dtype), permute(call.input(w, dtype), {1, 0}), bias,
+                      one, bias != nullptr ? one : zero});
   }
   return call.finish();
 }

@@ -115,8 +115,9 @@ std::vector<ProductCut> product_cuts(const Limits& limits, DType dtype, ProductS
         tile.threads() <= limits.max_threads && tile.memory(dtype) <= limits.threadgroup_memory)
       cuts.push_back(cut_by(tile, limits, sizes));
   }
-  std::ranges::stable_sort(
-      cuts, {}, [](const ProductCut& cut) { return std::pair(cut.tile->max_rows, cut.cost); });
+  std::ranges::sort(cuts, {}, [](const ProductCut& cut) {
+    return std::tuple(cut.tile->max_rows, cut.cost, cut.tile);
+  });
   return cuts;
 }
 

@@ -14,7 +14,9 @@ struct PlainEngine {
   // Where every Apple GPU keeps a simdgroup_matrix. MLX counts on it too.
   static uint row(uint lane) { return (lane >> 2 & 4) | (lane >> 1 & 3); }
   static uint column(uint lane) { return (lane >> 1 & 4) | (lane << 1 & 2); }
-  static uint holder(uint lane, uint column) { return (lane & 22) | (column & 4) << 1 | column / 2 % 2; }
+  static uint holder(uint lane, uint column) {
+    return (lane & 22) | (column & 4) << 1 | column / 2 % 2;
+  }
   static ushort row_mate(int which) { return which == 0 ? 1 : 8; }
 
   static Pair pair(float first, float second) { return {{T(first), T(second)}}; }
@@ -118,8 +120,8 @@ struct ArithmeticEngine {
   static void move_on(thread Side<Tile, DEPTH_IS_COLUMNS>&) {}
 
   template <int ROWS, int COLUMNS, typename B>
-  static void add_products(thread float (&sums)[ROWS][COLUMNS], thread const Run<T, 4> (&left)[ROWS],
-                           B b, uint start, int step) {
+  static void add_products(thread float (&sums)[ROWS][COLUMNS],
+                           thread const Run<T, 4> (&left)[ROWS], B b, uint start, int step) {
 #pragma unroll
     for (int c = 0; c < COLUMNS; c += 2) {
       float right[2][4] = {};

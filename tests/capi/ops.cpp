@@ -71,6 +71,8 @@ void layers() {
   b.gives(ts_layer_norm(b.stream, x, weight, bias, 0, b.out()), {8, 23, 12, 17});
   b.gives(with_each_null(ts_matmul, b.stream, x, weight, b.out()), {23, -1});
   b.gives(with_each_null(ts_addmm, b.stream, bias, x, weight, 2, 3, b.out()), {76, 58});
+  b.gives(with_each_null(ts_linear, b.stream, weight, x, nullptr, b.out()), {23, -1});
+  b.gives(ts_linear(b.stream, weight, x, bias, b.out()), {33, 19});
 }
 
 void rope_and_attention() {

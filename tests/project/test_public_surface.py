@@ -41,12 +41,17 @@ def members_of(kind):
     )
 
 
+def public_bases(kind):
+    for base in kind.__bases__:
+        yield from public_bases(base) if base.__name__[0] == "_" else [base.__name__]
+
+
 def describe(name, value):
     if inspect.ismodule(value):
         for member in sorted(value.__all__):
             yield from describe(f"{name}.{member}", getattr(value, member))
     elif inspect.isclass(value):
-        yield f"class {name}({', '.join(base.__name__ for base in value.__bases__)})"
+        yield f"class {name}({', '.join(public_bases(value))})"
         if hasattr(value, "_fields"):
             yield f"{name} unpacks to {', '.join(value._fields)}"
         for member in members_of(value):
@@ -88,8 +93,11 @@ SURFACES = {"python": python_surface, "command-line": command_line_surface, "c":
 
 
 def still_holds(pinned, line):
-    """A Python signature may gain arguments with defaults, if the old ones keep their places."""
-    if line == pinned:
+    """A Python signature may gain arguments with defaults, if the old ones keep their places. A
+    struct that says its size may gain last fields."""
+    if line == pinned or (
+        "{ size_t struct_size;" in pinned and line.startswith(pinned.split("}")[0])
+    ):
         return True
     old, new = (re.fullmatch(r"(ts\.[\w.]+)\((.*)\)", each) for each in (pinned, line))
     if not (old and new and old[1] == new[1]):
@@ -152,6 +160,18 @@ def test_a_break_is_seen_unless_the_changelog_has_it(now, breaks):
     pinned = ["ts.f(x, axis=0, *, out=None)"]
     assert lost(pinned, [now], "\n## New\n\n## Old\n`ts.f`") == pinned * breaks
     assert lost(pinned, [now], "\n## New\n`ts.f` is gone.") == []
+
+
+def test_only_a_sized_struct_may_grow_and_only_at_its_end():
+    sized, plain = "struct { size_t struct_size; int a; } ts_s;", "struct { int a; } ts_s;"
+    for pinned, fields, breaks in [
+        (sized, "a; int b;", 0),
+        (sized, "b; int a;", 1),
+        (plain, "a; int b;", 1),
+    ]:
+        assert (
+            lost([pinned], [pinned.replace(" a;", f" {fields}")], "\n## New") == [pinned] * breaks
+        )
 
 
 if __name__ == "__main__":

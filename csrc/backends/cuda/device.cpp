@@ -52,7 +52,9 @@ class CudaDevice final : public Device {
     limits().threadgroup_memory = threadgroup_memory_;
     limits().max_groups = attribute_of(device, max_grid_width);
     limits().cores = attribute_of(device, multiprocessor_count);
-    limits().matrix_unit = architecture_ == 90 ? tiles::wgmma : architecture_ >= 80 ? tiles::mma : tiles::arithmetic;
+    limits().matrix_unit = architecture_ == 90   ? tiles::wgmma
+                           : architecture_ >= 80 ? tiles::mma
+                                                 : tiles::arithmetic;
     limits().vendor_gemm = true;
   }
 

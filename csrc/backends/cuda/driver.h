@@ -140,7 +140,8 @@ struct Driver {
                             const char* name) = find("cuModuleGetFunction");
   Result (*function_attribute)(int* value, int attribute,
                                Handle function) = find("cuFuncGetAttribute");
-  Result (*set_function_attribute)(Handle function, int attribute, int value) = find("cuFuncSetAttribute");
+  Result (*set_function_attribute)(Handle function, int attribute,
+                                   int value) = find("cuFuncSetAttribute");
   Result (*launch)(const LaunchConfig* config, Handle function, void** parameters,
                    void** extra) = find("cuLaunchKernelEx");
   Result (*elapsed_time)(float* milliseconds, Handle start,

@@ -77,7 +77,10 @@ Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_s
   max_threads = attribute(function_max_threads);
   threadgroup_memory = attribute(function_shared_bytes);
   if (slots.empty() || slots.back().kind != SlotKind::threadgroup) return;
-  check(driver().set_function_attribute(function_, function_max_bound_shared_bytes, static_cast<int>(max_threadgroup_memory - threadgroup_memory)), "loading a kernel");
+  check(driver().set_function_attribute(
+            function_, function_max_bound_shared_bytes,
+            static_cast<int>(max_threadgroup_memory - threadgroup_memory)),
+        "loading a kernel");
 }
 
 // The driver may wait here for other work on the GPU.

@@ -28,8 +28,8 @@ class Kernel final : public CudaPipeline {
   };
 
   // The context must be current.
-  Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_start_early,
-         int64_t cores, int64_t max_threadgroup_memory);
+  Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_start_early, int64_t cores,
+         int64_t max_threadgroup_memory);
   ~Kernel() override;
 
   void enqueue(const Command& command, Handle stream) const override;

@@ -109,7 +109,8 @@ Compiled Nvrtc::compile(const ShaderSource& shader, int architecture) const {
 std::string Nvrtc::build(const std::string& source, const std::string& name,
                          int architecture) const {
   // wgmma is of that one architecture alone.
-  const std::string target = text("--gpu-architecture=sm_", architecture, architecture == 90 ? "a" : "");
+  const std::string target =
+      text("--gpu-architecture=sm_", architecture, architecture == 90 ? "a" : "");
   const std::array options = {target.c_str(), "--std=c++17", "--device-as-default-execution-space",
                               "--disable-warnings"};
   std::string recipe = "nvrtc " + version_;

@@ -318,7 +318,7 @@ const sim_abi::Sanitizer& sanitizer() {
 }
 
 Counts run_checked(const Dispatch& dispatch, Races races,
-                 const std::function<const sim_abi::Module&()>& trace) {
+                   const std::function<const sim_abi::Module&()>& trace) {
   Clues clues;
   std::optional<Fault> fault = attempt(dispatch, races, clues);
   if (!fault) return clues.counts;

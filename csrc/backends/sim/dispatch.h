@@ -40,7 +40,7 @@ struct Dispatch {
 // then leaves the arguments as they were. To learn its line, the launch is repeated with the module
 // that `trace` gives. Calls from several threads take turns.
 Counts run_checked(const Dispatch& dispatch, Races races,
-                 const std::function<const sim_abi::Module&()>& trace);
+                   const std::function<const sim_abi::Module&()>& trace);
 // What a module that is compiled for that must be given.
 const sim_abi::Runtime& checked_runtime();
 const sim_abi::Sanitizer& sanitizer();

@@ -62,13 +62,14 @@ const sim_abi::Module& Kernel::traced_module() const {
 }
 
 Counts Kernel::run(std::span<const Argument> arguments, const Grid& grid,
-                 int64_t threadgroup_memory_limit, Races races) const {
+                   int64_t threadgroup_memory_limit, Races races) const {
   const Dispatch dispatch = {
       loaded_.module,    slots, arguments, grid, threadgroup_memory_limit, !shader_.is_built_in,
       may_hide_accesses_};
   try {
     if (checks_ == Checks::on)
-      return run_checked(dispatch, races, [&]() -> const sim_abi::Module& { return traced_module(); });
+      return run_checked(dispatch, races,
+                         [&]() -> const sim_abi::Module& { return traced_module(); });
     run_unchecked(dispatch);
     return {};
   } catch (const Fault& fault) {

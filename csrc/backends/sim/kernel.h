@@ -15,8 +15,8 @@ class Kernel final : public Pipeline {
   ~Kernel() override { delete traced_.load(); }
 
   // Takes one argument for each slot. Races are looked for only if the checks are on.
-  Counts run(std::span<const Argument> arguments, const Grid& grid, int64_t threadgroup_memory_limit,
-           Races races) const;
+  Counts run(std::span<const Argument> arguments, const Grid& grid,
+             int64_t threadgroup_memory_limit, Races races) const;
   // First holds the command to the limits.
   Counts run(const Command& command, const Limits& limits) const;
 

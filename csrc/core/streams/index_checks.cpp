@@ -150,9 +150,9 @@ void IndexChecks::raise_new_failures() {
   const std::vector<Op> ops = std::exchange(unreported_, {});
   std::string hints;
   for (const Op op : ops) hints += hint_for(op);
-  fail(ErrorKind::index, joined(ops), ": an index held on ",
-       *flags_->device,
-       " was out of range in a call since the last wait; nothing outside the tensor was touched", hints);
+  fail(ErrorKind::index, joined(ops), ": an index held on ", *flags_->device,
+       " was out of range in a call since the last wait; nothing outside the tensor was touched",
+       hints);
 }
 
 void IndexChecks::check_values(const Buffer& buffer) const {
@@ -160,7 +160,8 @@ void IndexChecks::check_values(const Buffer& buffer) const {
   if (failure == nullptr) return;
   fail(ErrorKind::index, failure->op, ": an index held on ", *flags_->device,
        " was out of range, and this tensor's memory holds values computed from that call; it can "
-       "be read again once one op has overwritten all of it, as `t[...] = 0` does", hint_for(failure->op));
+       "be read again once one op has overwritten all of it, as `t[...] = 0` does",
+       hint_for(failure->op));
 }
 
 }  // namespace tinsmith

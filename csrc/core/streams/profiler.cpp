@@ -47,12 +47,14 @@ std::vector<KernelRun> stop_profile() {
 
 bool is_profiling() { return is_observed() && profile().runs_here(); }
 
-void add_to_profile(Device& device, const Command& command, double seconds, std::optional<Counts> counts) {
+void add_to_profile(Device& device, const Command& command, double seconds,
+                    std::optional<Counts> counts) {
   const auto grid = command.pipeline.max_threads > 0 ? std::optional(command.grid) : std::nullopt;
   const std::scoped_lock lock(profile().mutex);
   if (!profile().running) return;
   profile().runs.push_back({current_op_call().op, command.pipeline.name, &device, grid,
-                            command.traffic(), seconds_now() - seconds - profile().began, seconds, counts});
+                            command.traffic(), seconds_now() - seconds - profile().began, seconds,
+                            counts});
 }
 
 }  // namespace tinsmith

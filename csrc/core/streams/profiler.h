@@ -26,7 +26,8 @@ std::vector<KernelRun> stop_profile();
 bool is_profiling();
 
 // The command has just ended.
-void add_to_profile(Device& device, const Command& command, double seconds, std::optional<Counts> counts);
+void add_to_profile(Device& device, const Command& command, double seconds,
+                    std::optional<Counts> counts);
 
 // On a clock that never goes back.
 double seconds_now();

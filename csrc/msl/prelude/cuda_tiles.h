@@ -71,10 +71,10 @@ inline void load_blocks(uint (&blocks)[4], Side side, int outer, int k, uint lan
 // `upper` and `lower` each have two sums, in rows eight apart.
 template <typename T>
 inline void add_by_mma(float* upper, float* lower, const uint* a, const uint* b) {
-#define MSL_ADD_BY_MMA(type)                                                  \
-  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                  \
-      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"  \
-      : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])        \
+#define MSL_ADD_BY_MMA(type)                                                 \
+  asm("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+      ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
+      : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])       \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
   if constexpr (metal::is_same_v<T, half>) {
     MSL_ADD_BY_MMA("f16");
@@ -158,9 +158,9 @@ struct TensorEngine {
 constexpr int wgmma_unit = 3;
 
 template <typename T, int UNIT, typename Arithmetic, typename Matrices>
-using Fastest = metal::conditional_t<sizeof(T) == 2 && __CUDA_ARCH__ >= 800,
-                                     TensorEngine<T, UNIT == wgmma_unit && __CUDA_ARCH__ == 900>,
-                                     Arithmetic>;
+using Fastest =
+    metal::conditional_t<sizeof(T) == 2 && __CUDA_ARCH__ >= 800,
+                         TensorEngine<T, UNIT == wgmma_unit && __CUDA_ARCH__ == 900>, Arithmetic>;
 
 }  // namespace tiles_target
 }  // namespace msl_detail

@@ -326,7 +326,7 @@ def _by_own_kernel(unit: _core.MatrixUnit, c: ts.Tensor, a: ts.Tensor, b: ts.Ten
 @_row("gemm-mma", PRODUCT, unit=_core.MatrixUnit.mma)
 @_row("gemm-best", PRODUCT, unit=_core.MatrixUnit.wgmma)
 def _gemm(m: int, k: int, n: int, *, unit: _core.MatrixUnit) -> Case:
-    case = _addmm(m, k, n, transposed=False)
+    case: Case = _addmm(m, k, n, transposed=False)
     return dataclasses.replace(case, op=functools.partial(_by_own_kernel, unit))
 
 

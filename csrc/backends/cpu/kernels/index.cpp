@@ -23,7 +23,8 @@ void check_indices(Bindings bindings) {
   // A uint64 past 2^63 reads as negative.
   const bool is_signed = traits(line.dtype).is_signed;
   const int64_t lowest = is_signed ? args.lowest : std::max<int64_t>(args.lowest, 0);
-  const auto is_outside = [lowest, highest = args.highest, queries = args.use.aligned_queries](int64_t index) {
+  const auto is_outside = [lowest, highest = args.highest,
+                           queries = args.use.aligned_queries](int64_t index) {
     return (index < lowest) | (index > highest) | needs_q_length(index, queries);
   };
   const auto for_each_block = [&](int64_t begin, int64_t end, const auto& visit) {
@@ -46,7 +47,10 @@ void check_indices(Bindings bindings) {
     if (found == indices.end()) return;
     const auto op = static_cast<Op>(args.op);
     if (*found <= args.highest && needs_q_length(*found, args.use.aligned_queries)) {
-      fail(ErrorKind::index, op, ": kv_length holds ", *found, ", but causal lines the last of ", args.use.aligned_queries, " queries up with the last key; if q is padded on the right, give its lengths as q_length");
+      fail(ErrorKind::index, op, ": kv_length holds ", *found, ", but causal lines the last of ",
+           args.use.aligned_queries,
+           " queries up with the last key; if q is padded on the right, give its lengths as "
+           "q_length");
     }
     fail(ErrorKind::index, op, ": ", index_argument(op, args.use.argument), " holds ",
          is_signed ? text(*found) : text(static_cast<uint64_t>(*found)),
