@@ -49,6 +49,14 @@ struct KeyBlocks {
   tiles::Window<T, PACKED, I> values(I start) const thread {
     return window(tensors.v, block.args.v, start, I(block.args.value_size));
   }
+
+  // The keys from `next`, if there are any, and the values from `start`.
+  template <typename Team, typename Keys, typename Values>
+  void fetch_ahead(thread Team& team, Keys for_keys, I next, Values for_values, I start) const
+      thread {
+    if (next < end) team.fetch(for_keys, keys(next));
+    team.fetch(for_values, values(start));
+  }
 };
 
 // The state of each row that a lane has a share of.
@@ -58,7 +66,6 @@ struct Softmax {
   // and `largest` is a power of two.
   enum : int { is_fused = MASK == mask_none || MASK == mask_boolean };
 
-  bool lazy;
   float largest[HELD];
   float weight[HELD];  // this lane's share
   float fade[HELD];    // what the last step left of the weights before it
@@ -121,10 +128,6 @@ struct Softmax {
 
   template <typename Sums>
   void fade_sums(thread Sums& sums) const thread {
-    bool fades = false;
-#pragma unroll
-    for (int r = 0; r < HELD; ++r) fades = fades || fade[r] != 1.0f;
-    if (lazy && !simd_any(fades)) return;
 #pragma unroll
     for (int r = 0; r < HELD; ++r) sums.scale_row(r, fade[r]);
   }
@@ -164,8 +167,8 @@ struct Softmax {
 };
 
 template <typename T, int KEY_SIZE, int VALUE_SIZE, int MASK, bool PACKED, typename I, int UNIT,
-          int SIMDS, int ROWS, int KEYS, int SLOTS_, int RESIDENT>
-TINSMITH_GROUPS_PER_CORE(RESIDENT % 10)
+          int SIMDS, int ROWS, int KEYS, int SLOTS, int RESIDENT>
+TINSMITH_GROUPS_PER_CORE(RESIDENT)
 [[kernel, max_total_threads_per_threadgroup(SIMDS* simd_width)]] void attention_tiles(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
@@ -176,7 +179,6 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT % 10)
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
   static_assert(32 % ROWS == 0, "the rows to redo are the bits of a word");
-  constexpr int SLOTS = SLOTS_, when = RESIDENT / 10;
   using Team = tiles::Team<T, SIMDS, 1, UNIT>;
   using Queries = tiles::Stage<T, SIMDS * ROWS, KEY_SIZE>;
   using Keys = tiles::Stage<T, KEYS, KEY_SIZE>;
@@ -197,7 +199,6 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT % 10)
 
   Team team = Team::of(simd, lane);
   auto softmax = Softmax<T, ROWS / 8, MASK>::start();
-  softmax.lazy = when >= 4;
   auto scores = tiles::Sum<Team, ROWS, KEYS>::zeros(team);
   auto sums = tiles::Sum<Team, ROWS, VALUE_SIZE>::zeros(team);
   const Queries queries = {memory};
@@ -227,11 +228,12 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT % 10)
 
   // With two, one step's softmax runs while the values of the step before are multiplied.
   if (SLOTS == 2 && start < blocks.end) {
+    // Few rows wait for memory, so they ask first. Many keep the matrix unit busy meanwhile.
+    constexpr bool waits_for_memory = SIMDS <= 4;
     I next = blocks.next_from(start + KEYS);
     team.wait();
     team.multiply(scores, queries, transposed(Keys{slot}));
-    if (next < blocks.end) team.fetch(Keys{other}, blocks.keys(next));
-    team.fetch(Values{slot + Keys::pages}, blocks.values(start));
+    blocks.fetch_ahead(team, Keys{other}, next, Values{slot + Keys::pages}, start);
     team.finish(scores);
     softmax.template weigh<KEYS>(scores, blocks, start);
     while (next < blocks.end) {
@@ -243,18 +245,13 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT % 10)
       slot = other;
       other = last;
       next = blocks.next_from(start + KEYS);
-      if (when >= 4) softmax.fade_sums(sums);
+      const Values values = {slot + Keys::pages};
       team.wait();
-      if (when % 4 == 2 && next < blocks.end) team.fetch(Keys{other}, blocks.keys(next));
-      if (when % 4 == 2) team.fetch(Values{slot + Keys::pages}, blocks.values(start));
+      if (waits_for_memory) blocks.fetch_ahead(team, Keys{other}, next, values, start);
       team.multiply(scores, queries, transposed(Keys{slot}));
-      if (when % 2 == 1 && next < blocks.end) team.fetch(Keys{other}, blocks.keys(next));
-      if (when % 4 == 1) team.fetch(Values{slot + Keys::pages}, blocks.values(start));
-      if (when < 4) softmax.fade_sums(sums);
+      if (!waits_for_memory) blocks.fetch_ahead(team, Keys{other}, next, values, start);
+      softmax.fade_sums(sums);
       team.multiply_add(sums, weights, Values{other + Keys::pages});
-      if (when % 4 == 0 && next < blocks.end) team.fetch(Keys{other}, blocks.keys(next));
-      if (when % 4 == 0 || when % 4 == 3)
-        team.fetch(Values{slot + Keys::pages}, blocks.values(start));
       team.finish(scores, 1);
       softmax.template weigh<KEYS>(scores, blocks, start);
     }

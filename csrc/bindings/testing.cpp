@@ -38,7 +38,7 @@ nb::tuple tile_tables() {
   nb::list attention;
   for (const AttentionTiles& row : attention_tiles()) {
     attention.append(
-        nb::make_tuple(row.unit, row.max_head_size, row.max_rows,
+        nb::make_tuple(row.unit, row.max_head_size, row.max_rows, row.max_heads_per_core,
                        nb::make_tuple(row.simds, row.rows, row.keys, row.slots, row.resident)));
   }
   return nb::make_tuple(products, attention);

@@ -109,7 +109,8 @@ class AttentionPlan {
     const int64_t key_size = round_up(args_.key_size, 16);
     const int64_t value_size = round_up(args_.value_size, 16);
     for (const AttentionTiles& tile : attention_tiles()) {
-      if (!tile.suits(device_.limits(), dtype_, key_size, value_size, head_rows())) continue;
+      if (!tile.suits(device_.limits(), dtype_, {kv_heads(), head_rows(), key_size, value_size}))
+        continue;
       const int64_t rows = tile.simds * tile.rows;
       const int64_t head_bytes = (args_.keys + 1) * (key_size + value_size) * size_of(dtype_);
       const int64_t turns =

@@ -37,24 +37,25 @@ constexpr auto for_products = std::to_array<ProductTiles>({
 });
 
 constexpr auto for_attention = std::to_array<AttentionTiles>({
-  //           max  max   SIMD-  each has
-  // unit      head rows  groups rows  keys  slots resident
-  {wgmma,      128, 32,   4,     16,   96,   2,    2},
-  {mma,        256, 16,   1,     16,   64,   1,    4},
-  {wgmma,      64,  any,  4,     16,   128,  1,    4},
-  {wgmma,      96,  any,  8,     16,   64,   2,    2},
-  {wgmma,      128, any,  4,     16,   64,   1,    4},
-  {wgmma,      256, any,  8,     16,   64,   2,    1},
-  {mma,        128, any,  4,     32,   64,   1,    2},
-  {mma,        256, any,  4,     16,   32,   1,    2},
-  {arithmetic, 64,  any,  4,     16,   64,   1,    4},
-  {arithmetic, 128, any,  4,     16,   32,   1,    3},
-  {arithmetic, 256, any,  4,     16,   16,   1,    2},
-  {arithmetic, 256, any,  2,     8,    8,    1,    2},
-  {simdgroup,  256, 8,    1,     8,    16,   1,    4},
-  {simdgroup,  96,  any,  4,     8,    32,   1,    4},
-  {simdgroup,  256, any,  4,     8,    16,   1,    4},
-  {simdgroup,  256, any,  2,     8,    8,    1,    4},
+  //           max  max   heads  SIMD-  each has
+  // unit      head rows  a core groups rows  keys  slots resident
+  {wgmma,      128, 32,   1,     4,     16,   128,  2,    1},
+  {wgmma,      128, 32,   any,   4,     16,   96,   2,    2},
+  {mma,        256, 16,   any,   1,     16,   64,   1,    4},
+  {wgmma,      64,  any,  any,   4,     16,   128,  1,    4},
+  {wgmma,      96,  any,  any,   8,     16,   64,   2,    2},
+  {wgmma,      128, any,  any,   4,     16,   64,   1,    4},
+  {wgmma,      256, any,  any,   8,     16,   64,   2,    1},
+  {mma,        128, any,  any,   4,     32,   64,   1,    2},
+  {mma,        256, any,  any,   4,     16,   32,   1,    2},
+  {arithmetic, 64,  any,  any,   4,     16,   64,   1,    4},
+  {arithmetic, 128, any,  any,   4,     16,   32,   1,    3},
+  {arithmetic, 256, any,  any,   4,     16,   16,   1,    2},
+  {arithmetic, 256, any,  any,   2,     8,    8,    1,    2},
+  {simdgroup,  256, 8,    any,   1,     8,    16,   1,    4},
+  {simdgroup,  96,  any,  any,   4,     8,    32,   1,    4},
+  {simdgroup,  256, any,  any,   4,     8,    16,   1,    4},
+  {simdgroup,  256, any,  any,   2,     8,    8,    1,    4},
 });
 // clang-format on
 
@@ -121,10 +122,11 @@ std::vector<ProductCut> product_cuts(const Limits& limits, DType dtype, ProductS
   return cuts;
 }
 
-bool AttentionTiles::suits(const Limits& limits, DType dtype, int64_t key_size, int64_t value_size,
-                           int64_t head_rows) const {
+bool AttentionTiles::suits(const Limits& limits, DType dtype, AttentionSizes sizes) const {
+  const auto [kv_heads, head_rows, key_size, value_size] = sizes;
   return serves(unit, limits, dtype) && std::max(key_size, value_size) <= max_head_size &&
-         head_rows <= max_rows && threads() <= limits.max_threads &&
+         head_rows <= max_rows && ceil_div(kv_heads, limits.cores) <= max_heads_per_core &&
+         threads() <= limits.max_threads &&
          memory(dtype, key_size, value_size) <= limits.threadgroup_memory;
 }
 

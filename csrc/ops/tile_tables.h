@@ -41,15 +41,19 @@ struct ProductCut {
 // The ways to cut a product that the device has room for, best first.
 std::vector<ProductCut> product_cuts(const Limits& limits, DType dtype, ProductSizes sizes);
 
+struct AttentionSizes {
+  int64_t kv_heads, head_rows, key_size, value_size;
+};
+
 struct AttentionTiles {
   tiles::Unit unit;
   int64_t max_head_size;
   int64_t max_rows;  // of a key/value head
+  int64_t max_heads_per_core;
   // The kernel's parameters.
   int64_t simds, rows, keys, slots, resident;
 
-  [[nodiscard]] bool suits(const Limits& limits, DType dtype, int64_t key_size, int64_t value_size,
-                           int64_t head_rows) const;
+  [[nodiscard]] bool suits(const Limits& limits, DType dtype, AttentionSizes sizes) const;
   [[nodiscard]] int64_t threads() const { return simds * simd_width; }
   [[nodiscard]] int64_t memory(DType dtype, int64_t key_size, int64_t value_size) const;
 };

@@ -62,14 +62,17 @@ def test_products(device, at, unit, itemsize, max_rows, memory, shape):
         assert_product(got, a, b)
 
 
-@each_row(ATTENTION)("unit, max_head_size, max_rows, shape")
-def test_attention(device, at, unit, max_head_size, max_rows, shape):
+@each_row(ATTENTION)("unit, max_head_size, max_rows, max_heads_per_core, shape")
+def test_attention(device, at, unit, max_head_size, max_rows, max_heads_per_core, shape):
     simds, rows, keys, _, _ = shape
     queries, dtype = min(max(simds * rows, 16) + 8, max_rows), dtype_for(at, unit)
-    q = random((1, 1, queries, max_head_size), dtype)
-    k = random((1, 1, 3 * keys + 5, max_head_size), dtype, 1)
-    v = random((1, 1, 3 * keys + 5, max_head_size if device.kind == "cuda" else 16), dtype, 2)
-    with limited(device, **limits_for(device, unit, 32 * simds)), ts.profile() as profile:
+    limits, heads = limits_for(device, unit, 32 * simds), 1
+    if queries == max_rows:
+        limits, heads = limits | {"cores": 1}, min(max_heads_per_core, 2)
+    q = random((1, heads, queries, max_head_size), dtype)
+    k = random((1, heads, 3 * keys + 5, max_head_size), dtype, 1)
+    v = random((1, heads, 3 * keys + 5, max_head_size if device.kind == "cuda" else 16), dtype, 2)
+    with limited(device, **limits), ts.profile() as profile:
         got = ts.attention(place(q), place(k), place(v), causal=True).numpy()
     assert ran(profile, unit, shape)
     assert_attended(got, q, k, v, causal=True)
