@@ -5,6 +5,7 @@
 #include "args/reduce.h"
 #include "lib/convert.h"
 #include "lib/locate.h"
+#include "lib/occupancy.h"
 #include "lib/pack.h"
 #include "lib/reducers.h"
 
@@ -32,17 +33,20 @@ inline typename Reducer::State fold_chunk(Fetched<T, W> chunk, I valid, I positi
   return state;
 }
 
-// N aligned chunks of a contiguous run, `step` apart, all in flight at once.
+// N aligned chunks of a contiguous run, `step` apart, all in flight at once. Where order is free it
+// goes across them first: chunk by chunk, the compiler puts loads off, and their waits add up.
 template <typename Reducer, int W, int N, typename T, typename I>
 inline typename Reducer::State fold_chunks(device const T* run, I first, I step) {
+  constexpr bool in_order = HasPosition<typename Reducer::State>::value;
   Fetched<T, W> chunks[N];
 #pragma unroll
   for (int i = 0; i < N; ++i) chunks[i].load(run + (first + i * step));
-  typename Reducer::State state = fold_chunk<Reducer>(chunks[0], I(W), first, I(1));
+  typename Reducer::State state = Reducer::lift(chunks[0].at(0), first);
 #pragma unroll
-  for (int i = 1; i < N; ++i) {
+  for (int next = 1; next < N * W; ++next) {
+    const int chunk = in_order ? next / W : next % N, i = in_order ? next % W : next / N;
     state = merge_in_order<Reducer>(state,
-                                    fold_chunk<Reducer>(chunks[i], I(W), first + i * step, I(1)));
+                                    Reducer::lift(chunks[chunk].at(i), first + chunk * step + i));
   }
   return state;
 }
@@ -113,6 +117,7 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
 // For inputs that run fastest along a kept axis: a thread holds W neighbouring outputs, and the
 // threads of a team are THREADS / lanes apart.
 template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
+TINSMITH_GROUPS_PER_CORE(4)
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_columns(
     device Out* out [[buffer(0)]], device const T* in [[buffer(1)]],
     device StateOf<Op, T, I>* partials [[buffer(2)]], constant ReduceArgs& args [[buffer(3)]],

@@ -13,7 +13,7 @@
 namespace tinsmith {
 namespace {
 
-// Below this, a row's ragged ends would outnumber its threads.
+// Below this, a row's ragged ends would outnumber its threads, so it takes narrower loads.
 constexpr int64_t min_ragged_length = 512;
 constexpr int64_t min_row_threads = 128;
 // Each threadgroup merges the stats of all of its row's slices, so their number is capped.
@@ -43,10 +43,14 @@ class NormalizePlan {
     const Tensor* affine = operands.weight != nullptr ? operands.weight : operands.bias;
     weight_type_ = affine != nullptr ? shader_type(affine->dtype) : type_;
     const int64_t full = pack_width(operands.x.dtype);
-    const bool aligned = args.length % full == 0 && is_packed(operands.x, axis, full) &&
-                         is_packed(operands.out, axis, full);
-    ragged_ = !aligned && args.length >= min_ragged_length && are_aligned_alike(operands, full);
-    width_ = aligned || ragged_ ? full : 1;
+    const auto is_aligned = [&](int64_t width) {
+      return args.length % width == 0 && is_packed(operands.x, axis, width) &&
+             is_packed(operands.out, axis, width);
+    };
+    const bool is_long = args.length >= min_ragged_length;
+    ragged_ = is_long && !is_aligned(full) && are_aligned_alike(operands, full);
+    width_ = full;
+    while (width_ > 1 && !ragged_ && !is_aligned(width_)) width_ = is_long ? 1 : width_ / 2;
     args.phase = phase_of(bindings_[1]);
   }
 

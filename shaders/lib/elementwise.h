@@ -75,7 +75,7 @@ struct Sigmoid {
 // x * sigmoid(logit) * factor. Far below zero the sigmoid underflows before the product does, so it
 // is taken in two parts: e^(logit + 82) and e^-82. An infinite factor outweighs any of them.
 inline Real gated_product(Real x, Real logit, Real factor) {
-  const Real usual = x / (1.0f + precise::exp(-logit)) * factor;
+  const Real usual = quick_quotient(x, 1.0f + precise::exp(-logit)) * factor;
   if (!any_lane(logit < -87.0f)) return usual;
   const Real far = at_least(x, -1e30f) * precise::exp(logit + 82.0f) * (2.44260074e-36f * factor);
   const Real held = fabs(factor) > 3.4028235e38f && x >= -3.4028235e38f ? x * factor : far;
@@ -89,7 +89,7 @@ struct Silu {
 // P(Z > x) * exp(x^2 / 2) for a standard normal Z. A minimax fit over 0 <= x <= 14.5, past which
 // the tail is zero in float32; its relative error is 6.3e-8 before rounding.
 inline Real scaled_normal_tail(Real x) {
-  const Real t = 1.0f / (1.0f + 0.25f * x);
+  const Real t = quick_quotient(Real{} + 1.0f, 1.0f + 0.25f * fmin(x, 1e30f));
   Real sum = 0.0251748841f * t - 0.150111079f;
   sum = sum * t + 0.290470898f;
   sum = sum * t - 0.199215785f;

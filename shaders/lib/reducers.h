@@ -44,7 +44,7 @@ struct Reduction<Sum, T, I, Family> {
 };
 
 // A sum, and the same over 2^64, which stands in for it if it overflowed on the way.
-struct RealTotal {
+struct alignas(8) RealTotal {
   float plain;
   float shrunk;
 };
@@ -212,6 +212,15 @@ template <typename Value, typename I>
 struct Candidate {
   Value value;
   I position;
+};
+
+template <typename State>
+struct HasPosition {
+  enum { value = 0 };
+};
+template <typename Value, typename I>
+struct HasPosition<Candidate<Value, I>> {
+  enum { value = 1 };
 };
 
 template <typename Value, typename I>

@@ -41,3 +41,9 @@ inline float inverse_power(float x) {
 
 // e^x for x <= 0, to full relative precision. The CPU has a quicker way to it.
 inline float exp_decaying(float x) { return precise::exp(x); }
+
+// For a divisor from 1 to 2^126, where a division's checks and branch would be half of its cost.
+inline float quick_quotient(float x, float divisor) {
+  const float rough = fast::divide(1.0f, divisor);
+  return x * fma(fma(-divisor, rough, 1.0f), rough, rough);
+}

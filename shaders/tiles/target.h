@@ -5,11 +5,9 @@
 #include <metal_stdlib>
 
 #include "args/tiles.h"
+#include "lib/occupancy.h"
 
 #ifdef TINSMITH_TRANSLATED
-
-// A kernel's attribute: leave registers for this many threadgroups to share a core.
-#define TINSMITH_GROUPS_PER_CORE(count) [[tinsmith_groups_per_core(count)]]
 
 namespace tinsmith {
 namespace tiles {
@@ -18,8 +16,6 @@ namespace target = msl_detail::tiles_target;
 }  // namespace tinsmith
 
 #else
-
-#define TINSMITH_GROUPS_PER_CORE(count)
 
 namespace tinsmith {
 namespace tiles {

@@ -67,6 +67,7 @@ def test_real_functions_are_as_accurate_as_the_specification_asks(build):
         "precise::exp(half_x)": (np.exp(x[:, 0]), 4),
         "precise::tanh(x)": cases["tanh($x)"],
         "fast::exp(x)": (np.exp(x), 3 + np.floor(np.abs(2 * x))),
+        "fast::divide(x, big)": (x / big, 2.5),
         "fast::sqrt(big.x)": (np.sqrt(big[:, 0]), 0.5),
         "sincos(x, second)": cases["sin($x)"],
         "sincos(x, second), second": cases["cos($x)"],

@@ -81,6 +81,11 @@ inline float power_of_two(float x) {
   return power;
 }
 inline float quick_exp(float x) { return power_of_two(x * 1.442695041f); }
+inline float quick_divide(float x, float y) {
+  float reciprocal;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(reciprocal) : "f"(y));
+  return x * reciprocal;
+}
 inline float reciprocal_root(float x) { return ::rsqrtf(x); }
 
 // Never fused with a product before it, which would give two lanes different sums of the same pair.

@@ -13,11 +13,12 @@
   apply(log, 1) apply(log10, 1) apply(log2, 1) apply(pow, 2) apply(rint, 1) apply(round, 1)       \
   apply(sin, 1) apply(sinh, 1) apply(sqrt, 1) apply(tan, 1) apply(tanh, 1) apply(trunc, 1)
 #define MSL_PLAIN_FUNCTIONS(apply)                                                                \
-  MSL_LIBM_FUNCTIONS(apply) apply(abs, 1) apply(clamp, 3) apply(cospi, 1) apply(divide, 2)        \
+  MSL_LIBM_FUNCTIONS(apply) apply(abs, 1) apply(clamp, 3) apply(cospi, 1)                         \
   apply(exp10, 1) apply(exp2, 1) apply(fmax3, 3) apply(fmedian3, 3) apply(fmin3, 3) apply(max, 2) \
   apply(max3, 3) apply(median3, 3) apply(min, 2) apply(min3, 3) apply(powr, 2) apply(rsqrt, 1)    \
   apply(saturate, 1) apply(sinpi, 1) apply(tanpi, 1)
-#define MSL_MATH_FUNCTIONS(apply) MSL_PLAIN_FUNCTIONS(apply) apply(exp, 1) apply(fract, 1)
+#define MSL_QUICK_FUNCTIONS(apply) apply(divide, 2) apply(exp, 1)
+#define MSL_MATH_FUNCTIONS(apply) MSL_PLAIN_FUNCTIONS(apply) MSL_QUICK_FUNCTIONS(apply) apply(fract, 1)
 // clang-format on
 
 namespace msl_detail {
@@ -129,7 +130,9 @@ MSL_IRREGULAR_FUNCTIONS(FloatResult)
 
 namespace fast {
 
+inline float divide(float x, float y) { return msl_detail::quick_divide(x, y); }
 inline float exp(float x) { return msl_detail::quick_exp(x); }
+MSL_COMPONENTWISE(divide, 2, FloatResult, fast::divide(x...))
 MSL_COMPONENTWISE(exp, 1, FloatResult, fast::exp(x...))
 
 #define MSL_AS_PRECISE(name, COUNT) using precise::name;
@@ -149,7 +152,7 @@ using precise::sincos;
   }                                                  \
   MSL_COMPONENTWISE(name, COUNT, RealResult, precise::name(float(x)...))
 MSL_PLAIN_FUNCTIONS(MSL_ON_REALS)
-MSL_ON_REALS(exp, 1)
+MSL_QUICK_FUNCTIONS(MSL_ON_REALS)
 MSL_IRREGULAR_FUNCTIONS(RealResult)
 
 inline float fract(float x) { return precise::fract(x); }

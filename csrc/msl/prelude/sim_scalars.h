@@ -23,6 +23,7 @@ constexpr ushort float_to_bfloat(float value) { return round_to_bfloat(value); }
 
 inline float power_of_two(float x) { return __builtin_exp2f(x); }
 inline float quick_exp(float x) { return __builtin_expf(x); }
+inline float quick_divide(float x, float y) { return x / y; }
 inline float reciprocal_root(float x) { return 1.0f / __builtin_sqrtf(x); }
 
 inline float plain_sum(float a, float b) { return a + b; }

@@ -132,6 +132,7 @@ inline Floats inverse_power(Floats x) {
 inline Floats fmin(Floats x, float high) { return x < high ? x : splat(high); }
 
 [[gnu::always_inline]] inline Floats exp_decaying(Floats x) { return exp_nonpositive(x); }
+inline Floats quick_quotient(Floats x, Floats divisor) { return x / divisor; }
 
 namespace precise {
 using TINSMITH_ISA::exp, TINSMITH_ISA::log, TINSMITH_ISA::sqrt, TINSMITH_ISA::tanh;
