@@ -6,24 +6,16 @@
 float first(const float* values) { return values[0]; }  // <-
 
 // [address-space] a reference to a template's type
-template <typename T>
-void clear(T& value) {
-  value = 0;
-}  // <-
+template <typename T> void clear(T& value) { value = 0; }  // <-
 
 // [address-space] a reference to auto
 void f(device float* p) { auto& first = p[0]; }  // <-
 
 // [address-space] a member
-struct Cursor {
-  int* place;
-};  // <-
+struct Cursor { int* place; };  // <-
 
 // [address-space] a return type
-struct Box {
-  int held;
-  int& get() { return held; }
-};  // <-
+struct Box { int held; int& get() { return held; } };  // <-
 
 // [address-space] the type of a cast
 uint f(float x) { return *reinterpret_cast<uint*>(&x); }  // <-
@@ -37,10 +29,7 @@ void f(device float* p) { clear(p); }  // <-
 
 // [address-space] thread memory passed as device memory
 void clear(device float* p);
-void f() {
-  float x;
-  clear(&x);
-}  // <-
+void f() { float x; clear(&x); }  // <-
 
 // [address-space] threadgroup memory assigned to a device pointer
 void f(threadgroup float* p) { device float* q = p; }  // <-
@@ -52,68 +41,45 @@ void f(threadgroup float* p) { device uint* q = reinterpret_cast<device uint*>(p
 void f(device float* p) { thread uint* q = (thread uint*)p; }  // <-
 
 // [address-space] a thread reference to a struct in constant memory
-struct Args {
-  int count;
-};
+struct Args { int count; };
 int count(thread const Args& args);
 int f(constant Args& args) { return count(args); }  // <-
 
 // [address-space] a space deduced into a thread reference
-template <typename T>
-void clear(thread T& value) {
-  value = 0;
-}  // <-
+template <typename T> void clear(thread T& value) { value = 0; }  // <-
 void f(device float* p) { clear(p[0]); }
 
 // [address-space] a plain method called on device memory
-struct Box {
-  int held;
-  int get() const { return held; }
-};
+struct Box { int held; int get() const { return held; } };
 int f(device Box* box) { return box->get(); }  // <-
 
 // [address-space] a plain operator applied to threadgroup memory
-struct Sum {
-  int total;
-  void operator+=(int x) { total += x; }
-};
+struct Sum { int total; void operator+=(int x) { total += x; } };
 void f(threadgroup Sum* sum) { sum[0] += 1; }  // <-
 
 // [address-space] a write to constant memory
 void f(constant int& count) { count = 0; }  // <-
 
 // [address-space] a threadgroup variable outside a kernel
-float f() {
-  threadgroup float scratch[32];
-  return scratch[0];
-}  // <-
+float f() { threadgroup float scratch[32]; return scratch[0]; }  // <-
 
 // [address-space] thread memory as a kernel's argument
 kernel void f(thread float* p [[buffer(0)]]) {}  // <-
 
 // [address-space] a matrix loaded from thread memory
-void f() {
-  float own[64];
-  simdgroup_float8x8 m;
-  simdgroup_load(m, own);
-}  // <-
+void f() { float own[64]; simdgroup_float8x8 m; simdgroup_load(m, own); }  // <-
 
 // [program-scope] constexpr is not constant
 constexpr int width = 32;  // <-
 
 // [program-scope] inside a namespace
-namespace sizes {
-const int width = 32;
-}  // namespace sizes
+namespace sizes { const int width = 32; }  // <-
 
 // [program-scope] a static member
-struct Tile {
-  static constexpr int rows = 8;
-};  // <-
+struct Tile { static constexpr int rows = 8; };  // <-
 
 // [program-scope] a variable template
-template <typename T>
-constexpr int width = sizeof(T);  // <-
+template <typename T> constexpr int width = sizeof(T);  // <-
 
 // [program-scope] a pointer to constant memory that is not in it
 constant int table[] = {1, 2};
@@ -123,10 +89,7 @@ constant int* start = table;  // <-
 constant int width;  // <-
 
 // [wide-type] double
-float f(float x) {
-  double wide = x;
-  return wide;
-}  // <-
+float f(float x) { double wide = x; return wide; }  // <-
 
 // [wide-type] double from a macro
 #define REAL double
@@ -142,28 +105,20 @@ ulong f() { return 1ull << 40; }  // <-
 float f() { return 1.0L; }  // <-
 
 // [c++-feature] a lambda
-float f(float x) {
-  return [=] { return x; }();
-}  // <-
+float f(float x) { return [=] { return x; }(); }  // <-
 
 // [c++-feature] a derived class
 struct Base {};
 struct Derived : Base {};  // <-
 
 // [c++-feature] a class derived from a template's parameter
-template <typename Op>
-struct Twice : Op {};  // <-
+template <typename Op> struct Twice : Op {};  // <-
 
 // [c++-feature] a virtual function
-struct Op {
-  virtual float apply();
-};  // <-
+struct Op { virtual float apply(); };  // <-
 
 // [c++-feature] goto
-void f() {
-again:
-  goto again;
-}  // <-
+void f() { again: goto again; }  // <-
 
 // [c++-feature] new
 void f() { new int; }  // <-
@@ -184,10 +139,7 @@ void f() { bfloat zero = 0.0; }  // <-
 bfloat f(bfloat x) { return exp(x); }  // <-
 
 // [bfloat-conversion] in one instance only, entry: halve<bfloat>
-template <typename T>
-kernel void halve(device T* p [[buffer(0)]]) {
-  *p = *p * 0.5f;
-}  // <-
+template <typename T> kernel void halve(device T* p [[buffer(0)]]) { *p = *p * 0.5f; }  // <-
 
 // [bfloat-conversion] from half
 void f(half x) { bfloat y = x; }  // <-
@@ -224,9 +176,7 @@ void f(bfloat x) { simd_sum(x); }  // <-
 bool f(bool x) { return simd_broadcast(x, 0); }  // <-
 
 // [simd-type] a struct
-struct Pair {
-  short a, b;
-};
+struct Pair { short a, b; };
 Pair f(Pair x) { return simd_shuffle_down(x, 1); }  // <-
 
 // [simd-type] a bitwise reduction of floats
@@ -236,10 +186,7 @@ float f(float x) { return simd_or(x); }  // <-
 void f() { simdgroup_matrix<int, 8, 8> m; }  // <-
 
 // [simd-type] in one instance only, entry: total<int64_t>
-template <typename T>
-kernel void total(device T* p [[buffer(0)]]) {
-  *p = simd_sum(*p);
-}  // <-
+template <typename T> kernel void total(device T* p [[buffer(0)]]) { *p = simd_sum(*p); }  // <-
 
 // [attribute] a signed position
 kernel void f(int i [[thread_position_in_grid]]) {}  // <-
@@ -251,8 +198,7 @@ kernel void f(uint4 i [[thread_position_in_grid]]) {}  // <-
 kernel void f(uint2 lane [[thread_index_in_simdgroup]]) {}  // <-
 
 // [attribute] in one instance only, entry: f<ulong>
-template <typename I>
-kernel void f(I i [[thread_position_in_grid]]) {}  // <-
+template <typename I> kernel void f(I i [[thread_position_in_grid]]) {}  // <-
 
 // [attribute] positions of two widths
 kernel void f(uint2 group [[threadgroup_position_in_grid]],
@@ -265,8 +211,8 @@ kernel void f(uint i [[thread_position_in_grid]], ushort n [[threads_per_grid]])
 kernel void f(uint a [[thread_index_in_simdgroup]], ushort b [[threads_per_simdgroup]]) {}  // <-
 
 // [attribute] an index narrower than the position
-kernel void f(ushort a [[thread_index_in_threadgroup]], uint b [[thread_position_in_threadgroup]]) {
-}  // <-
+kernel void f(ushort a [[thread_index_in_threadgroup]],
+              uint b [[thread_position_in_threadgroup]]) {}  // <-
 
 // [attribute] one input twice
 kernel void f(uint a [[threads_per_grid]], uint b [[threads_per_grid]]) {}  // <-
@@ -287,25 +233,19 @@ kernel void f(threadgroup float* p [[buffer(0)]]) {}  // <-
 kernel void f(device float* a [[buffer(1)]], constant int& b [[buffer(1)]]) {}  // <-
 
 // [buffer-index] in one instance only, entry: f<0>
-template <int N>
-kernel void f(device int* a [[buffer(0)]], device int* b [[buffer(N)]]) {}  // <-
+template <int N> kernel void f(device int* a [[buffer(0)]], device int* b [[buffer(N)]]) {}  // <-
 
 // [buffer-index] past the last slot
 kernel void f(device float* a [[buffer(31)]]) {}  // <-
 
 // [reserved-word] a variable named half
-float f(float x) {
-  float half = x / 2;
-  return half;
-}  // <-
+float f(float x) { float half = x / 2; return half; }  // <-
 
 // [reserved-word] a parameter named thread
 uint f(uint thread);  // <-
 
 // [reserved-word] a member named kernel
-struct Window {
-  int kernel;
-};  // <-
+struct Window { int kernel; };  // <-
 
 // [reserved-word] an array named vertex
 void f() { float vertex[3]; }  // <-
@@ -329,13 +269,9 @@ float f(float x) { return erf(x); }  // <-
 uint f(uint a, int b) { return min(a, b); }  // <-
 
 // [compile] narrowing in braces
-struct Place {
-  int index;
-};
+struct Place { int index; };
 Place f(long index) { return {index}; }  // <-
 
 // [compile] as_type of a struct
-struct Bits {
-  uint word;
-};
+struct Bits { uint word; };
 float f(Bits bits) { return as_type<float>(bits); }  // <-

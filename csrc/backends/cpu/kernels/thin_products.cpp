@@ -101,8 +101,8 @@ template <int ROWS, bool KEEPS, typename T>
     const Floats strip_low = load(strip);
     const Floats strip_high = load(strip + lanes);
     if constexpr (KEEPS) {
-      for (size_t byte = 0; byte < panel_width * sizeof(T); byte += cache_line)
-        __builtin_prefetch(strip + reach + byte / sizeof(T), 0, 2);
+      for (int64_t column = 0; column < panel_width; column += cache_line / sizeof(T))
+        __builtin_prefetch(strip + reach + column, 0, 2);
       store(copy + k * panel_width, strip_low);
       store(copy + k * panel_width + lanes, strip_high);
     }
