@@ -96,6 +96,7 @@ ELEMENTWISE(logical_or, map, Add, booleans, plain, "`x or y`.", x, y)
 ELEMENTWISE(logical_xor, map, NotEqual, booleans, plain, "`x != y`.", x, y)
 OP(where, where, Where, storage, plain, "`x` where `cond` is not zero, and `y` elsewhere.",
    value("cond"), x, y)
+STEP(chain)
 
 FAMILY(reduce, "Reductions",
        "These go over one axis, several, or all. NaN propagates, and ties go to the first index.")

@@ -25,6 +25,12 @@ class Layer:
         self.down = matrix("mlp.down")
 
 
+@ts.compile
+def rope_tables(positions: ts.Tensor, rates: ts.Tensor) -> tuple[ts.Tensor, ts.Tensor]:
+    angles = positions[:, None] * rates
+    return ts.cos(angles), ts.sin(angles)
+
+
 class Llama:
     def __init__(self, checkpoint: Checkpoint, dtype: str, capacity: int) -> None:
         """`capacity` is the most tokens that it will see, prompt and answer together."""
@@ -57,8 +63,7 @@ class Llama:
 
         theta = rope.get("rope_theta", 10000.0)
         rates = [theta ** (-i / self.head_size) for i in range(0, self.head_size, 2)]
-        angles = ts.arange(capacity, dtype=ts.float32)[:, None] * rates
-        self.cos, self.sin = ts.cos(angles), ts.sin(angles)
+        self.cos, self.sin = rope_tables(ts.arange(capacity, dtype=ts.float32), ts.asarray(rates))
         # For each layer, the keys' heads and then the values'.
         self.caches = [
             ts.empty((1, 2 * self.kv_heads, capacity, self.head_size), dtype) for _ in self.layers
@@ -101,13 +106,14 @@ class Llama:
 def generate(model: Llama, prompt: list[int], limit: int, stops: list[int]) -> Iterator[int]:
     if limit == 0:
         return
-    token = model.logits(ts.asarray(prompt)).argmax(keepdims=True)
+    # The prompt runs only once, but a capture also compiles its kernels side by side.
+    token = ts.compile(model.logits)(ts.asarray(prompt)).argmax(keepdims=True)
+    yield (value := token.item())
     advance = ts.capture(lambda last: model.logits(last).argmax(keepdims=True, out=last), token)
-    for made in range(1, limit + 1):
-        yield (value := token.item())
-        if value in stops or made == limit:
+    for _ in range(limit - 1):
+        if value in stops:
             return
-        advance(token)
+        yield (value := advance(token).item())
 
 
 def as_chat(checkpoint: Checkpoint, prompt: str) -> str:

@@ -38,10 +38,16 @@ struct Operands {
   }
 };
 
+template <typename Sum, typename Out, typename I>
+inline void store_tile_row(thread const Sum& sum, int r, device Out* to, I count, I stride,
+                           bool is_packed) {
+  sum.store_row(r, to, count, stride, is_packed);
+}
+
 // All of `c` is read before any of `out` is written, so that the reads are in flight together.
-template <typename Out, typename T, typename Sum, typename I>
-inline void write_tile(device Out* out, device const T* c, constant MatmulArgs& args,
-                       thread Sum& sum, I rows, I columns) {
+template <typename To, typename T, typename Sum, typename I>
+inline void write_tile(To out, device const T* c, constant MatmulArgs& args, thread Sum& sum,
+                       I rows, I columns) {
   constant MatrixStrides& of_c = args.strides[matrix_c];
   constant MatrixStrides& of_out = args.strides[matrix_out];
 #pragma unroll
@@ -53,8 +59,8 @@ inline void write_tile(device Out* out, device const T* c, constant MatmulArgs& 
   }
 #pragma unroll
   for (int r = 0; r < Sum::rows; ++r) {
-    sum.store_row(r, out + sum.row(r) * I(of_out.row), sum.row(r) < rows ? columns : I(0),
-                  I(of_out.column), args.out_packed != 0);
+    store_tile_row(sum, r, out + sum.row(r) * I(of_out.row), sum.row(r) < rows ? columns : I(0),
+                   I(of_out.column), args.out_packed != 0);
   }
 }
 
@@ -64,7 +70,7 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
 [[kernel, max_total_threads_per_threadgroup(DOWN * ACROSS * simd_width)]] void gemm(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], constant MatmulArgs& args [[buffer(4)]],
-    threadgroup tiles::Page* memory [[threadgroup(0)]],
+    TINSMITH_SPLICED threadgroup tiles::Page* memory [[threadgroup(0)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
   constexpr int height = DOWN * ROWS;
@@ -104,6 +110,6 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
                                                          ceil_div(depth, I(DEPTH)));
 
   const I result = part * I(args.batch.count) * I(args.m) * I(args.n);
-  write_tile(out + (result + matrix_offset(args, starts, matrix_out, top, left)),
+  write_tile(TINSMITH_RESULT(out) + (result + matrix_offset(args, starts, matrix_out, top, left)),
              c + matrix_offset(args, starts, matrix_c, top, left), args, sum, rows, columns);
 }

@@ -4,7 +4,7 @@
 // elements. Unused inputs, and those given as immediates, are bound but never read. `out` may be an
 // input, if both have one layout.
 
-#include "lib/convert.h"
+#include "lib/operands.h"
 
 #include "args/map.h"
 #include "lib/elementwise.h"
@@ -16,19 +16,6 @@ struct Unused {
   uint8_t byte;
 };
 
-template <typename T>
-inline T from_bits(uint64_t bits) {
-  return T(bits);
-}
-template <>
-inline float from_bits<float>(uint64_t bits) {
-  return as_type<float>(uint(bits));
-}
-template <>
-inline Float64 from_bits<Float64>(uint64_t bits) {
-  return {bits};
-}
-
 template <typename Stored>
 inline bool is_read(int input, constant Immediates& immediates) {
   return !is_same<Stored, Unused>::value && (uint(immediates.mask) >> input & 1) == 0;
@@ -36,23 +23,16 @@ inline bool is_read(int input, constant Immediates& immediates) {
 
 template <typename T>
 struct Input {
-  static T cast(T value) { return value; }
-  template <typename From>
-  static T cast(From value) {
-    return convert<T>(value);
-  }
-
   template <typename Stored>
   static Compute<T> of(Stored stored, int input, constant Immediates& immediates) {
-    return is_read<Stored>(input, immediates) ? widen(cast(widen(stored)))
+    return is_read<Stored>(input, immediates) ? as_operand<T>(widen(stored))
                                               : from_bits<Compute<T>>(immediates.bits[input]);
   }
 };
 
 template <typename Op, typename T, typename Out>
 struct Apply {
-  // A bool stays a Flag, so that any byte but zero is true.
-  using Rest = Input<conditional_t<is_same<T, Flag>::value, Flag, Compute<T>>>;
+  using Rest = Input<T>;
   using First = conditional_t<is_same<Op, Where>::value, Input<Flag>, Rest>;
 
   template <typename A>

@@ -7,11 +7,11 @@
 #include "lib/product.h"
 #include "lib/team.h"
 
-template <typename Out, typename T, typename I>
-inline void write_sum(device Out* out, T addend, device Summed<T>* partials,
-                      constant MatmulArgs& args, Offsets<I, matrix_operands> starts, I batch, I row,
-                      I column, I part, Summed<T> sum) {
-  if (args.parts == 1) return write_product(out, addend, args, starts, row, column, sum);
+template <typename Out, typename To, typename T, typename I>
+inline void write_sum(To out, T addend, device Summed<T>* partials, constant MatmulArgs& args,
+                      Offsets<I, matrix_operands> starts, I batch, I row, I column, I part,
+                      Summed<T> sum) {
+  if (args.parts == 1) return write_product<Out>(out, addend, args, starts, row, column, sum);
   partials[((part * I(args.batch.count) + batch) * I(args.m) + row) * I(args.n) + column] = sum;
 }
 
@@ -29,7 +29,8 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_dot(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], device Summed<T>* partials [[buffer(4)]],
-    constant MatmulArgs& args [[buffer(5)]], uint2 group [[threadgroup_position_in_grid]],
+    constant MatmulArgs& args [[buffer(5)]],
+    TINSMITH_SPLICED uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
   threadgroup Summed<T> scratch[ROWS][THREADS / simd_width];
@@ -70,25 +71,13 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
 
   Summed<T> sums[ROWS] = {};
   for (I k = first; k < packed_end; k += LOADS * step) {
-    Fetched<T, W> packs[LOADS] = {};
-#pragma unroll
-    for (int i = 0; i < LOADS; ++i) {
-      if (k + i * step < packed_end) packs[i] = fetch<W>(b + (k + i * step));
-    }
+    Fetched<T, W> packs[LOADS];
+    fetch_along(packs, b, I(0), k, step, packed_end);
 #pragma unroll
     for (int r = 0; r < ROWS; ++r) {
-      Fetched<T, W> factors[LOADS] = {};
-#pragma unroll
-      for (int i = 0; i < LOADS; ++i) {
-        if (k + i * step < packed_end) factors[i] = fetch<W>(a + (rows[r] + k + i * step));
-      }
-      // Across the packs first: pack by pack, the compiler puts loads off, and their waits add up.
-#pragma unroll
-      for (int j = 0; j < W; ++j) {
-#pragma unroll
-        for (int i = 0; i < LOADS; ++i)
-          sums[r] += Summed<T>(factors[i].at(j)) * Summed<T>(packs[i].at(j));
-      }
+      Fetched<T, W> factors[LOADS];
+      fetch_along(factors, a, rows[r], k, step, packed_end);
+      sums[r] = add_dots(sums[r], factors, packs);
     }
   }
   const I a_stride = I(args.strides[matrix_a].column);
@@ -110,9 +99,10 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
   for (int r = 0; r < ROWS; ++r) {
     const Summed<T> sum = merge_team<Plus>(sums[r], args.lanes, scratch[r], member);
     if (PLAIN && writes) {
-      write_product(out, addends[r], args, starts, I(0), column, sum);
+      write_product<Out>(TINSMITH_RESULT(out), addends[r], args, starts, I(0), column, sum);
     } else if (writes && first_row + r < I(args.m)) {
-      write_sum(out, addends[r], partials, args, starts, batch, first_row + r, column, part, sum);
+      write_sum<Out>(TINSMITH_RESULT(out), addends[r], partials, args, starts, batch, first_row + r,
+                     column, part, sum);
     }
   }
 }
@@ -134,7 +124,8 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_axpy(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], device Summed<T>* partials [[buffer(4)]],
-    constant MatmulArgs& args [[buffer(5)]], uint2 group [[threadgroup_position_in_grid]],
+    constant MatmulArgs& args [[buffer(5)]],
+    TINSMITH_SPLICED uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   threadgroup Several<Summed<T>, W> scratch[THREADS];
 
@@ -187,8 +178,8 @@ template <typename Out, typename T, int W, int ROWS, typename I, int THREADS>
 #pragma unroll
     for (int j = 0; j < W; ++j) {
       if (member >= width || j >= valid) break;
-      write_sum(out, load_addend(c, args, starts, first_row + r, column + j), partials, args,
-                starts, batch, first_row + r, column + j, part, sums[r].at[j]);
+      write_sum<Out>(TINSMITH_RESULT(out), load_addend(c, args, starts, first_row + r, column + j),
+                     partials, args, starts, batch, first_row + r, column + j, part, sums[r].at[j]);
     }
   }
 }
@@ -198,8 +189,8 @@ template <typename Out, typename T, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_partials(
     device Out* out [[buffer(0)]], device const T* c [[buffer(1)]],
     device const Summed<T>* partials [[buffer(2)]], constant MatmulArgs& args [[buffer(3)]],
-    uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
-    uint member [[thread_index_in_threadgroup]]) {
+    TINSMITH_SPLICED uint2 group [[threadgroup_position_in_grid]],
+    uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   threadgroup Summed<T> scratch[THREADS];
 
   const uint width = THREADS / args.lanes;
@@ -211,5 +202,6 @@ template <typename Out, typename T, typename I, int THREADS>
   const I column = peel(output, args.columns);
   const I row = peel(output, I(args.m));
   const Offsets<I, matrix_operands> starts = locate(args.batch, output);
-  write_product(out, load_addend(c, args, starts, row, column), args, starts, row, column, sum);
+  write_product<Out>(TINSMITH_RESULT(out), load_addend(c, args, starts, row, column), args, starts,
+                     row, column, sum);
 }

@@ -4,60 +4,46 @@
 
 #include "args/reduce.h"
 #include "lib/convert.h"
+#include "lib/fold.h"
 #include "lib/locate.h"
 #include "lib/occupancy.h"
-#include "lib/pack.h"
-#include "lib/reducers.h"
+#include "lib/splice.h"
 
-// Loads that a thread issues before it uses the first.
-constant constexpr int loads_in_flight = 4;
-
-template <typename Reducer, typename Out, typename State, typename I>
-inline void write_state(device Out* out, device State* partials, constant ReduceArgs& args,
-                        I out_offset, I output, I part, State state) {
+template <typename Reducer, typename Out, typename To, typename State, typename I>
+inline void write_state(To out, device State* partials, constant ReduceArgs& args, I out_offset,
+                        I output, I part, State state) {
   if (args.parts == 1) {
-    out[out_offset] = convert<Out>(Reducer::result(state, args.reduced.count));
+    store_one(out + out_offset, convert<Out>(Reducer::result(state, args.reduced.count)));
   } else {
     partials[part * I(args.kept.count) + output] = state;
   }
 }
 
-template <typename Reducer, typename T, int W, typename I>
-inline typename Reducer::State fold_chunk(Fetched<T, W> chunk, I valid, I position, I step) {
-  typename Reducer::State state = Reducer::lift(chunk.at(0), position);
+// Aligned chunks, `step` apart, all in flight at once.
+template <typename T, int W, int N, typename In, typename I>
+inline void fetch_all(thread Fetched<T, W> (&chunks)[N], In run, I first, I step) {
+  decltype(request<W>(run)) requested[N];
 #pragma unroll
-  for (int i = 1; i < W; ++i) {
-    if (i < valid)
-      state = merge_in_order<Reducer>(state, Reducer::lift(chunk.at(i), position + i * step));
-  }
-  return state;
+  for (int i = 0; i < N; ++i) requested[i] = request<W>(run + (first + i * step));
+#pragma unroll
+  for (int i = 0; i < N; ++i) chunks[i] = receive<W>(run + (first + i * step), requested[i]);
 }
 
-// N aligned chunks of a contiguous run, `step` apart, all in flight at once. Where order is free it
-// goes across them first: chunk by chunk, the compiler puts loads off, and their waits add up.
-template <typename Reducer, int W, int N, typename T, typename I>
-inline typename Reducer::State fold_chunks(device const T* run, I first, I step) {
-  constexpr bool in_order = HasPosition<typename Reducer::State>::value;
+template <typename Reducer, int W, int N, typename T, typename In, typename I>
+inline typename Reducer::State fold_run(In run, I first, I step) {
   Fetched<T, W> chunks[N];
-#pragma unroll
-  for (int i = 0; i < N; ++i) chunks[i].load(run + (first + i * step));
-  typename Reducer::State state = Reducer::lift(chunks[0].at(0), first);
-#pragma unroll
-  for (int next = 1; next < N * W; ++next) {
-    const int chunk = in_order ? next / W : next % N, i = in_order ? next % W : next / N;
-    state = merge_in_order<Reducer>(state,
-                                    Reducer::lift(chunks[chunk].at(i), first + chunk * step + i));
-  }
-  return state;
+  fetch_all(chunks, run, first, step);
+  return fold_chunks<Reducer>(chunks, first, step);
 }
 
 // For inputs that run fastest along a reduced axis: a team's threads read neighbouring chunks.
 template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_rows(
-    device Out* out [[buffer(0)]], device const T* in [[buffer(1)]],
+    device Out* out [[buffer(0)]], device const T* input [[buffer(1)]],
     device StateOf<Op, T, I>* partials [[buffer(2)]], constant ReduceArgs& args [[buffer(3)]],
-    uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
-    uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
+    TINSMITH_SPLICED uint2 group [[threadgroup_position_in_grid]],
+    uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
+    uint lane [[thread_index_in_simdgroup]]) {
   using Reducer = ReducerOf<Op, T, I>;
   using State = typename Reducer::State;
   threadgroup State scratch[THREADS / simd_width];
@@ -69,7 +55,7 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
   const I part = args.parts == 1 ? I(0) : peel(output, I(args.parts));
   const bool live = output < I(args.kept.count);
   const Offsets<I, 2> kept = locate(args.kept, live ? output : I(0));
-  in += kept.of[0];
+  const auto in = TINSMITH_INPUT(input) + kept.of[0];
 
   const I run_length = I(args.reduced.axes[0].size.value);
   const I stride = I(args.reduced.axes[0].strides[0]);
@@ -86,15 +72,15 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
     const I flat_end = lesser(end, whole_chunks);
     for (; chunk + (loads_in_flight - 1) * lanes < flat_end; chunk += loads_in_flight * lanes) {
       state = Reducer::merge(
-          state, fold_chunks<Reducer, W, loads_in_flight>(in, head + chunk * W, lanes * W));
+          state, fold_run<Reducer, W, loads_in_flight, T>(in, head + chunk * W, lanes * W));
     }
     for (; chunk < flat_end; chunk += lanes) {
-      state = Reducer::merge(state, fold_chunks<Reducer, W, 1>(in, head + chunk * W, I(0)));
+      state = Reducer::merge(state, fold_run<Reducer, W, 1, T>(in, head + chunk * W, I(0)));
     }
     const I ragged = live && part == 0 ? run_length - whole_chunks * W : I(0);
     for (I edge = I(member & (args.lanes - 1)); edge < ragged; edge += lanes) {
       const I position = edge < head ? edge : edge + whole_chunks * W;
-      const T value = in[position];
+      const T value = load_one(in + position);
       state = Reducer::merge(state, Reducer::lift(value, position));
     }
     chunk = end;
@@ -110,7 +96,8 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
 
   state = merge_team<Reducer>(state, args.lanes, scratch, member);
   if (live && (member & (args.lanes - 1)) == 0) {
-    write_state<Reducer>(out, partials, args, kept.of[1], output, part, state);
+    write_state<Reducer, Out>(TINSMITH_RESULT(out), partials, args, kept.of[1], output, part,
+                              state);
   }
 }
 
@@ -119,10 +106,10 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
 template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
 TINSMITH_GROUPS_PER_CORE(4)
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_columns(
-    device Out* out [[buffer(0)]], device const T* in [[buffer(1)]],
+    device Out* out [[buffer(0)]], device const T* input [[buffer(1)]],
     device StateOf<Op, T, I>* partials [[buffer(2)]], constant ReduceArgs& args [[buffer(3)]],
-    uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
-    uint member [[thread_index_in_threadgroup]]) {
+    TINSMITH_SPLICED uint2 group [[threadgroup_position_in_grid]],
+    uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   using Reducer = ReducerOf<Op, T, I>;
   using State = typename Reducer::State;
   threadgroup Several<State, W> scratch[THREADS];
@@ -135,7 +122,7 @@ TINSMITH_GROUPS_PER_CORE(4)
   if (!live) run = 0;
   const I column = peel(run, args.chunks_per_run) * W;
   const Offsets<I, 2> kept = locate_in_run(args.kept, run, column);
-  in += kept.of[0];
+  const auto in = TINSMITH_INPUT(input) + kept.of[0];
 
   const I run_length = I(args.kept.axes[0].size.value);
   const I valid = run_length - column;
@@ -149,9 +136,7 @@ TINSMITH_GROUPS_PER_CORE(4)
     const I stride = I(args.reduced.axes[0].strides[0]);
     for (; row + (loads_in_flight - 1) * lanes < end; row += loads_in_flight * lanes) {
       Fetched<T, W> packs[loads_in_flight];
-#pragma unroll
-      for (int i = 0; i < loads_in_flight; ++i)
-        packs[i] = fetch<W>(in + (row + i * lanes) * stride);
+      fetch_all(packs, in, row * stride, lanes * stride);
 #pragma unroll
       for (int j = 0; j < W; ++j) {
         State state = Reducer::lift(packs[0].at(j), row);
@@ -178,8 +163,9 @@ TINSMITH_GROUPS_PER_CORE(4)
 #pragma unroll
   for (int j = 0; j < W; ++j) {
     if (j >= valid) break;
-    write_state<Reducer>(out, partials, args, kept.of[1] + j * I(args.kept.axes[0].strides[1]),
-                         run * run_length + column + j, part, states.at[j]);
+    write_state<Reducer, Out>(TINSMITH_RESULT(out), partials, args,
+                              kept.of[1] + j * I(args.kept.axes[0].strides[1]),
+                              run * run_length + column + j, part, states.at[j]);
   }
 }
 
@@ -187,7 +173,8 @@ TINSMITH_GROUPS_PER_CORE(4)
 template <typename Op, typename Out, typename T, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_partials(
     device Out* out [[buffer(0)]], device const StateOf<Op, T, I>* partials [[buffer(1)]],
-    constant ReduceArgs& args [[buffer(2)]], uint2 group [[threadgroup_position_in_grid]],
+    constant ReduceArgs& args [[buffer(2)]],
+    TINSMITH_SPLICED uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   using Reducer = ReducerOf<Op, T, I>;
   using State = typename Reducer::State;
@@ -200,6 +187,7 @@ template <typename Op, typename Out, typename T, typename I, int THREADS>
       merge_partials<Reducer>(partials, output, outputs, I(args.parts), Reducer::identity(), width,
                               args.lanes, scratch, member);
   if (output < outputs && member < width) {
-    out[locate(args.kept, output).of[1]] = convert<Out>(Reducer::result(state, args.reduced.count));
+    store_one(TINSMITH_RESULT(out) + locate(args.kept, output).of[1],
+              convert<Out>(Reducer::result(state, args.reduced.count)));
   }
 }

@@ -7,6 +7,7 @@
 #include "lib/indices.h"
 #include "lib/locate.h"
 #include "lib/pack.h"
+#include "lib/turn.h"
 
 // The two packs that hold PAIRS pairs: each pair's first and second elements, or, where those are
 // ADJACENT, whole pairs in one pack.
@@ -24,18 +25,18 @@ struct Pairs {
   template <typename Table, typename I>
   void store_turned(device T* target, I partner, Fetched<Table, PAIRS> cosines,
                     Fetched<Table, PAIRS> sines) const thread {
-    Pack<T, width> turned[packs];
+    Pack<T, width> results[packs];
 #pragma unroll
     for (int i = 0; i < PAIRS; ++i) {
       const int first = ADJACENT ? 2 * i : i;
       const int second = ADJACENT ? 2 * i + 1 : i;
-      const float a = float(held[0].at(first));
-      const float b = float(held[packs - 1].at(second));
-      turned[0].at[first] = T(a * float(cosines.at(i)) - b * float(sines.at(i)));
-      turned[packs - 1].at[second] = T(a * float(sines.at(i)) + b * float(cosines.at(i)));
+      const float2 pair = turned(float(held[0].at(first)), float(held[packs - 1].at(second)),
+                                 float(cosines.at(i)), float(sines.at(i)));
+      results[0].at[first] = T(pair.x);
+      results[packs - 1].at[second] = T(pair.y);
     }
 #pragma unroll
-    for (int pack = 0; pack < packs; ++pack) store_pack(target + pack * partner, turned[pack]);
+    for (int pack = 0; pack < packs; ++pack) store_pack(target + pack * partner, results[pack]);
   }
 };
 
@@ -83,4 +84,24 @@ template <typename T, typename Table, int PAIRS, bool ADJACENT, typename I, int 
     pairs[head].store_turned(out + head * I(args.head_strides.out), I(args.partner_strides.out),
                              cosines, sines);
   }
+}
+
+// For fusion: a thread takes one pair.
+template <typename T, typename Table, typename I, int THREADS>
+[[kernel, max_total_threads_per_threadgroup(THREADS)]] void rope_and_put(
+    device const T* x [[buffer(0)]], device T* out [[buffer(1)]],
+    device const Table* cos_table [[buffer(2)]], device const Table* sin_table [[buffer(3)]],
+    device const uint8_t* positions [[buffer(4)]], device atomic_uint* rope_fault [[buffer(5)]],
+    device T* cache [[buffer(6)]], device const uint8_t* indices [[buffer(7)]],
+    device atomic_uint* put_fault [[buffer(8)]], constant TurnArgs& args [[buffer(9)]],
+    uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
+    uint member [[thread_index_in_threadgroup]]) {
+  const I number = flat_group<I>(group, groups) * THREADS + I(member);
+  if (number >= I(args.count)) return;
+  PairTurn<I> turn = PairTurn<I>::numbered(args, number);
+  const T first = x[turn.offset(args.x)];
+  const T second = x[turn.offset(args.x) + I(args.partner)];
+  turn.find_angle(args, cos_table, sin_table, positions, rope_fault);
+  turn.find_place(args, indices, put_fault);
+  turn.store(args, out, cache, first, second);
 }

@@ -7,7 +7,7 @@ import pytest
 
 import tinsmith as ts
 from msl_lint import lint
-from msl_lint.pipelines import compile_with_xcrun, lint_pipelines
+from msl_lint.pipelines import by_source, compile_with_xcrun, lint_pipelines
 from support import with_stdlib
 from support.sampling import parameters_of, sampled
 from support.tools import imported
@@ -106,7 +106,7 @@ def devices_to_lint(request):
     if request.config.getoption("msl_lint") and (findings := lint_pipelines(made)):
         pytest.fail("\n".join(["the MSL lint found:", *map(str, findings)]), pytrace=False)
     standard = request.config.getoption("xcrun")
-    if standard and (complaints := compile_with_xcrun(made, standard)):
+    if standard and (complaints := compile_with_xcrun(by_source(made), standard)):
         pytest.fail("\n".join(complaints), pytrace=False)
 
 
@@ -124,6 +124,24 @@ def device(request, is_new_to_nvrtc, devices_to_lint):
                     _core.shader_source(file), entry, request.config.option.sm
                 )
                 assert code.startswith(b"\x7fELF")
+
+
+@pytest.fixture
+def check_generated(request):
+    """Applies --msl-lint, --xcrun and --nvrtc to the shaders that fusion wrote for a graph."""
+    option = request.config.getoption
+
+    def check(graph):
+        variant = parameters_of(request.node)["device"]
+        for source, entry in _core.generated_shaders(graph):
+            if option("xcrun"):
+                assert not compile_with_xcrun({source: [entry]}, option("xcrun"))
+            if variant == "sim" and option("msl_lint"):
+                assert not lint(source, [entry], version=410)
+            if variant == "sim" and option("nvrtc"):
+                assert _core.compile_for_cuda(source, entry, option("sm")).startswith(b"\x7fELF")
+
+    return check
 
 
 @pytest.fixture

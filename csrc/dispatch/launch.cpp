@@ -1,8 +1,44 @@
 #include "dispatch/launch.h"
 
 #include "core/errors.h"
+#include "core/streams/recorder.h"
 
 namespace tinsmith {
+namespace {
+
+// A splice's buffers come after the kernel's own, and before threadgroup memory.
+std::vector<Binding> with_splice(const Pipeline& pipeline, const Plan& plan, Bindings bindings) {
+  std::vector<Binding> added = plan.splice->bindings;
+  for (size_t i = 0; i < added.size(); ++i) {
+    if ((plan.splice->sides[i] & plan.side) == 0) added[i] = {};
+  }
+  std::vector<Binding> all(bindings.begin(), bindings.end());
+  all.insert(all.end() - std::ranges::count(pipeline.slots, SlotKind::threadgroup, &Slot::kind),
+             added.begin(), added.end());
+  return all;
+}
+
+bool try_pipeline(Device& device, const Pipeline& pipeline, const Plan& plan, Bindings bindings) {
+  if (std::min(pipeline.max_threads, device.limits().max_pipeline_threads) < plan.threads) {
+    if (plan.splice != nullptr) throw TooFewThreads();
+    if (plan.threads > simd_width) return false;
+    fail(ErrorKind::device, plan.shader.entry(), " can't run a whole SIMD-group on ", device);
+  }
+  constexpr int64_t max_layers = 65535;
+  const int64_t max_groups = device.limits().max_groups;
+  const int64_t layers = plan.groups <= max_groups ? 1 : ceil_div(plan.groups, max_groups);
+  if (layers > max_layers) {
+    fail(ErrorKind::value, "the work needs ", plan.groups, " threadgroups, but ", device,
+         " takes at most ", max_groups * max_layers);
+  }
+  const int64_t across = layers == 1 ? plan.groups : ceil_div(plan.groups, layers);
+  const Grid grid = {{static_cast<uint32_t>(across), static_cast<uint32_t>(layers), 1},
+                     {static_cast<uint32_t>(plan.threads), 1, 1}};
+  device.stream().submit({pipeline, grid, bindings});
+  return true;
+}
+
+}  // namespace
 
 Divisor make_divisor(int64_t value) {
   if (value <= 1 || value >= int64_t{1} << 31) return {value, 0, 0};
@@ -42,23 +78,20 @@ const char* index_type(Device& device, std::initializer_list<const Tensor*> tens
 bool try_launch(Device& device, const Plan& plan, Bindings bindings) {
   if (plan.threads > std::max<int64_t>(device.limits().max_pipeline_threads, simd_width))
     return false;
-  const Pipeline& pipeline = device.pipelines().get(plan.shader);
-  if (std::min(pipeline.max_threads, device.limits().max_pipeline_threads) < plan.threads) {
-    if (plan.threads > simd_width) return false;
-    fail(ErrorKind::device, plan.shader.entry(), " can't run a whole SIMD-group on ", device);
-  }
-  constexpr int64_t max_layers = 65535;
-  const int64_t max_groups = device.limits().max_groups;
-  const int64_t layers = plan.groups <= max_groups ? 1 : ceil_div(plan.groups, max_groups);
-  if (layers > max_layers) {
-    fail(ErrorKind::value, "the work needs ", plan.groups, " threadgroups, but ", device,
-         " takes at most ", max_groups * max_layers);
-  }
-  const int64_t across = layers == 1 ? plan.groups : ceil_div(plan.groups, layers);
-  const Grid grid = {{static_cast<uint32_t>(across), static_cast<uint32_t>(layers), 1},
-                     {static_cast<uint32_t>(plan.threads), 1, 1}};
-  device.stream().submit({pipeline, grid, bindings});
-  return true;
+  Recorder* recorder = Recorder::current();
+  if (recorder == nullptr)
+    return try_pipeline(device, device.pipelines().get(plan.shader), plan, bindings);
+  const std::shared_ptr<const Pipeline> pipeline =
+      recorder->find_pipeline({plan.shader, plan.splice != nullptr ? plan.splice->source : ""});
+  if (pipeline == nullptr) return true;
+  if (plan.splice == nullptr) return try_pipeline(device, *pipeline, plan, bindings);
+  return try_pipeline(device, *pipeline, plan, with_splice(*pipeline, plan, bindings));
+}
+
+int64_t usable_threads(Device& device) {
+  const Limits& limits = device.limits();
+  return floor_power_of_two(std::min({usual_threads, limits.max_threads,
+                                      std::max<int64_t>(limits.max_pipeline_threads, simd_width)}));
 }
 
 void launch_threads(Device& device, int64_t count, Bindings bindings, const ShaderKey& shader,

@@ -6,6 +6,7 @@
 #include "args/index.h"
 #include "args/walk.h"
 #include "core/tensor/tensor.h"
+#include "dispatch/splice.h"
 
 namespace tinsmith {
 
@@ -167,7 +168,17 @@ struct Plan {
   ShaderKey shader;
   int64_t threads;
   int64_t groups;
+  const Splice* splice = nullptr;
+  Splice::Side side = Splice::both_sides;
 };
+
+// The binding of an input or a result, or none where a splice takes its place.
+inline Binding unless_spliced(const Splice* splice, const Binding& binding) {
+  return splice != nullptr ? Binding{.dtype = binding.dtype} : binding;
+}
+
+// What a plan that starts with `usual_threads` ends up with, as far as the limits tell.
+int64_t usable_threads(Device& device);
 
 // Queues the plan, unless its pipeline turns out to take fewer threads than it needs.
 bool try_launch(Device& device, const Plan& plan, Bindings bindings);

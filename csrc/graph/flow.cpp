@@ -5,13 +5,10 @@
 
 namespace tinsmith {
 
-Flow Graph::trace_flow(const std::vector<Step>& steps, const Regions& regions) const {
+// The tasks tell, since a fused step may have results that don't rest on all of its inputs.
+Flow Graph::trace_flow() const {
   Flow flow;
-  if (steps.empty()) return flow;
-  Stream& stream = device_->own_stream();
-  const auto lock = stream.lock_device();
-  const IndexChecks& checks = stream.index_checks();
-
+  if (program_.steps.empty()) return flow;
   struct State {
     bool is_source = false;
     bool is_target = false;
@@ -19,35 +16,38 @@ Flow Graph::trace_flow(const std::vector<Step>& steps, const Regions& regions) c
     int64_t replaced_bytes = 0;  // all of them, or none
   };
   std::map<Buffer*, State> states;
-  std::set<int64_t> flag_offsets;
-  for (const Step& step : steps) {
-    bool rests_on_a_check = false;
-    for (const Binding& binding : step.bindings()) {
-      if (checks.is_flag(binding.buffer)) {
-        flag_offsets.insert(binding.offset);
-        rests_on_a_check |= checks.spoils_results(binding);
-      } else if (binding.buffer != nullptr && binding.is_source()) {
-        State& state = states[binding.buffer];
-        state.is_source |= state.replaced_bytes == 0;
-        rests_on_a_check |= state.rests_on_a_check;
-      }
+  for (const Task& task : tasks_) {
+    bool rests_on_a_check = task.checks_indices && IndexChecks::spoils_results(task.op);
+    for (const Task::Operand& operand : task.operands) {
+      if (!operand.is_given() || operand.use == Use::write) continue;
+      State& state = states[operand.tensor.buffer.get()];
+      state.is_source |= state.replaced_bytes == 0;
+      rests_on_a_check |= state.rests_on_a_check;
     }
-    for (const Binding& binding : step.bindings()) {
-      if (binding.buffer == nullptr || !binding.written || checks.is_flag(binding.buffer)) continue;
-      State& state = states[binding.buffer];
-      const bool replaces = binding.replaced_bytes() == binding.buffer->size - binding.buffer->lead;
+    for (const auto& [tensor, use] : task.operands) {
+      if (tensor.buffer.get() == nullptr || use == Use::read) continue;
+      State& state = states[tensor.buffer.get()];
+      const int64_t replaced = use == Use::write ? write(tensor).replaced_bytes() : 0;
+      const bool replaces = replaced == tensor.buffer->size - tensor.buffer->lead;
       state.is_target = true;
       state.rests_on_a_check = rests_on_a_check || (state.rests_on_a_check && !replaces);
-      if (replaces) state.replaced_bytes = binding.replaced_bytes();
+      if (replaces) state.replaced_bytes = replaced;
     }
   }
 
+  Stream& stream = device_->own_stream();
+  const auto lock = stream.lock_device();
+  std::set<int64_t> flag_offsets;
+  for (const Step& step : program_.steps) {
+    for (const Binding& binding : step.bindings()) {
+      if (stream.index_checks().is_flag(binding.buffer)) flag_offsets.insert(binding.offset);
+    }
+  }
   flow.flag_offsets.assign(flag_offsets.begin(), flag_offsets.end());
   for (const auto& [buffer, state] : states) {
-    const auto region = regions.find(buffer);
-    if (buffer->is_placeholder && region == regions.end()) continue;
-    const Flow::End end =
-        buffer->is_placeholder ? Flow::End{region->second} : Flow::End{Step::fixed, buffer};
+    const int region = region_of(buffer);
+    if (region == arena_region()) continue;
+    const Flow::End end = {region, region == Step::fixed ? buffer : nullptr};
     // A result's own buffer is new.
     if (state.is_source && end.region < std::ssize(parameters_)) flow.sources.push_back(end);
     if (state.is_target)

@@ -1,10 +1,10 @@
 #include "core/errors.h"
 #include "core/streams/profiler.h"
 #include "core/streams/recorder.h"
+#include "core/tensor/restride.h"
 #include "core/tensor/views.h"
 #include "dispatch/transfer.h"
 #include "graph/graph.h"
-#include "graph/restride.h"
 #include "ops/map.h"
 
 namespace tinsmith {
@@ -160,14 +160,38 @@ class Graph::Run {
                                     : arguments_[static_cast<size_t>(memory.argument)]->bytes();
   }
 
+  // Whether memory from outside that is written meets any other such memory.
+  [[nodiscard]] bool has_overlap() const {
+    if (graph_.written_.empty()) return false;
+    std::vector<std::pair<AddressRange, bool>> ranges;
+    ranges.reserve(arguments_.size());
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      if (arguments_[i]->size() > 0)
+        ranges.emplace_back(address_range(*arguments_[i]), is_written(i));
+    }
+    std::ranges::sort(ranges, {}, [](const auto& each) { return each.first.begin; });
+    uintptr_t used_until = 0;
+    uintptr_t written_until = 0;
+    for (const auto& [range, written] : ranges) {
+      if (range.begin < (written ? used_until : written_until) ||
+          (written ? graph_.fixed_used_ : graph_.fixed_written_).meets(range))
+        return true;
+      used_until = std::max(used_until, range.end);
+      if (written) written_until = std::max(written_until, range.end);
+    }
+    return false;
+  }
+
   void choose_modes() {
     modes_.assign(arguments_.size(), Mode::in_place);
+    runs_tasks_ = Recorder::current() != nullptr || has_overlap();
     for (size_t i = 0; i < arguments_.size(); ++i) {
       if (arguments_[i]->size() > 0 && !has_layout_of(*arguments_[i], graph_.parameters_[i]))
         // Inside a capture, it is not yet known what will overlap.
         modes_[i] =
             Recorder::current() != nullptr || shares_writes(i) ? Mode::isolated : Mode::staged;
     }
+    if (!runs_tasks_) return;
     for (const auto& [written, used] : graph_.hazards_) {
       if (!overlap(written, used)) continue;
       const Outside& moved = cost_to_isolate(used) <= cost_to_isolate(written) ? used : written;
@@ -190,11 +214,10 @@ class Graph::Run {
     }
     for (const BufferRef& buffer : graph_.result_buffers_)
       places_.push_back(allocate(*buffer->device, buffer->size));
-    if (graph_.arena_bytes_ == 0) return;
-    // Inside a capture, the intermediates join that graph's arena. Guest streams may run side by
-    // side.
-    has_arena_ = Recorder::current() == nullptr && graph_.device_->guest_stream() == nullptr &&
-                 !graph_.arena_is_taken_.exchange(true);
+    if (graph_.arena_bytes_ == 0 || runs_tasks_) return;
+    // Guest streams may run side by side.
+    has_arena_ =
+        graph_.device_->guest_stream() == nullptr && !graph_.arena_is_taken_.exchange(true);
     if (has_arena_) graph_.arena_->rests_on = {};
     places_.push_back(has_arena_ ? Place{graph_.arena_.get()}
                                  : allocate(*graph_.device_, graph_.arena_bytes_));
@@ -217,35 +240,46 @@ class Graph::Run {
   }
 
   void run_steps() {
-    if (Recorder::current() != nullptr || is_profiling() ||
-        std::ranges::count(modes_, Mode::isolated) > 0) {
-      run_op_by_op();
-    } else if (graph_.launches() > 0) {
-      graph_.device_->stream().run(graph_.program_, places_);
+    if (runs_tasks_) return run_op_by_op();
+    if (graph_.launches() == 0) return;
+    Stream& stream = graph_.device_->stream();
+    if (!is_profiling()) return stream.run(graph_.program_, places_);
+    Step::Storage storage;
+    for (const Step& step : graph_.program_.steps) {
+      const OpScope scope(step.ops().c_str());
+      stream.submit(step.command(places_, storage));
     }
   }
 
-  void run_op_by_op() const {
-    const std::vector<Step>& steps = graph_.program_.steps;
-    for (auto first = steps.begin(); first != steps.end();) {
-      const auto last = std::find_if(first, steps.end(), [&](const Step& step) {
-        return step.call().serial != first->call().serial;
+  void run_op_by_op() {
+    const std::vector<Task>& tasks = graph_.tasks_;
+    for (const Task& task : tasks) {
+      for (const Task::Operand& operand : task.operands) {
+        const Buffer* buffer = operand.tensor.buffer.get();
+        if (graph_.region_of(buffer) == graph_.arena_region()) ++intermediates_[buffer].uses_left;
+      }
+    }
+    for (auto first = tasks.begin(); first != tasks.end();) {
+      const auto last = std::find_if(first, tasks.end(), [&](const Task& task) {
+        return task.call.serial != first->call.serial;
       });
       run_op({first, last});
       first = last;
     }
   }
 
-  void run_op(std::span<const Step> steps) const {
+  void run_op(std::span<const Task> tasks) {
     std::map<size_t, bool> isolated;  // whether the op writes it
     bool has_two_outputs = false;
-    for (const Step& step : steps) {
-      has_two_outputs |= std::ranges::count(step.bindings(), true, &Binding::written) > 1;
-      for (size_t slot = 0; slot < step.bindings().size(); ++slot) {
-        const auto region = static_cast<size_t>(step.regions()[slot]);
+    for (const Task& task : tasks) {
+      int outputs = 0;
+      for (const auto& [tensor, use] : task.operands) {
+        outputs += use != Use::read ? 1 : 0;
+        const auto region = static_cast<size_t>(graph_.region_of(tensor.buffer.get()));
         if (region < modes_.size() && modes_[region] == Mode::isolated)
-          isolated[region] |= step.bindings()[slot].written;
+          isolated[region] |= use != Use::read;
       }
+      has_two_outputs |= outputs > 1;
     }
     std::map<size_t, Tensor> before;
     for (const auto& [argument, written] : isolated) {
@@ -254,7 +288,7 @@ class Graph::Run {
       const Tensor copy = reached(argument, stand_in(argument));
       before.emplace(argument, clone(copy, copy.dtype));
     }
-    submit(steps);
+    submit(tasks);
     for (const auto& [argument, written] : isolated) {
       if (before.contains(argument)) {
         merge_changes(before.at(argument), reached(argument, stand_in(argument)),
@@ -265,10 +299,25 @@ class Graph::Run {
     }
   }
 
-  void submit(std::span<const Step> steps) const {
-    const OpScope scope(steps.front().call().op.c_str());
-    Step::Storage storage;
-    for (const Step& step : steps) graph_.device_->stream().submit(step.command(places_, storage));
+  void submit(std::span<const Task> tasks) {
+    const OpScope scope(tasks.front().call.op.c_str());
+    for (Task task : tasks) {
+      for (Task::Operand& operand : task.operands) place(operand.tensor);
+      task.run(task, nullptr);
+    }
+  }
+
+  // An intermediate has memory from its first use to its last, as it would in a call.
+  void place(Tensor& tensor) {
+    const int region = graph_.region_of(tensor.buffer.get());
+    if (region == Step::fixed) return;
+    if (region != graph_.arena_region()) {
+      tensor = view_in(tensor, places_[static_cast<size_t>(region)]);
+      return;
+    }
+    auto& [memory, uses_left] = intermediates_[tensor.buffer.get()];
+    if (memory.get() == nullptr) memory = tensor.device().buffers().acquire(tensor.buffer->size);
+    tensor.buffer = --uses_left > 0 ? memory : std::move(memory);
   }
 
   [[nodiscard]] Tensor view_of_argument(const Tensor& view, size_t argument) const {
@@ -303,11 +352,18 @@ class Graph::Run {
     return tensors;
   }
 
+  struct Intermediate {
+    BufferRef memory;
+    size_t uses_left = 0;
+  };
+
   Graph& graph_;
   Arguments arguments_;
   std::vector<Mode> modes_;
   std::vector<Place> places_;
   std::vector<BufferRef> held_;
+  std::map<const Buffer*, Intermediate> intermediates_;
+  bool runs_tasks_ = false;
   bool has_arena_ = false;
 };
 

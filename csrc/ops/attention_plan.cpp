@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "args/attention.h"
+#include "core/streams/recorder.h"
 #include "dispatch/launch.h"
 #include "ops/tile_tables.h"
 
@@ -242,6 +243,18 @@ class AttentionPlan {
 
 }  // namespace
 
-void run_attention(const Attention& attention) { AttentionPlan(attention).run(); }
+void run_attention(const Attention& attention) {
+  Recorder* recorder = Recorder::deferring();
+  if (recorder == nullptr) return AttentionPlan(attention).run();
+  const auto run = [](const Task& task, const Splice*) {
+    const auto [causal, scale] = task.as<std::pair<bool, std::optional<double>>>();
+    run_attention({task[0], task[1], task[2], task[3], task.optional(4), task.optional(5),
+                   task.optional(6), causal, scale});
+  };
+  const auto& [out, q, k, v, mask, kv_length, q_length, causal, scale] = attention;
+  recorder->defer({Task::Kind::other, Op::attention, std::pair(causal, scale), run,
+                   kv_length != nullptr || q_length != nullptr},
+                  {&out, &q, &k, &v, mask, kv_length, q_length});
+}
 
 }  // namespace tinsmith

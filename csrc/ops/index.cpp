@@ -3,6 +3,7 @@
 #include "args/index.h"
 
 #include "core/errors.h"
+#include "core/streams/recorder.h"
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
@@ -86,6 +87,13 @@ const char* widen_elements(IndexArgs& args, const Binding& plain, const Binding&
 
 void run_take(Op op, const IndexOperands& operands) {
   const Tensor& out = operands.plain;
+  if (Recorder* recorder = Recorder::deferring()) {
+    const auto run = [](const Task& task, const Splice*) {
+      run_take(task.op, {task[0], task[1], task[2], task.as<int>()});
+    };
+    return recorder->defer({Task::Kind::other, op, operands.axis, run, true},
+                           {&out, &operands.indexed, &operands.indices});
+  }
   Device& device = out.device();
   IndexArgs args = plan_walk(op, out.shape, operands);
   std::array bindings = {write(out), picked(read(operands.indexed), out.bytes()),
@@ -111,10 +119,17 @@ void claim_places(Op op, IndexArgs args, const Tensor& indices, const Scratch& c
   launch_threads(device, args.walk.count, bindings, {"index.metal", "claim_places", {index}});
 }
 
-void run_put(Op op, const Dims& shape, const IndexOperands& operands) {
+void run_put(Op op, const IndexOperands& operands) {
   const auto& [source, target, indices, axis] = operands;
+  if (Recorder* recorder = Recorder::deferring()) {
+    const auto run = [](const Task& task, const Splice*) {
+      run_put(task.op, {task[1], task[0], task[2], task.as<int>()});
+    };
+    return recorder->defer({Task::Kind::put, op, axis, run, true}, {&target, &source, &indices},
+                           Use::update);
+  }
   Device& device = target.device();
-  IndexArgs args = plan_walk(op, shape, operands);
+  IndexArgs args = plan_walk(op, index_space(op, target, indices, axis), operands);
   std::array bindings = {picked(update(target), args.walk.count * target.itemsize()),
                          read(source),
                          read(indices),
@@ -162,7 +177,7 @@ void put(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src, int
   const Tensor& places = call.indices(indices, -dst.shape[along], dst.shape[along] - 1);
   const Tensor& source = call.input(trimmed, dst.dtype);
   if (call.device().kind() != DeviceKind::meta && shape.product() > 0) {
-    run_put(op, shape, {source, target, places, along});
+    run_put(op, {source, target, places, along});
   }
   call.finish();
 }

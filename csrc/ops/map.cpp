@@ -1,6 +1,7 @@
 #include "ops/map.h"
 
 #include "args/map.h"
+#include "core/streams/recorder.h"
 #include "dispatch/launch.h"
 
 namespace tinsmith {
@@ -119,16 +120,30 @@ void run_transpose(const MapArgs& map, int64_t across, const Tensor& out, const 
   });
 }
 
+void run_task(const Task& task, const Splice*) {
+  MapOptions options = task.as<MapOptions>();
+  for (size_t i = 0; i < options.arity; ++i) options.inputs[i].tensor = task.optional(1 + i);
+  run_map(task.op, options.dtype, task[0], options.out_dtype,
+          std::span(options.inputs).first(options.arity));
+}
+
 }  // namespace
 
 void run_map(Op op, DType dtype, const Tensor& out, DType out_dtype,
              std::span<const MapInput> inputs) {
   Device& device = out.device();
   if (device.kind() == DeviceKind::meta || out.size() == 0) return;
+  const auto tensor = [&](size_t i) { return i < inputs.size() ? inputs[i].tensor : nullptr; };
+  if (Recorder* recorder = Recorder::deferring()) {
+    MapOptions options = {dtype, out_dtype, inputs.size(), {}};
+    for (size_t i = 0; i < inputs.size(); ++i)
+      options.inputs[i] = {nullptr, inputs[i].dtype, inputs[i].bits};
+    return recorder->defer({Task::Kind::map, op, options, run_task},
+                           {&out, tensor(0), tensor(1), tensor(2)});
+  }
   MapArgs args;
   plan_walk(args, out, inputs);
   args.dtype = static_cast<int64_t>(dtype);
-  const auto tensor = [&](size_t i) { return i < inputs.size() ? inputs[i].tensor : nullptr; };
   const std::array tensors = {&out, tensor(0), tensor(1), tensor(2)};
   std::array bindings = {write(out), read_optional(tensor(0)), read_optional(tensor(1)),
                          read_optional(tensor(2)), by_value(args)};

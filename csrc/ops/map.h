@@ -13,6 +13,14 @@ struct MapInput {
   uint64_t bits = 0;
 };
 
+// Of a task. Its operands are the output and three inputs, so these have no tensors.
+struct MapOptions {
+  DType dtype;
+  DType out_dtype;
+  size_t arity;
+  std::array<MapInput, 3> inputs;
+};
+
 // The functor gets the inputs cast to the compute type of `dtype`, but a `where` its first as bool.
 void run_map(Op op, DType dtype, const Tensor& out, DType out_dtype,
              std::span<const MapInput> inputs);

@@ -1,5 +1,6 @@
 #include "ops/matmul_plan.h"
 
+#include "core/streams/recorder.h"
 #include "core/tensor/views.h"
 #include "dispatch/launch.h"
 #include "ops/map.h"
@@ -33,8 +34,9 @@ Tensor with_aligned_rows(const Tensor& tensor) {
 
 class ProductPlan {
  public:
-  explicit ProductPlan(const Product& product)
+  explicit ProductPlan(const Product& product, const Splice* splice = nullptr)
       : product_(product),
+        splice_(splice),
         device_(product.out.device()),
         tensors_{&product.out, &product.a, &product.b, product.c} {
     args_.alpha = product.alpha;
@@ -46,17 +48,37 @@ class ProductPlan {
   }
 
   void run() {
-    const bool tiled = is_float(dtype()) && args_.m > max_skinny_rows && args_.k > 0;
     if (streams_weights() && run_tiled()) return;
-    if (tiled && device_.limits().vendor_gemm && args_.alpha.is_zero == 0 && run_by_vendor())
-      return;
+    if (splice_ == nullptr && asks_vendor() && run_by_vendor()) return;
     if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings());
-    if (tiled && gains_by_aligning()) return run_aligned();
-    if (tiled && run_tiled()) return;
+    if (is_tiled() && gains_by_aligning()) return run_aligned();
+    if (is_tiled() && run_tiled()) return;
     run_skinny();
   }
 
+  [[nodiscard]] bool ends_in_shader() const {
+    return !device_.is_cpu() && (streams_weights() || !asks_vendor());
+  }
+
+  std::optional<RowProduct> as_row() {
+    if (device_.is_cpu() || !is_float(dtype()) || args_.m != 1 || args_.k == 0 ||
+        streams_weights() || !runs_down_columns(matrix_b))
+      return std::nullopt;
+    cut_skinny();
+    if (!is_plain_row()) return std::nullopt;
+    const int64_t threads = usable_threads(device_);
+    const int64_t loads = share_dots(args_.n, threads);
+    return RowProduct{args_, tensors_[matrix_a] == &product_.a ? size_t{1} : size_t{2}, loads,
+                      threads};
+  }
+
  private:
+  [[nodiscard]] bool is_tiled() const {
+    return is_float(dtype()) && args_.m > max_skinny_rows && args_.k > 0;
+  }
+  [[nodiscard]] bool asks_vendor() const {
+    return is_tiled() && device_.limits().vendor_gemm && args_.alpha.is_zero == 0;
+  }
   [[nodiscard]] DType dtype() const { return tensors_[matrix_a]->dtype; }
   [[nodiscard]] const char* out_type() const { return shader_type(tensors_[matrix_out]->dtype); }
   [[nodiscard]] const char* index() const {
@@ -64,8 +86,8 @@ class ProductPlan {
   }
 
   [[nodiscard]] std::array<Binding, 5> bindings() const {
-    return {write(*tensors_[matrix_out]), read(*tensors_[matrix_a]), read(*tensors_[matrix_b]),
-            read_optional(tensors_[matrix_c]), by_value(args_)};
+    return {unless_spliced(splice_, write(*tensors_[matrix_out])), read(*tensors_[matrix_a]),
+            read(*tensors_[matrix_b]), read_optional(tensors_[matrix_c]), by_value(args_)};
   }
 
   void describe() {
@@ -203,7 +225,7 @@ class ProductPlan {
     const int last = product_.b.rank() - 1;
     const Tensor b =
         swap_axes(with_aligned_rows(swap_axes(product_.b, last - 1, last)), last - 1, last);
-    run_product({product_.out, a, b, product_.c, product_.alpha, product_.beta});
+    run_product({product_.out, a, b, product_.c, product_.alpha, product_.beta}, splice_);
   }
 
   [[nodiscard]] int64_t outputs() const { return args_.batch.count * args_.m * args_.n; }
@@ -245,7 +267,8 @@ class ProductPlan {
                            a_order, b_order, index(), tile.unit, tile.down, tile.across, tile.rows,
                            tile.columns, tile.depth, tile.slots, tile.resident}},
                          tile.threads(),
-                         cut.groups};
+                         cut.groups,
+                         is_cut ? nullptr : splice_};
       const Binding memory = threadgroup_memory(tile.memory(dtype()));
       if (!try_launch(device_, plan,
                       std::array{is_cut ? partials.write() : out, a, b, is_cut ? Binding{} : c,
@@ -264,59 +287,83 @@ class ProductPlan {
     args_.parts = ceil_div(k, args_.part_length);
   }
 
-  // A small product is spread over all the threads that can run at once. In a large one each thread
-  // takes more, to spread the cost of finding its place.
-  Plan plan_dots(int64_t width, int64_t rows, int64_t teams, int64_t threads) {
+  [[nodiscard]] int64_t skinny_width() const { return std::min<int64_t>(pack_width(dtype()), 8); }
+  [[nodiscard]] int64_t skinny_rows() const { return args_.m == 1 ? 1 : max_skinny_rows; }
+  [[nodiscard]] int64_t row_blocks() const {
+    return ceil_div(args_.m, skinny_rows()) * args_.batch.count;
+  }
+  [[nodiscard]] int64_t chunks_across() const { return ceil_div(args_.n, skinny_width()); }
+  [[nodiscard]] int64_t threads_across() const {
+    return std::min<int64_t>(ceil_power_of_two(chunks_across()), simd_width / 2);
+  }
+  [[nodiscard]] bool is_plain_row() const {
+    return args_.m == 1 && args_.batch.count == 1 && args_.parts == 1 && args_.a_packed != 0 &&
+           args_.b_packed != 0 && args_.k % skinny_width() == 0;
+  }
+  // Of the first launch, which may only leave partial sums.
+  [[nodiscard]] Splice::Side first_side() const {
+    return args_.parts > 1 ? Splice::input_side : Splice::both_sides;
+  }
+
+  void cut_skinny() {
+    const bool by_dots = runs_down_columns(matrix_b);
+    args_.columns = make_divisor(args_.n);
+    args_.a_packed = takes_packs(matrix_a, false, skinny_width());
+    args_.b_packed = takes_packs(matrix_b, by_dots, skinny_width());
+    if (by_dots) return cut_into_parts(row_blocks() * args_.n, usual_threads * skinny_width());
+    cut_into_parts(row_blocks() * ceil_div(chunks_across(), threads_across()),
+                   usual_threads / threads_across());
+  }
+
+  // Sets the lanes, and gives the loads that each has in flight. A small product is spread over all
+  // the threads that can run at once. In a large one each thread takes more, to spread the cost of
+  // finding its place.
+  int64_t share_dots(int64_t teams, int64_t threads) {
     const int64_t chunks =
-        std::max<int64_t>(ceil_div(std::min(args_.k, args_.part_length), width), 1);
+        std::max<int64_t>(ceil_div(std::min(args_.k, args_.part_length), skinny_width()), 1);
     const int64_t share = std::clamp<int64_t>(
         teams * chunks / (device_.limits().cores * threads_per_core), 1, min_loads_per_thread);
     const int64_t lanes = std::min(ceil_power_of_two(ceil_div(chunks, share)), threads);
     args_.lanes = static_cast<uint32_t>(lanes);
-    const bool plain = args_.m == 1 && args_.batch.count == 1 && args_.parts == 1 &&
-                       args_.a_packed != 0 && args_.b_packed != 0 && args_.k % width == 0;
     const int64_t each = ceil_div(chunks, lanes);
-    const int64_t loads = plain ? ceil_div(each, ceil_div(each, max_loads_in_flight)) : 4;
+    return is_plain_row() ? ceil_div(each, ceil_div(each, max_loads_in_flight)) : 4;
+  }
+
+  Plan plan_dots(int64_t threads) {
+    const int64_t teams = row_blocks() * args_.parts * args_.n;
+    const int64_t loads = share_dots(teams, threads);
     return {{"matvec.metal",
              "matvec_dot",
-             {out_type(), shader_type(dtype()), width, rows, loads, plain ? "true" : "false",
-              index(), threads}},
+             {out_type(), shader_type(dtype()), skinny_width(), skinny_rows(), loads,
+              is_plain_row() ? "true" : "false", index(), threads}},
             threads,
-            ceil_div(teams, threads / lanes)};
+            ceil_div(teams, threads / args_.lanes),
+            splice_,
+            first_side()};
+  }
+
+  // Each thread gets four loads or more, to have them in flight together.
+  Plan plan_scaled_rows(int64_t threads) {
+    const int64_t depth = std::min(args_.k, args_.part_length);
+    const int64_t lanes = std::min(floor_power_of_two(depth / 4), threads / threads_across());
+    args_.lanes = static_cast<uint32_t>(lanes);
+    return {{"matvec.metal",
+             "matvec_axpy",
+             {out_type(), shader_type(dtype()), skinny_width(), skinny_rows(), index(), threads}},
+            threads,
+            row_blocks() * args_.parts * ceil_div(chunks_across(), threads / lanes),
+            splice_,
+            first_side()};
   }
 
   void run_skinny() {
-    const bool by_dots = runs_down_columns(matrix_b);
-    const int64_t width = std::min<int64_t>(pack_width(dtype()), 8);
-    const int64_t rows = args_.m == 1 ? 1 : max_skinny_rows;
-    const int64_t row_blocks = ceil_div(args_.m, rows) * args_.batch.count;
-    const int64_t chunks_across = ceil_div(args_.n, width);
-    const int64_t across = std::min<int64_t>(ceil_power_of_two(chunks_across), simd_width / 2);
-    args_.columns = make_divisor(args_.n);
-    args_.a_packed = takes_packs(matrix_a, false, width);
-    args_.b_packed = takes_packs(matrix_b, by_dots, width);
-    if (by_dots) {
-      cut_into_parts(row_blocks * args_.n, usual_threads * width);
-    } else {
-      cut_into_parts(row_blocks * ceil_div(chunks_across, across), usual_threads / across);
-    }
-
+    cut_skinny();
     const int64_t sum_bytes = std::max<int64_t>(size_of(dtype()), 4);
     const Scratch partials(device_, args_.parts > 1 ? outputs() * args_.parts * sum_bytes : 0);
     const auto [out, a, b, c, args] = bindings();
-    const int64_t depth = std::min(args_.k, args_.part_length);
     launch(device_, usual_threads, std::array{out, a, b, c, partials.write(), args},
            [&](int64_t threads) {
-             if (by_dots)
-               return plan_dots(width, rows, row_blocks * args_.parts * args_.n, threads);
-             // Each thread gets four loads or more, to have them in flight together.
-             const int64_t lanes = std::min(floor_power_of_two(depth / 4), threads / across);
-             args_.lanes = static_cast<uint32_t>(lanes);
-             return Plan{{"matvec.metal",
-                          "matvec_axpy",
-                          {out_type(), shader_type(dtype()), width, rows, index(), threads}},
-                         threads,
-                         row_blocks * args_.parts * ceil_div(chunks_across, threads / lanes)};
+             return runs_down_columns(matrix_b) ? plan_dots(threads) : plan_scaled_rows(threads);
            });
     add_parts(partials);
   }
@@ -330,18 +377,41 @@ class ProductPlan {
       return Plan{
           {"matvec.metal", "matvec_partials", {out_type(), shader_type(dtype()), index(), threads}},
           threads,
-          ceil_div(outputs(), threads / lanes)};
+          ceil_div(outputs(), threads / lanes),
+          splice_};
     });
   }
 
   const Product& product_;
+  const Splice* splice_;
   Device& device_;
   std::array<const Tensor*, matrix_operands> tensors_;
   MatmulArgs args_{};
 };
 
+Product product_of(const Task& task) {
+  const auto [alpha, beta] = task.as<std::pair<Factor, Factor>>();
+  return {task[0], task[1], task[2], task.optional(3), alpha, beta};
+}
+
 }  // namespace
 
-void run_product(const Product& product) { ProductPlan(product).run(); }
+void run_product(const Product& product, const Splice* splice) {
+  Recorder* recorder = Recorder::deferring();
+  if (recorder == nullptr) return ProductPlan(product, splice).run();
+  const auto run = [](const Task& task, const Splice* given) {
+    run_product(product_of(task), given);
+  };
+  recorder->defer({Task::Kind::product, Op::matmul, std::pair(product.alpha, product.beta), run},
+                  {&product.out, &product.a, &product.b, product.c});
+}
+
+bool takes_epilogue(const Task& product) {
+  return ProductPlan(product_of(product)).ends_in_shader();
+}
+
+std::optional<RowProduct> as_row_product(const Task& product) {
+  return ProductPlan(product_of(product)).as_row();
+}
 
 }  // namespace tinsmith

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "args/matmul.h"
-#include "core/tensor/tensor.h"
+#include "core/streams/task.h"
 
 namespace tinsmith {
 
@@ -16,6 +16,21 @@ struct Product {
 };
 
 // Picks a kernel for the shapes and strides, and queues it.
-void run_product(const Product& product);
+void run_product(const Product& product, const Splice* splice = nullptr);
+
+// The rest is for fusion. A task's operands are those of a Product.
+
+// Whether the plan ends in one of our shaders.
+bool takes_epilogue(const Task& product);
+
+// The plan for one row of floats against weights that run along k, all in whole packs.
+struct RowProduct {
+  MatmulArgs args;
+  size_t row;  // which of the task's operands that is; the weights are the other factor
+  int64_t loads;
+  int64_t threads;
+};
+
+std::optional<RowProduct> as_row_product(const Task& product);
 
 }  // namespace tinsmith

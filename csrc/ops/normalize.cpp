@@ -1,10 +1,11 @@
 // softmax, log_softmax, rms_norm and layer_norm.
-#include "args/normalize.h"
+#include "ops/normalize.h"
 
 #include <cmath>
 #include <limits>
 
 #include "core/errors.h"
+#include "core/streams/recorder.h"
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
@@ -30,12 +31,24 @@ struct NormOperands {
   const Tensor* bias;
 };
 
+struct NormOptions {
+  int axis;
+  double eps;
+};
+
+NormOperands operands_of(const Task& task) {
+  return {task[0], task[1], task.optional(2), task.optional(3)};
+}
+
 class NormalizePlan {
  public:
-  NormalizePlan(Op op, const NormOperands& operands, int axis, NormalizeArgs& args)
+  NormalizePlan(Op op, const NormOperands& operands, int axis, NormalizeArgs& args,
+                const Splice* splice)
       : args_(args),
+        splice_(splice),
         device_(operands.x.device()),
-        bindings_{write(operands.out), read(operands.x), read_optional(operands.weight),
+        bindings_{unless_spliced(splice, write(operands.out)),
+                  unless_spliced(splice, read(operands.x)), read_optional(operands.weight),
                   read_optional(operands.bias), by_value(args)},
         functor_(traits(op).functor),
         type_(shader_type(operands.x.dtype)),
@@ -51,7 +64,7 @@ class NormalizePlan {
     ragged_ = is_long && !is_aligned(full) && are_aligned_alike(operands, full);
     width_ = full;
     while (width_ > 1 && !ragged_ && !is_aligned(width_)) width_ = is_long ? 1 : width_ / 2;
-    args.phase = phase_of(bindings_[1]);
+    args.phase = phase_of(read(operands.x));
   }
 
   void run() {
@@ -69,6 +82,25 @@ class NormalizePlan {
     run_in_slices(1, 1, width_ > 4 ? 512 : 1024);
   }
 
+  [[nodiscard]] int64_t aligned_width() const { return ragged_ ? 1 : width_; }
+
+  // It follows from the row's length alone, so a row's bits don't depend on the batch.
+  [[nodiscard]] std::optional<HeldRow> hold_row(int64_t limit) const {
+    const int64_t chunks = args_.length / width_;
+    int64_t most = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
+    while (chunks > most * std::min(limit, usual_threads) && most * width_ < max_floats_per_thread)
+      most *= 2;
+    // 16-bit values can stay packed. Then a core has room for two rows, and one hides the other's
+    // waits.
+    if (width_ == 8 && chunks > most * std::min(limit, usual_threads)) most *= 2;
+    const int64_t lanes = ceil_power_of_two(ceil_div(chunks, most));
+    if (lanes > limit) return std::nullopt;
+    // Scalar loads come in so many counts that they are rounded up, to keep pipelines few.
+    const int64_t items = round_up(ceil_div(chunks, lanes), most > 8 ? most / 4 : 1);
+    // A team that needs barriers has its threadgroup to itself, since it may measure twice.
+    return HeldRow{items, lanes, lanes > simd_width ? lanes : std::min(min_row_threads, limit)};
+  }
+
  private:
   // Whether rows are contiguous, and each starts as far from a pack's boundary on both sides.
   [[nodiscard]] bool are_aligned_alike(const NormOperands& operands, int64_t width) const {
@@ -83,29 +115,17 @@ class NormalizePlan {
   // Chunks to a thread, where a row is long enough for all of them to be in flight.
   [[nodiscard]] int64_t usual_items() const { return width_ > 1 ? 4 : 8; }
 
-  // The plan follows from the row's length alone, so a row's bits don't depend on the batch.
   bool run_in_registers() {
-    const int64_t chunks = args_.length / width_;
     const auto planner = [&](int64_t limit) -> std::optional<Plan> {
-      int64_t most = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
-      while (chunks > most * std::min(limit, usual_threads) &&
-             most * width_ < max_floats_per_thread)
-        most *= 2;
-      // 16-bit values can stay packed. Then a core has room for two rows, and one hides the other's
-      // waits.
-      if (width_ == 8 && chunks > most * std::min(limit, usual_threads)) most *= 2;
-      const int64_t lanes = ceil_power_of_two(ceil_div(chunks, most));
-      if (lanes > limit) return std::nullopt;
-      // A team that needs barriers has its threadgroup to itself, since it may measure twice.
-      const int64_t threads = lanes > simd_width ? lanes : std::min(min_row_threads, limit);
-      // Scalar loads come in so many counts that they are rounded up, to keep pipelines few.
-      const int64_t items = round_up(ceil_div(chunks, lanes), most > 8 ? most / 4 : 1);
+      const std::optional<HeldRow> held = hold_row(limit);
+      if (!held) return std::nullopt;
       return Plan{{"normalize.metal",
                    "normalize_rows",
-                   {functor_, type_, weight_type_, width_, items, lanes, ragged_ ? "true" : "false",
-                    index_, threads}},
-                  threads,
-                  ceil_div(args_.rows.count, threads / lanes)};
+                   {functor_, type_, weight_type_, width_, held->items, held->lanes,
+                    ragged_ ? "true" : "false", index_, held->threads}},
+                  held->threads,
+                  ceil_div(args_.rows.count, held->threads / held->lanes),
+                  splice_};
     };
     return launch(device_, device_.limits().max_threads, bindings_, planner);
   }
@@ -132,7 +152,9 @@ class NormalizePlan {
                      "measure_slices",
                      {functor_, type_, width_, items, index_, threads}},
                     threads,
-                    groups_of(threads)};
+                    groups_of(threads),
+                    splice_,
+                    Splice::input_side};
       });
     }
     launch(device_, most_threads, std::array{out, x, weight, bias, stats.read(), args},
@@ -141,11 +163,13 @@ class NormalizePlan {
                           "normalize_slices",
                           {functor_, type_, weight_type_, width_, items, index_, threads}},
                          threads,
-                         groups_of(threads)};
+                         groups_of(threads),
+                         splice_};
            });
   }
 
   NormalizeArgs& args_;
+  const Splice* splice_;
   Device& device_;
   std::array<Binding, 5> bindings_;
   const char* functor_;
@@ -156,9 +180,9 @@ class NormalizePlan {
   bool ragged_ = false;
 };
 
-void run_normalize(Op op, const NormOperands& operands, int axis, double eps) {
+void plan_args(NormalizeArgs& args, const NormOperands& operands, NormOptions options) {
   const auto& [out, x, weight, bias] = operands;
-  NormalizeArgs args;
+  const auto [axis, eps] = options;
   start_walk(args.rows);
   args.slices = args.slice_length = 0;
   args.lanes = args.phase = args.zero = 0;
@@ -173,11 +197,24 @@ void run_normalize(Op op, const NormOperands& operands, int axis, double eps) {
   args.root_eps = static_cast<float>(std::sqrt(eps));
   args.has_weight = weight != nullptr;
   args.has_bias = bias != nullptr;
+}
+
+void run_normalize(Op op, const NormOperands& operands, NormOptions options,
+                   const Splice* splice = nullptr) {
+  const auto& [out, x, weight, bias] = operands;
+  if (Recorder* recorder = Recorder::deferring()) {
+    const auto run = [](const Task& task, const Splice* given) {
+      run_normalize(task.op, operands_of(task), task.as<NormOptions>(), given);
+    };
+    return recorder->defer({Task::Kind::normalize, op, options, run}, {&out, &x, weight, bias});
+  }
+  NormalizeArgs args;
+  plan_args(args, operands, options);
   if (x.device().is_cpu()) {
     run_on_cpu(op, std::array{write(out), read(x), read_optional(weight), read_optional(bias),
                               by_value(args)});
   } else {
-    NormalizePlan(op, operands, axis, args).run();
+    NormalizePlan(op, operands, options.axis, args, splice).run();
   }
 }
 
@@ -196,6 +233,21 @@ const Tensor* packed_affine(Call& call, const Tensor* operand, DType dtype) {
 
 }  // namespace
 
+NormalizeArgs args_of_normalization(const Task& task) {
+  NormalizeArgs args{};
+  plan_args(args, operands_of(task), task.as<NormOptions>());
+  return args;
+}
+
+std::optional<HeldRow> held_row_of(const Task& task) {
+  Device& device = task[0].device();
+  NormalizeArgs args = args_of_normalization(task);
+  const NormalizePlan plan(task.op, operands_of(task), task.as<NormOptions>().axis, args, nullptr);
+  const std::optional<HeldRow> held = plan.hold_row(device.limits().max_threads);
+  const bool is_usual = held && held->threads <= usable_threads(device);
+  return is_usual && plan.aligned_width() == pack_width(task[0].dtype) ? held : std::nullopt;
+}
+
 Tensor softmax(Op op, const Tensor& x, int64_t axis, const Tensor* out) {
   Call call(op, out, {&x});
   const DType dtype = CommonDType(op).add("x", x).result();
@@ -204,9 +256,9 @@ Tensor softmax(Op op, const Tensor& x, int64_t axis, const Tensor* out) {
   if (!call.has_work()) return call.finish();
   const Tensor& source = call.input(x, dtype, InPlace::yes);
   if (x.rank() == 0) {
-    run_normalize(op, {unsqueeze(target, 0), unsqueeze(source, 0), nullptr, nullptr}, 0, 0);
+    run_normalize(op, {unsqueeze(target, 0), unsqueeze(source, 0), nullptr, nullptr}, {0, 0});
   } else {
-    run_normalize(op, {target, source, nullptr, nullptr}, along, 0);
+    run_normalize(op, {target, source, nullptr, nullptr}, {along, 0});
   }
   return call.finish();
 }
@@ -236,7 +288,7 @@ Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, do
     const NormOperands operands = {target, call.input(x, dtype, InPlace::yes),
                                    packed_affine(call, weight, affine_dtype),
                                    packed_affine(call, bias, affine_dtype)};
-    run_normalize(op, operands, x.rank() - 1, eps);
+    run_normalize(op, operands, {x.rank() - 1, eps});
   }
   return call.finish();
 }

@@ -1,8 +1,9 @@
-#include "args/reduce.h"
+#include "ops/reduce.h"
 
 #include <cmath>
 
 #include "core/errors.h"
+#include "core/streams/recorder.h"
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
@@ -48,13 +49,25 @@ ReduceArgs plan_walks(Op op, const Tensor& x, const Tensor& out, uint32_t mask) 
   return args;
 }
 
+// A thread gets four chunks or more, to have them in flight together. A team outgrows a SIMD-group,
+// and needs a barrier, once they would be more than a fused kernel can hold.
+int64_t lanes_along_row(int64_t chunks, int64_t threads) {
+  constexpr int64_t held_chunks = 12;
+  const int64_t within_simd =
+      std::clamp<int64_t>(chunks / 4, std::min<int64_t>(chunks, 2), simd_width);
+  return std::min(
+      std::max(floor_power_of_two(within_simd), ceil_power_of_two(ceil_div(chunks, held_chunks))),
+      threads);
+}
+
 class ReducePlan {
  public:
-  ReducePlan(Op op, const Tensor& x, const Tensor& out, ReduceArgs& args)
+  ReducePlan(Op op, const Tensor& x, const Tensor& out, ReduceArgs& args, const Splice* splice)
       : op_(op),
         x_(x),
         out_(out),
         args_(args),
+        splice_(splice),
         device_(x.device()),
         index_(index_type(device_, {&x, &out})) {}
 
@@ -77,7 +90,8 @@ class ReducePlan {
     const Scratch partials(device_,
                            args_.parts > 1 ? args_.kept.count * args_.parts * state_bytes() : 0);
     launch(device_, usual_threads,
-           std::array{write(out_), read(x_), partials.write(), by_value(args_)},
+           std::array{unless_spliced(splice_, write(out_)), unless_spliced(splice_, read(x_)),
+                      partials.write(), by_value(args_)},
            [&](int64_t threads) {
              const int64_t groups = by_columns ? plan_columns(threads) : plan_rows(threads);
              return Plan{{"reduce.metal",
@@ -85,7 +99,9 @@ class ReducePlan {
                           {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype),
                            width, index_, threads}},
                          threads,
-                         groups};
+                         groups,
+                         splice_,
+                         args_.parts > 1 ? Splice::input_side : Splice::both_sides};
            });
     if (args_.parts > 1) merge_parts(partials);
   }
@@ -114,13 +130,8 @@ class ReducePlan {
     args_.parts = ceil_div(length, args_.part_length);
   }
 
-  // A thread gets four chunks or more, to have them in flight together; and sixteen or more before
-  // a team outgrows a SIMD-group and needs a barrier.
   int64_t plan_rows(int64_t threads) {
-    const int64_t chunks = std::min(args_.chunks, args_.part_length);
-    const int64_t within_simd =
-        std::clamp<int64_t>(chunks / 4, std::min<int64_t>(chunks, 2), simd_width);
-    const int64_t lanes = floor_power_of_two(std::min(std::max(within_simd, chunks / 16), threads));
+    const int64_t lanes = lanes_along_row(std::min(args_.chunks, args_.part_length), threads);
     args_.lanes = static_cast<uint32_t>(lanes);
     return ceil_div(args_.kept.count * args_.parts, threads / lanes);
   }
@@ -133,7 +144,8 @@ class ReducePlan {
   }
 
   void merge_parts(const Scratch& partials) {
-    launch(device_, usual_threads, std::array{write(out_), partials.read(), by_value(args_)},
+    launch(device_, usual_threads,
+           std::array{unless_spliced(splice_, write(out_)), partials.read(), by_value(args_)},
            [&](int64_t threads) {
              const int64_t lanes = lanes_for_partials(args_.kept.count, args_.parts, threads);
              args_.lanes = static_cast<uint32_t>(lanes);
@@ -142,7 +154,9 @@ class ReducePlan {
                           {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype),
                            index_, threads}},
                          threads,
-                         ceil_div(args_.kept.count, threads / lanes)};
+                         ceil_div(args_.kept.count, threads / lanes),
+                         splice_,
+                         Splice::result_side};
            });
   }
 
@@ -150,11 +164,39 @@ class ReducePlan {
   const Tensor& x_;
   const Tensor& out_;
   ReduceArgs& args_;
+  const Splice* splice_;
   Device& device_;
   const char* index_;
 };
 
+void run_reduce(Op op, const Tensor& out, const Tensor& x, uint32_t mask, const Splice* splice) {
+  if (Recorder* recorder = Recorder::deferring()) {
+    const auto run = [](const Task& task, const Splice* given) {
+      run_reduce(task.op, task[0], task[1], task.as<uint32_t>(), given);
+    };
+    return recorder->defer({Task::Kind::reduce, op, mask, run}, {&out, &x});
+  }
+  ReduceArgs args = plan_walks(op, x, out, mask);
+  if (!x.device().is_cpu()) return ReducePlan(op, x, out, args, splice).run();
+  if (splice == nullptr) return run_on_cpu(op, std::array{write(out), read(x), by_value(args)});
+  std::vector<Binding> bindings = {write(out), unless_spliced(splice, read(x))};
+  bindings.insert(bindings.end(), splice->bindings.begin(), splice->bindings.end());
+  bindings.push_back(by_value(args));
+  run_on_cpu(op, bindings);
+}
+
 }  // namespace
+
+ReduceArgs walks_of_reduction(const Task& task) {
+  return plan_walks(task.op, task[1], task[0], task.as<uint32_t>());
+}
+
+std::optional<RowOrder> order_along_rows(Device& device, DType dtype, int64_t rows,
+                                         int64_t length) {
+  const int64_t chunks = ceil_div(length, pack_width(dtype));
+  if (part_length_for(device, chunks, rows, usual_threads) < chunks) return std::nullopt;
+  return RowOrder{pack_width(dtype), lanes_along_row(chunks, usable_threads(device))};
+}
 
 Tensor reduce(Op op, const Tensor& x, const Dims* axes, bool keepdims, const Tensor* out) {
   Call call(op, out, {&x});
@@ -171,13 +213,7 @@ Tensor reduce(Op op, const Tensor& x, const Dims* axes, bool keepdims, const Ten
   if (reduces_nothing) {
     fill(target, result_of_nothing(op, x));
   } else if (call.has_work()) {
-    const Tensor& source = call.input(x, dtype);
-    ReduceArgs args = plan_walks(op, source, target, mask);
-    if (call.device().is_cpu()) {
-      run_on_cpu(op, std::array{write(target), read(source), by_value(args)});
-    } else {
-      ReducePlan(op, source, target, args).run();
-    }
+    run_reduce(op, target, call.input(x, dtype), mask, nullptr);
   }
   return call.finish();
 }

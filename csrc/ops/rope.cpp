@@ -1,6 +1,8 @@
-#include "args/rope.h"
+#include "ops/rope.h"
 
+#include "args/rope.h"
 #include "core/errors.h"
+#include "core/streams/recorder.h"
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
@@ -87,6 +89,16 @@ RopeArgs plan_args(const RopeOperands& operands, int token_axis, bool interleave
 
 void run_rope(const RopeOperands& operands, int token_axis, bool interleaved) {
   const auto& [out, x, cos, sin, positions] = operands;
+  if (Recorder* recorder = Recorder::deferring()) {
+    const auto run = [](const Task& task, const Splice*) {
+      const auto& options = task.as<RopeOptions>();
+      run_rope({task[0], task[1], task[2], task[3], task.optional(4)}, options.token_axis,
+               options.interleaved);
+    };
+    return recorder->defer({Task::Kind::rope, Op::rope, RopeOptions{token_axis, interleaved}, run,
+                            positions != nullptr},
+                           {&out, &x, &cos, &sin, positions});
+  }
   Device& device = x.device();
   RopeArgs args = plan_args(operands, token_axis, interleaved);
   const int64_t rows = positions != nullptr ? positions->size() : x.shape[0] * x.shape[token_axis];

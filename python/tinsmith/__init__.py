@@ -21,6 +21,7 @@ import typing as _typing
 
 from . import _core, _dtypes, _errors, _methods
 from . import grid as grid
+from ._compile import compile as compile
 from ._core import Device as Device
 from ._core import Graph as Graph
 from ._core import Tensor as Tensor

@@ -15,6 +15,9 @@ enum : int32_t { order_turned = 1, order_packed = 2 };
 
 enum : int32_t { matrix_out, matrix_a, matrix_b, matrix_c, matrix_operands };
 
+// What a team of `row_product` does with its columns. With two, they are `columns` apart.
+enum : int32_t { one_column, gated_columns, turned_columns };
+
 struct MatrixStrides {
   int64_t row;
   int64_t column;

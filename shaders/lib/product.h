@@ -3,6 +3,7 @@
 
 #include "args/matmul.h"
 #include "lib/locate.h"
+#include "lib/splice.h"
 
 template <typename T>
 using Summed = Wrapping<Compute<T>>;
@@ -12,6 +13,17 @@ inline float times(constant Factor& factor, float value) { return factor.real * 
 template <typename Integer>
 inline Integer times(constant Factor& factor, Integer value) {
   return Integer(factor.integer) * value;
+}
+
+// Spelled out, since a compiler could join the addition with either product, and not always the
+// same.
+inline float add_times(constant Factor& factor, float value, float sum) {
+  return fma(factor.real, value, sum);
+}
+
+template <typename Integer>
+inline Integer add_times(constant Factor& factor, Integer value, Integer sum) {
+  return sum + times(factor, value);
 }
 
 template <typename I>
@@ -30,11 +42,40 @@ inline T load_addend(device const T* c, constant MatmulArgs& args,
   return addend;
 }
 
-// `out` may be `c`, if both have one layout.
-template <typename Out, typename T, typename I>
-inline void write_product(device Out* out, T addend, constant MatmulArgs& args,
-                          Offsets<I, matrix_operands> batch, I row, I column, Summed<T> product) {
+template <typename Out, typename T>
+inline Out finish_product(T addend, constant MatmulArgs& args, Summed<T> product) {
   Summed<T> result = times(args.alpha, product);
-  if (args.beta.is_zero == 0) result += times(args.beta, Summed<T>(addend));
-  out[matrix_offset(args, batch, matrix_out, row, column)] = Out(result);
+  if (args.beta.is_zero == 0) result = add_times(args.beta, Summed<T>(addend), result);
+  return Out(result);
+}
+
+// `out` may be `c`, if both have one layout.
+template <typename Out, typename To, typename T, typename I>
+inline void write_product(To out, T addend, constant MatmulArgs& args,
+                          Offsets<I, matrix_operands> batch, I row, I column, Summed<T> product) {
+  store_one(out + matrix_offset(args, batch, matrix_out, row, column),
+            finish_product<Out>(addend, args, product));
+}
+
+// The packs of the row at offset `row`, from `k` on, `step` apart. Those from `end` on are zeros.
+template <typename T, int W, int LOADS, typename From, typename I>
+inline void fetch_along(thread Fetched<T, W> (&packs)[LOADS], From from, I row, I k, I step,
+                        I end) {
+#pragma unroll
+  for (int i = 0; i < LOADS; ++i) {
+    packs[i] = {};
+    if (k + i * step < end) packs[i] = fetch<W>(from + (row + k + i * step));
+  }
+}
+
+// Across the packs first: pack by pack, the compiler puts loads off, and their waits add up.
+template <typename T, int W, int LOADS>
+inline Summed<T> add_dots(Summed<T> sum, thread const Fetched<T, W> (&factors)[LOADS],
+                          thread const Fetched<T, W> (&packs)[LOADS]) {
+#pragma unroll
+  for (int j = 0; j < W; ++j) {
+#pragma unroll
+    for (int i = 0; i < LOADS; ++i) sum += Summed<T>(factors[i].at(j)) * Summed<T>(packs[i].at(j));
+  }
+  return sum;
 }

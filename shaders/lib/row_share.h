@@ -3,7 +3,7 @@
 
 #include "args/normalize.h"
 #include "lib/normalizers.h"
-#include "lib/pack.h"
+#include "lib/splice.h"
 
 // Where a thread's chunks lie in a row, and maybe one lone element from the row's ragged ends.
 template <typename I>
@@ -25,17 +25,21 @@ struct RowShare {
   Places<I> places;
   uint zero;
 
-  void load(device const T* row, constant NormalizeArgs& args, Places<I> wanted) thread {
+  template <typename In>
+  void load(In row, constant NormalizeArgs& args, Places<I> wanted) thread {
     const I stride = W > 1 ? I(1) : I(args.in_stride);
     places = wanted;
     zero = args.zero;
+    decltype(request<W>(row)) requested[ITEMS] = {};
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) {
-      chunks[item] = {};
-      if (places.has(item)) chunks[item].load(row + places.of(item) * stride);
+      if (places.has(item)) requested[item] = request<W>(row + places.of(item) * stride);
     }
     edge = {};
-    if (has_edge()) edge = row[places.edge];
+    if (has_edge()) edge = load_one(row + places.edge);
+#pragma unroll
+    for (int item = 0; item < ITEMS; ++item)
+      chunks[item] = receive<W>(row, requested[item], places.has(item));
   }
 
   bool has_edge() const thread { return RAGGED && places.edge >= 0; }
@@ -88,9 +92,9 @@ struct RowShare {
 
 // All of a thread's places, read anew for each pass and multiplied by `unit`. It is for the few
 // rows that need that, and takes no registers from the others.
-template <typename T, int W, typename I>
+template <typename In, int W, typename I>
 struct StreamedShare {
-  device const T* row;
+  In row;
   I stride;
   Places<I> places;
   float unit;
@@ -101,9 +105,10 @@ struct StreamedShare {
     for (I first = places.first; first < places.end; first += places.step) {
 #pragma unroll 1
       for (int i = 0; i < W; ++i)
-        state = Merger::merge(state, term.of(float(row[(first + i) * stride]) * unit));
+        state = Merger::merge(state, term.of(float(load_one(row + (first + i) * stride)) * unit));
     }
-    return places.edge >= 0 ? Merger::merge(state, term.of(float(row[places.edge]) * unit)) : state;
+    if (places.edge < 0) return state;
+    return Merger::merge(state, term.of(float(load_one(row + places.edge)) * unit));
   }
 
   template <typename Term>
@@ -147,15 +152,20 @@ inline float weighted(float value, float factor, float term) {
 }
 
 // `affine` must have been started.
-template <typename Op, typename T, typename Weight, int W, int ITEMS, bool RAGGED, typename I>
-inline void store_rescaled(device T* row, constant NormalizeArgs& args,
+template <typename Op, typename T, typename Weight, int W, int ITEMS, bool RAGGED, typename I,
+          typename To>
+inline void store_rescaled(To row, constant NormalizeArgs& args,
                            thread const RowShare<T, W, ITEMS, RAGGED, I>& share,
                            thread AffineShare<Op, Weight, W, ITEMS>& affine, RowStats stats) {
   const I stride = W > 1 ? I(1) : I(args.out_stride);
   const float unit = Op::sums_squares ? stats.unit : 1.0f;
   const float finished = Op::finish(stats, eps_in(stats.unit, args.eps, args.root_eps));
+  decltype(prepare<W>(row)) prepared[ITEMS] = {};
+  if (share.places.has(0)) prepared[0] = prepare<W>(row + share.places.of(0) * stride);
 #pragma unroll
   for (int item = 0; item < ITEMS; ++item) {
+    if (item + 1 < ITEMS && share.places.has(item + 1))
+      prepared[item + 1] = prepare<W>(row + share.places.of(item + 1) * stride);
     Pack<T, W> result;
 #pragma unroll
     for (int i = 0; i < W; ++i) {
@@ -164,11 +174,16 @@ inline void store_rescaled(device T* row, constant NormalizeArgs& args,
                          float(affine.factors[item].at(i)), float(affine.terms[item].at(i))));
     }
     affine.request(item + AffineShare<Op, Weight, W, ITEMS>::lead, args, share.places);
-    if (share.places.has(item)) store_pack(row + share.places.of(item) * stride, result);
+    if (share.places.has(item)) {
+      store_result<W>(row + share.places.of(item) * stride, prepared[item], share.chunks[item],
+                      result);
+    }
   }
   if (!share.has_edge()) return;
   const I edge = share.places.edge;
   const float factor = Op::takes_weight && args.has_weight != 0 ? float(affine.weight[edge]) : 1.0f;
   const float term = Op::takes_bias && args.has_bias != 0 ? float(affine.bias[edge]) : -0.0f;
-  row[edge] = T(weighted<Op>(Op::apply(float(share.edge) * unit, stats, finished), factor, term));
+  const Pack<T, 1> result = {
+      {T(weighted<Op>(Op::apply(float(share.edge) * unit, stats, finished), factor, term))}};
+  store_result<1>(row + edge, prepare<1>(row + edge), filled<1>(share.edge), result);
 }

@@ -99,7 +99,7 @@ struct Sum {
     for (int c = 0; c < columns; ++c) {
       In value = {};
       if (step(c) < count - left) value = from[step(c) * stride];
-      at(r, c) += factor * float(value);
+      at(r, c) = metal::fma(factor, float(value), at(r, c));
     }
   }
 
@@ -158,7 +158,8 @@ struct Sum {
         pairs[c / 2] = *reinterpret_cast<device const Run<float, 2>*>(from + 2 * place() + 4 * c);
     }
 #pragma unroll
-    for (int c = 0; c < columns; ++c) at(r, c) += factor * pairs[c / 2].at[c % 2];
+    for (int c = 0; c < columns; ++c)
+      at(r, c) = metal::fma(factor, pairs[c / 2].at[c % 2], at(r, c));
   }
 
   template <typename In, typename I>
@@ -174,7 +175,7 @@ struct Sum {
     for (int c = 0; c < columns; ++c) {
       if (c % 8 == 0) packs[c / 8] = exchanged(packs[c / 8]);
       const uint pair = packs[c / 8][c % 8 / 2];
-      at(r, c) += factor * float(as_type<In>(ushort(pair >> (c % 2 * 16))));
+      at(r, c) = metal::fma(factor, float(as_type<In>(ushort(pair >> (c % 2 * 16)))), at(r, c));
     }
   }
 };

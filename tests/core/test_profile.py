@@ -27,13 +27,13 @@ def test_each_kernel_has_a_name_a_grid_a_time_and_its_traffic(device):
 
 
 def test_replays_and_other_threads_are_seen_but_captures_are_not(device):
-    x = ts.ones(4)
+    x = ts.ones(64)
     with ts.profile() as profile:
         step = ts.capture(lambda x: ts.exp(x).sum(), x)
         other = threading.Thread(target=step, args=(x,))
         other.start()
         other.join()
-    assert [run.op for run in profile.kernels] == ["exp", "sum"]
+    assert [run.op for run in profile.kernels] == ["exp+sum"]
 
 
 def test_the_table_joins_like_launches_and_the_trace_keeps_each(device, tmp_path):

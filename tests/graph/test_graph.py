@@ -228,26 +228,34 @@ def test_a_dropped_graph_lets_go_of_its_memory(device):
 def test_intermediates_share_an_arena(device):
     def chain(x):
         for _ in range(100):
-            x = x + 1
+            x = ts.softmax(x)
         return x
 
     x = ts.zeros(1024)
     step = ts.capture(chain, x)
     assert (step.launches, step.arena_bytes) == (100, 2 * x.nbytes)
-    assert set(step(x).tolist()) == {100}
+    assert set(step(x).tolist()) == {1 / 1024}
 
 
 @pytest.mark.devices("cpu")
 def test_a_capture_takes_no_memory_for_each_intermediate(device):
+    gc.collect()
     x = ts.empty(1 << 20)
     before = ts.memory_stats().active
 
     def hoard(x):
-        parts = [x + 1 for _ in range(10_000)]
+        parts = [x]
+        parts += (ts.softmax(parts[-1]) for _ in range(10_000))
         assert ts.memory_stats().active == before
         return parts[-1]
 
-    assert ts.capture(hoard, x).arena_bytes == x.nbytes
+    assert ts.capture(hoard, x).arena_bytes == 2 * x.nbytes
+
+
+def test_no_kernel_has_more_buffers_than_metal(device):
+    terms = [ts.asarray(np.full(64, term, np.float32)) for term in range(37)]
+    step = ts.capture(sum, terms)
+    assert (step.launches, step(terms).tolist()) == (2, [666] * 64)
 
 
 @under_every_plan
@@ -294,7 +302,7 @@ def test_a_graph_may_be_replayed_and_captured_inside_a_capture(device):
         return ts.capture(lambda y: -(y + 1), x)(inner(inner(x)))
 
     step = ts.capture(outer, ts.ones(3))
-    assert (step.launches, step(counting(3)).tolist()) == (6, [-7, -11, -15])
+    assert (step.launches, step(counting(3)).tolist()) == (1, [-7, -11, -15])
 
 
 def test_empty_and_meta_tensors(device):
@@ -372,7 +380,7 @@ def test_a_graph_has_one_device(device):
         ts.capture(lambda x: x + host.to(device), ts.ones(2))
 
 
-@pytest.mark.parametrize("returned", [3, [], (1,), np.ones(2)])
+@pytest.mark.parametrize("returned", [3, {1}, (1,), np.ones(2)])
 def test_other_results_are_refused(returned):
     with pytest.raises(TypeError, match="capture: "):
         ts.capture(lambda: returned)

@@ -61,6 +61,15 @@ def test_ways_to_name_a_kernel(build, name, value):
     assert outputs(build(FAMILY, name), 1, np.int32) == [value]
 
 
+def test_a_users_function_is_not_taken_for_the_entry_points(build):
+    source = """
+        struct Cell { int value; };
+        template <typename T> inline T element_of(T given) { return given; }
+        kernel void probe(device Cell* cell) { cell->value = element_of(7); }
+    """
+    assert outputs(build(source), 1, np.int32) == [7]
+
+
 def test_a_declared_thread_limit(build):
     assert build(FAMILY, "inside").max_threads() == 128
 

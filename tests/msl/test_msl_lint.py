@@ -7,7 +7,7 @@ import pytest
 
 import tinsmith as ts
 from msl_lint import Rule, lint
-from msl_lint.pipelines import compile_with_xcrun, lint_pipelines
+from msl_lint.pipelines import by_source, compile_with_xcrun, lint_pipelines
 from msl_lint.tokens import LIBRARY
 from support import each, run_python
 from support.tools import clang
@@ -79,7 +79,7 @@ def test_apples_compiler_is_given_each_instance(device, tmp_path, monkeypatch):
     (tmp_path / "xcrun").write_text('#!/bin/sh\necho "// $*" >&2; /bin/cat >&2; exit 1\n')
     (tmp_path / "xcrun").chmod(0o700)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    (given,) = compile_with_xcrun(pipelines, "metal3.2")
+    (given,) = compile_with_xcrun(by_source(pipelines), "metal3.2")
     assert given.startswith("// metal -std=metal3.2")
     assert all(f"decltype({entry}) {entry};" in given for _, entry in pipelines)
     assert lint(given, version=320) == []

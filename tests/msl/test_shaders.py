@@ -91,23 +91,29 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     """
     x, long = ts.ones((40, 32), ts.bfloat16), ts.ones(70000, ts.bfloat16)
     heads, cache = x[None, None], long[:32000].reshape(1, 1, -1, 32)
+
+    def fused():
+        turned = ts.rope(heads[:, :, :1], x[:, :16], x[:, :16])
+        ts.put(cache, [0], turned, axis=2)
+        return long * 2 + 1, x - x.max(1, keepdims=True), ts.linear(ts.rms_norm(x[0]), x)
+
     with ts.profile() as profile:
         ts.copy(x.T), x + x, x + x[0], x[[0]], ts.put(x, [0, 1], 1.0)
         x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
         ts.rope(heads, x[:, :16], x[:, :16]), x @ x.T, x[:, 0] @ x, long @ long
         ts.attention(heads, heads, heads, mask=x[:, 0]), ts.attention(heads[:, :, :1], cache, cache)
         ts.attention(heads[:, :, :6], cache, cache), ts.copy(x.astype(ts.float32).T)
+        (graph := ts.capture(fused))()
     # Other tests' pipelines don't count.
     launched = {run.name for run in profile.kernels}
     reached = {
-        entry.partition("<")[0]: (file, entry)
+        entry.partition("<")[0]: (_core.shader_source(file), entry)
         for file, entry in _core.compiled_pipelines(device)
         if entry in launched
-    }
+    } | {each[1].partition("<")[0]: each for each in _core.generated_shaders(graph)}
     on_textures = {"texture_matmul_array", "texture_matmul_2d"}  # No op launches these.
     assert set(reached) == set(_core.built_in_kernels()) - on_textures
-    for file, entry in reached.values():
-        source = _core.shader_source(file)
+    for source, entry in reached.values():
         assert not re.search(r'^#include "', source, re.MULTILINE)
         if request.config.getoption("nvrtc"):
             for architecture in (75, 120):

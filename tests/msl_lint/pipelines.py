@@ -26,11 +26,11 @@ def lint_pipelines(pipelines: Pipelines) -> list[Finding]:
     return sorted(set(findings))
 
 
-def compile_with_xcrun(pipelines: Pipelines, standard: str) -> list[str]:
+def compile_with_xcrun(sources: dict[str, list[str]], standard: str) -> list[str]:
     """What Apple's own compiler says against them."""
     command = ["xcrun", "metal", f"-std={standard}", "-fno-fast-math", "-x", "metal", "-c", "-"]
     complaints = []
-    for source, entries in by_source(pipelines).items():
+    for source, entries in sources.items():
         instances = "".join(
             f'template [[host_name("entry{number}")]] [[kernel]] decltype({entry}) {entry};\n'
             for number, entry in enumerate(entries)

@@ -12,7 +12,7 @@ from tinsmith import bench, cli
 from tinsmith.bench import contenders, groups, storage, timing
 from tinsmith.bench.harness import measure
 from tinsmith.bench.operands import make_operands
-from tinsmith.bench.table import FROM_ROWS, OPS, make_case
+from tinsmith.bench.table import FROM_ROWS, FUSED, OPS, make_case
 
 SAMPLE = Path(__file__).parent.parent / "data" / "bench-v1.json"
 CPU = ts.Device("cpu")
@@ -51,7 +51,8 @@ def test_every_op_and_its_equivalents_are_right(peer, dtype, tmp_path):
     results = storage.load(saved).results
     assert {result.op for result in results} == set(OPS)
     problems = {each.op: detail for each in results if (detail := each.outcomes[peer].detail)}
-    assert problems == dict.fromkeys(problems.keys() & FROM_ROWS, "the case has no equivalent")
+    may_lack = problems.keys() & {*FROM_ROWS, *FUSED}
+    assert problems == dict.fromkeys(may_lack, "the case has no equivalent")
 
 
 @pytest.mark.parametrize("kind", ["cpu", "cuda", "sim"])

@@ -1,5 +1,6 @@
 """Inputs in awkward layouts, outputs between sentinels, and tolerances that follow from dtypes."""
 
+import inspect
 import os
 import subprocess
 import sys
@@ -21,8 +22,12 @@ EPS32 = float(np.finfo(np.float32).eps)
 GUARD = 64
 
 
+def id_of(value):
+    return value.__name__ if inspect.isroutine(value) else str(value).replace(" ", "")
+
+
 def each(name, values):
-    return pytest.mark.parametrize(name, values, ids=lambda value: str(value).replace(" ", ""))
+    return pytest.mark.parametrize(name, values, ids=id_of)
 
 
 def numpy_dtype(dtype):

@@ -20,7 +20,7 @@ def parameters_of(item):
 
 
 def is_of_an_op(item):
-    return "ops" in item.path.parts[-3:-1]
+    return "ops" in item.path.parts[-3:-1] or item.path.name == "test_fusion.py"
 
 
 def is_worth_its_compiles(item, device):

@@ -65,15 +65,18 @@ struct alignas(64) CacheLine {
   std::array<std::byte, 64> bytes;
 };
 
-std::vector<CacheLine>& scratch_lines() {
-  thread_local std::vector<CacheLine> lines;
-  return lines;
+std::vector<CacheLine>& scratch_lines(Layer layer) {
+  thread_local std::array<std::vector<CacheLine>, 2> lines;
+  return lines[static_cast<size_t>(layer)];
 }
+
+// Ranges inside a range run where they are asked for.
+thread_local bool is_in_range = false;
 
 // glibc allocates a library's on their first use, and aborts if it can't. These are ours, and those
 // that throwing needs.
 void allocate_thread_locals() {
-  scratch_lines().clear();
+  scratch_lines(Layer::kernel).clear();
   std::ignore = std::current_exception();
 }
 
@@ -137,12 +140,14 @@ class Pool {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
       const int64_t ranges = (job_.count + job_.length - 1) / job_.length;
       const int64_t begin = (ranges - left) * job_.length;
+      is_in_range = true;
       try {
         job_.function(job_.context, begin, std::min(begin + job_.length, job_.count));
       } catch (...) {
         const std::scoped_lock lock(mutex_);
         error_ = std::current_exception();
       }
+      is_in_range = false;
       finish_streaming();
       --unfinished_;
       left = unclaimed_;
@@ -210,6 +215,7 @@ void set_thread_count(int64_t count) {
 }
 
 void run_ranges(int64_t count, int64_t grain, RangeFunction function, const void* context) {
+  if (is_in_range) return function(context, 0, count);
   const int threads = thread_count();
   const Blocking blocking;
   const int64_t ranges = std::min(count / grain, threads * ranges_per_thread);
@@ -220,8 +226,8 @@ void run_ranges(int64_t count, int64_t grain, RangeFunction function, const void
   finish_streaming();
 }
 
-std::byte* thread_scratch(size_t bytes) {
-  std::vector<CacheLine>& lines = scratch_lines();
+std::byte* thread_scratch(size_t bytes, Layer layer) {
+  std::vector<CacheLine>& lines = scratch_lines(layer);
   const size_t needed = bytes / sizeof(CacheLine) + 1;
   if (lines.size() < needed) lines = std::vector<CacheLine>(needed);
   return lines.front().bytes.data();

@@ -31,8 +31,11 @@ void parallel_for(int64_t count, int64_t cost, const Body& body) {
       &body);
 }
 
+// A chain runs other kernels, and is run by some.
+enum class Layer : uint8_t { kernel, chain };
+
 // The calling thread's own memory, aligned for any vector, and valid until it asks again.
-std::byte* thread_scratch(size_t bytes);
+std::byte* thread_scratch(size_t bytes, Layer layer = Layer::kernel);
 
 template <typename T>
 T* scratch_for(int64_t count = 1) {

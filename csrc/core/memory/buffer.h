@@ -73,6 +73,7 @@ struct Buffer : Uses {
   int64_t lead = 0;          // its first bytes, which only set its alignment
   bool is_seen_raw = false;  // through strides that did not follow from its tensor's
   std::atomic<int> references = 0;
+  std::atomic<int> references_by_graphs = 0;
   // Those that may not have finished. A buffer in the cache has none.
   std::vector<GuestUse> guest_uses;
   // DLPack's number for the stream on which another library has used it, or zero.

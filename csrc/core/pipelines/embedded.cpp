@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <vector>
 
 #include "core/errors.h"
 
@@ -38,6 +39,12 @@ std::string flatten(EmbeddedFiles files, std::string_view path) {
   std::set<std::string_view> seen;
   flatten_into(result, files, path, seen);
   return result;
+}
+
+std::string flatten_generated(EmbeddedFiles files, std::string_view source) {
+  std::vector<EmbeddedFile> all(files.begin(), files.end());
+  all.push_back({"<generated>", source});
+  return flatten(all, all.back().path);
 }
 
 }  // namespace tinsmith

@@ -20,5 +20,7 @@ EmbeddedFiles prelude_files();
 // The file with each quoted include put in its place, once, and #line directives that keep errors
 // pointing at the right file. Metal's run-time compiler has no include path.
 std::string flatten(EmbeddedFiles files, std::string_view path);
+// The same for text that is no file's.
+std::string flatten_generated(EmbeddedFiles files, std::string_view source);
 
 }  // namespace tinsmith

@@ -1,5 +1,9 @@
 #include "core/pipelines/pipeline_cache.h"
 
+#include <future>
+#include <thread>
+
+#include "core/errors.h"
 #include "core/hooks.h"
 #include "core/pipelines/embedded.h"
 #include "core/streams/device.h"
@@ -14,7 +18,22 @@ std::shared_ptr<const Pipeline> with_lifeline(Device& device, std::unique_ptr<Pi
   return {pipeline, [held = std::move(lifeline)](const Pipeline*) mutable { held = {}; }};
 }
 
+// It needs no owner.
+std::shared_ptr<const Pipeline> built_in(const Pipeline* pipeline) {
+  return {std::shared_ptr<const Pipeline>(), pipeline};
+}
+
+ShaderSource source_of(const PipelineCache::Request& request) {
+  auto [source, entry] = request.name();
+  return {std::move(source), std::move(entry), true};
+}
+
 }  // namespace
+
+PipelineCache::Name PipelineCache::Request::name() const {
+  return {generated.empty() ? key.file : text(generated, "#include \"", key.file, "\"\n"),
+          key.entry()};
+}
 
 // No lock is held while compiling, so other threads go on. If two compile one shader, the first
 // wins.
@@ -50,11 +69,53 @@ std::shared_ptr<const Pipeline> PipelineCache::get(const ShaderSource& shader) {
     std::erase_if(by_source_, [](const auto& entry) { return entry.second.expired(); });
     if (auto loaded = by_source_[shader].lock()) return loaded;
   }
-  auto compiled = with_lifeline(device_, compile(shader));
+  ShaderSource whole = shader;
+  if (shader.is_built_in) whole.text = flatten_generated(shader_files(), shader.text);
+  std::unique_ptr<Pipeline> made = compile(whole);
+  if (shader.is_built_in) made->generated = shader.text;
+  auto compiled = with_lifeline(device_, std::move(made));
   const std::scoped_lock lock(mutex_);
   if (auto loaded = by_source_[shader].lock()) return loaded;
   by_source_[shader] = compiled;
   return compiled;
+}
+
+std::shared_ptr<const Pipeline> PipelineCache::find(const Request& request) {
+  device_.check_process();
+  const std::scoped_lock lock(mutex_);
+  if (request.generated.empty()) {
+    const auto found = by_key_.find(request.key);
+    return built_in(found != by_key_.end() ? found->second : nullptr);
+  }
+  const auto found = by_source_.find(source_of(request));
+  return found != by_source_.end() ? found->second.lock() : nullptr;
+}
+
+std::vector<std::shared_ptr<const Pipeline>> PipelineCache::get_all(
+    std::span<const Request> requests) {
+  constexpr size_t max_compilers = 16;
+  std::vector<std::shared_ptr<const Pipeline>> pipelines(requests.size());
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    try {
+      for (size_t at = next++; at < requests.size(); at = next++) {
+        const Request& request = requests[at];
+        pipelines[at] =
+            request.generated.empty() ? built_in(&get(request.key)) : get(source_of(request));
+      }
+    } catch (...) {
+      next = requests.size();
+      throw;
+    }
+  };
+  const Blocking blocking;
+  const size_t compilers =
+      std::min({requests.size(), max_compilers, size_t{std::thread::hardware_concurrency()}});
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < compilers) helpers.push_back(std::async(work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return pipelines;
 }
 
 std::vector<PipelineCache::Name> PipelineCache::names() {

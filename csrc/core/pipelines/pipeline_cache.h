@@ -16,11 +16,24 @@ class PipelineCache {
  public:
   using Name = std::pair<std::string, std::string>;  // file, entry
 
+  // A built-in kernel, maybe with generated text before its file.
+  struct Request {
+    ShaderKey key;
+    std::string generated;
+
+    // Of a generated one, the whole source stands for the file.
+    [[nodiscard]] Name name() const;
+  };
+
   explicit PipelineCache(Device& device) : device_(device) {}
 
   const Pipeline& get(const ShaderKey& key);
   // A user's kernel. It is unloaded once no pointer, graph or queued work needs it.
   std::shared_ptr<const Pipeline> get(const ShaderSource& shader);
+  // Null if it has yet to be compiled. A generated one is unloaded as a user's is.
+  std::shared_ptr<const Pipeline> find(const Request& request);
+  // Compiles them side by side.
+  std::vector<std::shared_ptr<const Pipeline>> get_all(std::span<const Request> requests);
   // Of the built-in ones.
   std::vector<Name> names();
 

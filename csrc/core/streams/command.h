@@ -42,11 +42,13 @@ class Pipeline {
   virtual ~Pipeline() = default;
 
   std::string name;
+  std::string generated;  // the source, with its includes unexpanded, if fusion wrote it
   // Known only once a shader is compiled, and maybe less than it declares. Zero if it has no grid.
   int64_t max_threads = 0;
   // Memory of its own that each run writes, beside the bindings.
   Buffer* workspace = nullptr;
-  // A user's kernel is unloaded with this empty buffer, which each run uses and each graph holds.
+  // A user's or a generated kernel is unloaded with this empty buffer, which each run uses and each
+  // graph holds.
   Buffer* lifeline = nullptr;
   int64_t threadgroup_memory = 0;  // that it declares, where the device tells
   // A command has one binding for each. They are in the order of their kinds and indices.

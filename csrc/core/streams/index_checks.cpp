@@ -19,9 +19,7 @@ constexpr int64_t flag_bytes = sizeof(uint32_t);
 size_t flag_word_at(int64_t offset) { return static_cast<size_t>(offset / flag_bytes); }
 Op op_of_flag(size_t word) { return static_cast<Op>(word % op_table.size()); }
 
-bool flag_spoils_results(size_t word) {
-  return op_of_flag(word) != Op::put && op_of_flag(word) != Op::put_along_axis;
-}
+bool flag_spoils_results(size_t word) { return IndexChecks::spoils_results(op_of_flag(word)); }
 
 const char* hint_for(Op op) {
   return op == Op::attention ? ". With causal, a kv_length from 1 to Tq - 1 needs a q_length" : "";
@@ -44,10 +42,6 @@ Binding IndexChecks::flag(Device& device, Op op) {
           .dtype = DType::uint32,
           .written = true,
           .length = flag_bytes};
-}
-
-bool IndexChecks::spoils_results(const Binding& binding) const {
-  return is_flag(binding.buffer) && flag_spoils_results(flag_word_at(binding.offset));
 }
 
 Tickets IndexChecks::issue(Stream& stream, int64_t flag_offset) {

@@ -21,9 +21,9 @@ class IndexChecks {
   [[nodiscard]] bool is_flag(const Buffer* buffer) const {
     return buffer != nullptr && buffer == flags_.get();
   }
-  // Whether the values that a command writes rest on this binding's check. A `put` only leaves
-  // elements as they were.
-  [[nodiscard]] bool spoils_results(const Binding& binding) const;
+  // Whether the values that an op writes rest on its check. A `put` only leaves elements as they
+  // were.
+  static bool spoils_results(Op op) { return op != Op::put && op != Op::put_along_axis; }
 
   // These two follow the values through what is being queued on `stream`.
   void follow(Stream& stream, Bindings bindings) {

@@ -4,10 +4,10 @@
 
 namespace tinsmith {
 
-Step::Step(const Command& command, OpCall call)
+Step::Step(const Command& command, std::string ops)
     : pipeline_(&command.pipeline),
       grid_(command.grid),
-      call_(std::move(call)),
+      ops_(std::move(ops)),
       bindings_(command.bindings.begin(), command.bindings.end()),
       regions_(bindings_.size(), fixed) {
   for (Binding& binding : bindings_) {

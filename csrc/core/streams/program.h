@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "core/streams/command.h"
-#include "core/streams/op_scope.h"
 
 namespace tinsmith {
 
@@ -27,7 +26,7 @@ class Step {
   using Storage = std::vector<Binding>;
 
   // Copies what the command passes by value.
-  Step(const Command& command, OpCall call);
+  Step(const Command& command, std::string ops);
   Step(Step&&) = default;
   Step& operator=(Step&&) = default;
 
@@ -39,12 +38,13 @@ class Step {
   [[nodiscard]] Bindings bindings() const { return bindings_; }
   // For each binding.
   [[nodiscard]] const std::vector<int>& regions() const { return regions_; }
-  [[nodiscard]] const OpCall& call() const { return call_; }
+  // Those that it is part of, joined by "+".
+  [[nodiscard]] const std::string& ops() const { return ops_; }
 
  private:
   const Pipeline* pipeline_;
   Grid grid_;
-  OpCall call_;
+  std::string ops_;
   std::vector<Binding> bindings_;
   std::vector<int> regions_;
   std::vector<std::vector<std::byte>> values_;

@@ -3,8 +3,9 @@
 #include <string_view>
 #include <unordered_set>
 
+#include "core/pipelines/pipeline_cache.h"
 #include "core/streams/program.h"
-#include "core/tensor/tensor.h"
+#include "core/streams/task.h"
 
 namespace tinsmith {
 
@@ -14,11 +15,12 @@ struct LayoutChoice {
   const Buffer* buffer = nullptr;
   std::optional<Dims> shape;     // of a reshape
   const Buffer* copy = nullptr;  // null for a view
-  size_t next_step = 0;
+  size_t next_task = 0;
 };
 
-// While one lives, its thread's commands are stored and not run, and the buffers that the thread
-// asks for are placeholders: they have an address, for judging overlap, but no memory.
+// While one lives, its thread's work is stored and not run, and the buffers that the thread asks
+// for are placeholders: they have an address, for judging overlap, but no memory. It first keeps
+// ops as tasks. Once lowering has started, it keeps the commands that their plans give.
 class Recorder {
  public:
   Recorder();
@@ -28,7 +30,14 @@ class Recorder {
 
   // The calling thread's, or null.
   static Recorder* current() { return is_observed() ? of_this_thread() : nullptr; }
+  // The same, if it takes tasks.
+  static Recorder* deferring() {
+    Recorder* recorder = current();
+    return recorder != nullptr && !recorder->is_lowering_ ? recorder : nullptr;
+  }
 
+  // Null operands are absent. The first is written.
+  void defer(Task task, std::initializer_list<const Tensor*> operands, Use first = Use::write);
   BufferRef make_placeholder(Device& device, int64_t bytes);
   void record(Device& device, const Command& command);
   // Refuses a second device, and another recorder's placeholder.
@@ -46,6 +55,14 @@ class Recorder {
 
   // Null until one is used.
   [[nodiscard]] Device* device() const { return device_; }
+  std::vector<Task>& tasks() { return tasks_; }
+
+  // Drops the steps so far.
+  void start_lowering();
+  // Null if it is not compiled yet. The steps then lack a launch, and must be lowered again.
+  std::shared_ptr<const Pipeline> find_pipeline(const PipelineCache::Request& request);
+  // Returns whether any was missing.
+  bool compile_missing();
   // The bindings of its steps still point at placeholders.
   Program& program() { return program_; }
 
@@ -55,9 +72,15 @@ class Recorder {
   static Recorder* exchange(Recorder* recorder);
   static void note_choice(const Tensor& source, const Dims* shape, const Tensor& result);
 
+  void add(Task task);
+
   Recorder* outer_;
   Device* device_ = nullptr;
+  bool is_lowering_ = false;
+  std::vector<Task> tasks_;
   Program program_;
+  std::map<PipelineCache::Name, PipelineCache::Request> missing_;
+  std::vector<std::shared_ptr<const Pipeline>> compiled_;
   uintptr_t next_address_;
   std::vector<BufferRef> placeholders_;
   std::unordered_set<const Buffer*> known_;

@@ -64,6 +64,17 @@ inline ushort convert_to_bfloat(float value) {
 #endif
 }
 
+// The nearest bfloat, as a float. It is one instruction, where narrowing and widening are two.
+inline float through_bfloat(float value) {
+#if __CUDA_ARCH__ >= 800
+  uint bits;
+  asm("cvt.rn.bf16x2.f32 %0, %1, 0f00000000;" : "=r"(bits) : "f"(value));
+  return __uint_as_float(bits);
+#else
+  return __uint_as_float(uint(round_to_bfloat(value)) << 16);
+#endif
+}
+
 constexpr ushort float_to_half(float value) {
   return __builtin_is_constant_evaluated() ? round_to_half(value) : convert_to_half(value);
 }

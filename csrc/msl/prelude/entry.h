@@ -51,7 +51,7 @@ MSL_ELEMENT(float, float32)
 
 template <typename T, typename = void>
 struct ElementOf {
-  static constexpr msl_abi::Element value = element_of(static_cast<T*>(nullptr));
+  static constexpr msl_abi::Element value = msl_detail::element_of(static_cast<T*>(nullptr));
 };
 template <typename T>
 struct ElementOf<T, decltype(void(sizeof(typename T::msl_element)))>

@@ -20,6 +20,9 @@ constexpr float float_of_bits(uint bits) { return __builtin_bit_cast(float, bits
 constexpr ushort float_to_half(float value) { return round_to_half(value); }
 constexpr float half_to_float(ushort bits) { return widen_half(bits); }
 constexpr ushort float_to_bfloat(float value) { return round_to_bfloat(value); }
+inline float through_bfloat(float value) {
+  return float_of_bits(uint(round_to_bfloat(value)) << 16);
+}
 
 inline float power_of_two(float x) { return __builtin_exp2f(x); }
 inline float quick_exp(float x) { return __builtin_expf(x); }

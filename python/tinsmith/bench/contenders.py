@@ -251,6 +251,24 @@ class CudnnTorch(FlashTorch):
     name = "torch.cudnn"
 
 
+class Eager(Peer):
+    """tinsmith's own ops, one at a time."""
+
+    name = "eager"
+    packages = (OURS,)
+    kinds = usual_kinds = NumPy.kinds
+    is_specialist = True
+
+    def argument(self, operand: Operand) -> Any:
+        return operand.tensor
+
+    def tensor(self, result: Any) -> ts.Tensor:
+        return ts.asarray(result)
+
+    def wait(self) -> None:
+        ts.synchronize(self.device)
+
+
 class CuPy(Peer):
     name = "cupy"
     packages = ("cupy",)
@@ -326,7 +344,7 @@ class Mlx(Peer):
 
 PEERS: dict[str, type[Peer]] = {
     peer.name: peer
-    for peer in (NumPy, Torch, CompiledTorch, FlashTorch, CudnnTorch, OnnxRuntime, CuPy, Mlx)
+    for peer in (NumPy, Torch, CompiledTorch, FlashTorch, CudnnTorch, OnnxRuntime, CuPy, Mlx, Eager)
 }
 
 

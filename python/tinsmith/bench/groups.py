@@ -9,7 +9,7 @@ from typing import NamedTuple
 import tinsmith as ts
 
 from .case import Case, Shape, format_shape
-from .table import FROM_ROWS, OPS, make_case
+from .table import FROM_ROWS, FUSED, OPS, make_case
 
 
 class Sweep(NamedTuple):
@@ -72,6 +72,7 @@ SWEEPS = [
         + [(2, 16, 16, 4096, size) for size in (40, 80, 96, 192, 256)],
         [(1, 8, 8, 1024, 64)],
     ),
+    Sweep("fused", " ".join(FUSED), [(65536, 1000), (16384, 4096)], [(4096, 1000), (2048, 4096)]),
     Sweep("small", "small-add small-softmax small-where", [(16,)], [(16,)]),
     Sweep("other", "copy-padded", [(1024, 4096)], [(1024, 4096)]),
     Sweep(

@@ -20,7 +20,7 @@ import tinsmith as ts
 
 from .. import _core
 from .._numpy import Array
-from . import formulas
+from . import formulas, fused
 from .case import (
     EXACT,
     LONG_SUM,
@@ -435,3 +435,5 @@ FROM_ROWS = [
     name for name, row in ROWS.items() if name not in OPS and (row.sample or name in ELEMENTWISE)
 ]
 OPS |= {name: Op(MATRIX, functools.partial(_from_row, name)) for name in FROM_ROWS}
+FUSED = {f"fused-{each.__name__.replace('_', '-')}": each for each in fused.PROGRAMS}
+OPS |= {name: Op(MATRIX, functools.partial(fused.build, each)) for name, each in FUSED.items()}

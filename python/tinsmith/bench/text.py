@@ -37,7 +37,7 @@ class Table:
     def _line(self, op: str, shape: str, time: str, rate: str, share: str, rest: list[str]) -> str:
         titles = self._ratio_titles()
         ratios = (f"{cell:>{max(len(title), 7)}}" for title, cell in zip(titles, rest, strict=True))
-        return f"{op:18} {shape:>17} {time:>10} {rate:>15} {share:>7}  {'  '.join(ratios)}".rstrip()
+        return f"{op:20} {shape:>17} {time:>10} {rate:>15} {share:>7}  {'  '.join(ratios)}".rstrip()
 
     def _ratio_titles(self) -> list[str]:
         return self._report.peers + (["old run"] if self._old else [])

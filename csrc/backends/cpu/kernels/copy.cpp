@@ -50,12 +50,8 @@ LoopFunction with_any_type(DType dtype, const Function& function) {
 }
 
 void cast(Bindings bindings) {
-  const DType from = compute_dtype(bindings[1].dtype);
-  const bool keeps_floats = from == DType::float32 && compute_dtype(bindings[0].dtype) == from;
-  const LoopFunction function = keeps_floats ? float_loop<Calling<convert<Floats, Floats>>, 0>
-                                             : cast_loop(bindings[0].dtype, from);
   MapLines lines = map_lines(bindings);
-  run_map(bindings, lines, {function, 1, from, from, keeps_floats});
+  run_map(bindings, lines, choose_cast(lines[1].dtype, lines));
 }
 
 void move_short_runs(const MapWalk& walk, const MapLines& lines) {
@@ -185,6 +181,14 @@ class Transposer {
 void transpose(Bindings bindings) { Transposer(bindings).run(); }
 
 }  // namespace
+
+Loop choose_cast(DType dtype, MapLines& lines) {
+  const DType from = compute_dtype(dtype);
+  const bool keeps_floats = from == DType::float32 && compute_dtype(lines[0].dtype) == from;
+  const LoopFunction function = keeps_floats ? float_loop<Calling<convert<Floats, Floats>>, 0>
+                                             : cast_loop(lines[0].dtype, from);
+  return {function, 1, from, from, keeps_floats};
+}
 
 LoopFunction cast_loop(DType to, DType from) {
   if (from == DType::float64 && is_16_bit_float(to))

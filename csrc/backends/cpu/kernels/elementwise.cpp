@@ -1,4 +1,4 @@
-#include "backends/cpu/kernels/map.h"
+#include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/kernels/vector_math.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
@@ -28,10 +28,6 @@ Loop loop_for(DType dtype) {
   }
 }
 
-DType compute_dtype_of(Bindings bindings) {
-  return compute_dtype(static_cast<DType>(bindings.back().as<MapArgs>().dtype));
-}
-
 // These change only the sign bit, so a 16-bit float need not be converted.
 template <typename Functor>
 struct OnSignBit {
@@ -41,40 +37,54 @@ struct OnSignBit {
 };
 
 template <Op OP, typename Functor>
-void elementwise(Bindings bindings) {
-  MapLines lines = map_lines(bindings);
+Loop choose_loop(DType dtype, MapLines& lines) {
   if constexpr (std::is_same_v<Functor, Abs> || std::is_same_v<Functor, Negative>) {
     if (is_16_bit_float(lines[1].dtype)) {
       lines[0].dtype = lines[1].dtype = DType::uint16;
-      return run_map(bindings, lines,
-                     {PlainLoop<OnSignBit<Functor>, uint16_t, uint16_t>::run, 1, DType::uint16});
+      return {PlainLoop<OnSignBit<Functor>, uint16_t, uint16_t>::run, 1, DType::uint16};
     }
   }
-  constexpr size_t arity = std::ranges::count_if(traits(OP).parameters, &OpParameter::is_operand);
-  const Loop loop = [&]<size_t... INPUT>(std::index_sequence<INPUT...>) {
-    return loop_for<Functor, OP, INPUT...>(compute_dtype_of(bindings));
-  }(std::make_index_sequence<arity>());
   // A test gives only 0 and 1, which need not be normalised.
   if constexpr (traits(OP).has(op_rows::gives_bool)) lines[0].dtype = DType::uint8;
-  run_map(bindings, lines, loop);
+  constexpr size_t arity = std::ranges::count_if(traits(OP).parameters, &OpParameter::is_operand);
+  return [&]<size_t... INPUT>(std::index_sequence<INPUT...>) {
+    return loop_for<Functor, OP, INPUT...>(compute_dtype(dtype));
+  }(std::make_index_sequence<arity>());
 }
 
-void where(Bindings bindings) {
-  const DType bits = compute_dtype_of(bindings);
+Loop choose_where(DType bits, MapLines& lines) {
   const LoopFunction function = with_width(
       size_of(bits), []<typename T>(Tag<T>) { return PlainLoop<Where, T, uint8_t, T, T>::run; });
-  MapLines lines = map_lines(bindings);
+  lines[0].dtype = lines[2].dtype = lines[3].dtype = bits;
   // The loop takes any byte but zero for true, so the condition need not be normalised first.
   const bool is_bool = lines[1].dtype == DType::boolean;
   if (is_bool) lines[1].dtype = DType::uint8;
-  run_map(bindings, lines, {function, 3, is_bool ? DType::uint8 : DType::boolean, bits});
+  return {function, 3, is_bool ? DType::uint8 : DType::boolean, bits};
+}
+
+template <LoopChoice CHOOSE>
+void elementwise(Bindings bindings) {
+  MapLines lines = map_lines(bindings);
+  const Loop loop = CHOOSE(static_cast<DType>(bindings.back().as<MapArgs>().dtype), lines);
+  run_map(bindings, lines, loop);
 }
 
 }  // namespace
 
+LoopChoice loop_choice(Op op) {
+  switch (op) {
+#define ELEMENTWISE(name, function, Functor, ...) \
+  case Op::name: return choose_loop<Op::name, Functor>;
+#include "op_table.h"
+    default: return op == Op::where ? choose_where : choose_cast;
+  }
+}
+
 void add_elementwise_kernels(KernelTable& table) {
-  table[Op::where] = where;
-#define ELEMENTWISE(name, function, Functor, ...) table[Op::name] = elementwise<Op::name, Functor>;
+  table[Op::where] = elementwise<choose_where>;
+  table[Op::chain] = run_chain;
+#define ELEMENTWISE(name, function, Functor, ...) \
+  table[Op::name] = elementwise<choose_loop<Op::name, Functor>>;
 #include "op_table.h"
 }
 

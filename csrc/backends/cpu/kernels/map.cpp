@@ -28,49 +28,10 @@ inline void copy_short(std::byte* target, const std::byte* source, size_t bytes)
   if (done < bytes) std::memcpy(target + done, source + done, bytes - done);
 }
 
-// One thread's part of a map.
-class Mapper {
+// Brings lines to the form that a loop takes, a block at a time, unless they have it.
+class Stager {
  public:
-  Mapper(const MapWalk& walk, const MapLines& lines, const Loop& loop)
-      : walk_(walk), lines_(lines), loop_(loop) {}
-
-  void run_long_runs(int64_t begin, int64_t end) {
-    for_each_run(walk_, begin, end, walk_.count, [&](const auto& offsets, int64_t count) {
-      MapLines lines = lines_;
-      for (size_t i = 0; i <= loop_.arity; ++i) lines[i].move(offsets[i]);
-      run_lines(lines, count);
-    });
-  }
-
-  void run_short_runs(int64_t begin, int64_t end) {
-    const int64_t length = walk_.axes[0].size.value;
-    const int64_t block = short_runs_block(walk_);
-    const MapWalk runs = walk_of_runs(walk_);
-    alignas(cache_line)
-        std::array<std::array<uint64_t, block_length + 2 * min_mapped_run>, 1 + map_inputs>
-            packed;
-    for (int64_t first = begin; first < end; first += block) {
-      const int64_t count = std::min(block, end - first);
-      const int64_t run = first / length;
-      MapLines lines = lines_;
-      for (size_t i = 0; i <= loop_.arity; ++i) {
-        if (is_even(walk_, i)) {
-          lines[i] = lines[i].moved(walk_.origins[i]).from(first);
-          continue;
-        }
-        const Line start = contiguous_line(packed[i].data(), lines[i].dtype);
-        lines[i] = start.moved(first - run * length);
-        if (i == 0) continue;
-        if (!repeats_one_run(i)) {
-          move_runs(runs, i, start, run, ceil_div(first + count, length));
-        } else if (first == begin) {
-          move_runs(runs, i, start, 0, std::min(runs.count, block / length + 2));
-        }
-      }
-      run_lines(lines, count);
-      if (!is_even(walk_, 0)) move_runs(runs, 0, lines[0], run, run + count / length);
-    }
-  }
+  explicit Stager(const Loop& loop) : loop_(loop) {}
 
   void run_lines(MapLines& lines, int64_t count) {
     bool is_staged = !takes_output(lines[0]);
@@ -87,23 +48,6 @@ class Mapper {
   }
 
  private:
-  [[nodiscard]] bool repeats_one_run(size_t operand) const {
-    return std::all_of(walk_.axes + 1, walk_.axes + walk_.rank,
-                       [&](const auto& axis) { return axis.strides[operand] == 0; });
-  }
-
-  // Gathers an input's runs into `packed`, or scatters the output's from it.
-  void move_runs(const MapWalk& runs, size_t operand, Line packed, int64_t begin, int64_t end) {
-    const int64_t length = walk_.axes[0].size.value;
-    for_each_run(runs, begin, end, runs.count, [&](const auto& offsets, int64_t rows) {
-      const Rows spread = {lines_[operand].moved(offsets[operand]), runs.axes[0].strides[operand],
-                           rows, length};
-      const Rows dense = {packed, length, rows, length};
-      move_rows(operand == 0 ? spread : dense, operand == 0 ? dense : spread);
-      packed = packed.moved(rows * length);
-    });
-  }
-
   [[nodiscard]] bool takes_output(const Line& line) const {
     return line.stride == 1 && (loop_.is_float_loop || !is_converted(line.dtype));
   }
@@ -162,14 +106,84 @@ class Mapper {
     copy_short(tail(0), whole[0].data, bytes(0));
   }
 
-  const MapWalk& walk_;
-  const MapLines& lines_;
   const Loop& loop_;
   std::array<std::pair<const std::byte*, int64_t>, 1 + map_inputs> filled_{};
   alignas(cache_line) std::array<Block, 1 + map_inputs> scratch_;
 };
 
+// One thread's part of a map.
+class Mapper {
+ public:
+  Mapper(const MapWalk& walk, const MapLines& lines, const Loop& loop)
+      : walk_(walk), lines_(lines), loop_(loop), stager_(loop) {}
+
+  void run_long_runs(int64_t begin, int64_t end) {
+    for_each_run(walk_, begin, end, walk_.count, [&](const auto& offsets, int64_t count) {
+      MapLines lines = lines_;
+      for (size_t i = 0; i <= loop_.arity; ++i) lines[i].move(offsets[i]);
+      stager_.run_lines(lines, count);
+    });
+  }
+
+  void run_short_runs(int64_t begin, int64_t end) {
+    const int64_t length = walk_.axes[0].size.value;
+    const int64_t block = short_runs_block(walk_);
+    const MapWalk runs = walk_of_runs(walk_);
+    alignas(cache_line)
+        std::array<std::array<uint64_t, block_length + 2 * min_mapped_run>, 1 + map_inputs>
+            packed;
+    for (int64_t first = begin; first < end; first += block) {
+      const int64_t count = std::min(block, end - first);
+      const int64_t run = first / length;
+      MapLines lines = lines_;
+      for (size_t i = 0; i <= loop_.arity; ++i) {
+        if (is_even(walk_, i)) {
+          lines[i] = lines[i].moved(walk_.origins[i]).from(first);
+          continue;
+        }
+        const Line start = contiguous_line(packed[i].data(), lines[i].dtype);
+        lines[i] = start.moved(first - run * length);
+        if (i == 0) continue;
+        if (!repeats_one_run(i)) {
+          move_runs(runs, i, start, run, ceil_div(first + count, length));
+        } else if (first == begin) {
+          move_runs(runs, i, start, 0, std::min(runs.count, block / length + 2));
+        }
+      }
+      stager_.run_lines(lines, count);
+      if (!is_even(walk_, 0)) move_runs(runs, 0, lines[0], run, run + count / length);
+    }
+  }
+
+ private:
+  [[nodiscard]] bool repeats_one_run(size_t operand) const {
+    return std::all_of(walk_.axes + 1, walk_.axes + walk_.rank,
+                       [&](const auto& axis) { return axis.strides[operand] == 0; });
+  }
+
+  // Gathers an input's runs into `packed`, or scatters the output's from it.
+  void move_runs(const MapWalk& runs, size_t operand, Line packed, int64_t begin, int64_t end) {
+    const int64_t length = walk_.axes[0].size.value;
+    for_each_run(runs, begin, end, runs.count, [&](const auto& offsets, int64_t rows) {
+      const Rows spread = {lines_[operand].moved(offsets[operand]), runs.axes[0].strides[operand],
+                           rows, length};
+      const Rows dense = {packed, length, rows, length};
+      move_rows(operand == 0 ? spread : dense, operand == 0 ? dense : spread);
+      packed = packed.moved(rows * length);
+    });
+  }
+
+  const MapWalk& walk_;
+  const MapLines& lines_;
+  const Loop& loop_;
+  Stager stager_;
+};
+
 }  // namespace
+
+void run_loop_on(const Loop& loop, MapLines& lines, int64_t count) {
+  Stager(loop).run_lines(lines, count);
+}
 
 Line read_as(DType dtype, const Line& line, int64_t count, Block& scratch) {
   if (compute_dtype(line.dtype) == dtype)
@@ -204,13 +218,13 @@ void run_map(Bindings bindings, MapLines& lines, const Loop& loop) {
   const MapWalk& walk = bindings.back().as<MapArgs>().walk;
   if (walk.rank == 1 && walk.count <= block_length) {
     for (size_t i = 0; i <= loop.arity; ++i) lines[i].move(walk.origins[i]);
-    return Mapper(walk, lines, loop).run_lines(lines, walk.count);
+    return run_loop_on(loop, lines, walk.count);
   }
   const int64_t length = walk.axes[0].size.value;
   const bool has_short_runs = walk.rank > 1 && length < min_mapped_run;
   const int64_t block = has_short_runs ? short_runs_block(walk) : block_length;
   const int64_t run = is_even(walk, 0) ? walk.count : length;
-  lines[0].streams = !loop.is_costly && (loop.is_float_loop || !is_converted(lines[0].dtype)) &&
+  lines[0].streams = !loop.is_costly && loop.can_stream_to(lines[0]) &&
                      streaming_pays(bindings, lines[0], walk.count, has_short_runs ? run : length);
   parallel_for(ceil_div(walk.count, block), block * (loop.is_costly ? 4 : 1),
                [&](int64_t begin, int64_t end) {

@@ -14,6 +14,9 @@ struct Loop {
   bool is_costly = false;  // it is bound by arithmetic, which streaming would only hold up
 
   [[nodiscard]] DType reads(size_t operand) const { return operand == 1 ? first : others; }
+  [[nodiscard]] bool can_stream_to(const Line& line) const {
+    return is_float_loop || !is_converted(line.dtype);
+  }
 };
 
 // From the compute type of one dtype to that of another.
@@ -28,6 +31,15 @@ using MapWalk = decltype(MapArgs::walk);
 // The output and the inputs, each along the walk's innermost axis from offset 0.
 using MapLines = std::array<Line, 1 + map_inputs>;
 MapLines map_lines(Bindings bindings);
+
+// The loop of an element-wise op or a cast, whose functor takes the compute type of `dtype`. It may
+// take the lines for other dtypes of their widths.
+using LoopChoice = Loop (*)(DType dtype, MapLines& lines);
+LoopChoice loop_choice(Op op);
+Loop choose_cast(DType dtype, MapLines& lines);
+
+// On the calling thread. The lines are used up.
+void run_loop_on(const Loop& loop, MapLines& lines, int64_t count);
 
 // The walk over the starts of its runs.
 MapWalk walk_of_runs(const MapWalk& walk);

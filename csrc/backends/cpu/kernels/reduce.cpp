@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/kernels/reducers.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
@@ -33,7 +34,17 @@ struct Piece {
   int64_t begin;
   int64_t end;
   bool is_by_columns = false;
+  // Where a chain computes the input, which is then contiguous, and the offset of `in` there.
+  Chain* chain = nullptr;
+  int64_t start = 0;
+
+  // Computed elements last until their place is used again.
+  [[nodiscard]] Line at(int64_t offset, int64_t count, int64_t place = 0) const {
+    return chain != nullptr ? chain->compute(start + offset, count, place) : in.moved(offset);
+  }
 };
+
+static_assert(widest <= Chain::max_computed && block_length % run_length == 0);
 
 // One reduction on one type, so that the plan around it need not be compiled for each.
 struct Functions {
@@ -85,24 +96,41 @@ struct Steps {
     }
   }
 
+  // The same, for rows that start at an offset in the piece.
+  template <int ROWS, typename Stored>
+  static void merge_piece(const Piece& piece, State* states, int64_t state_pitch, int64_t offset,
+                          int64_t pitch, int64_t length) {
+    const int64_t most = piece.chain != nullptr ? block_length : length;
+    for (int64_t first = 0; first < length; first += most) {
+      const int64_t count = std::min(most, length - first);
+      for (int row = 1; row < ROWS && piece.chain != nullptr; ++row)
+        piece.chain->compute(piece.start + offset + row * pitch + first, count, row);
+      merge_rows<ROWS>(states, state_pitch,
+                       reinterpret_cast<const Stored*>(piece.at(offset + first, count).data),
+                       piece.chain != nullptr ? Chain::max_computed : pitch, count);
+    }
+  }
+
   // A long row is read as several streams, and short ones in several stretches of rows.
   template <typename Stored>
-  static void by_contiguous_rows(const Piece& piece, int64_t pitch, State* states) {
-    const Stored* rows = reinterpret_cast<const Stored*>(piece.in.data) + piece.begin;
+  static void by_contiguous_rows(const Piece& piece, int64_t origin, int64_t pitch, State* states) {
+    int64_t rows = origin + piece.begin;
     const int64_t length = piece.end - piece.begin;
     std::fill_n(states, piece.outputs, Reducer::identity());
     if (length < streams * min_stream_length) {
       const int64_t gap = piece.outputs / streams;
       for (int64_t row = 0; row < gap; ++row)
-        merge_rows<streams>(states + row, gap, rows + row * pitch, gap * pitch, length);
+        merge_piece<streams, Stored>(piece, states + row, gap, rows + row * pitch, gap * pitch,
+                                     length);
       for (int64_t row = gap * streams; row < piece.outputs; ++row)
-        merge_rows<1>(states + row, 0, rows + row * pitch, 0, length);
+        merge_piece<1, Stored>(piece, states + row, 0, rows + row * pitch, 0, length);
       return;
     }
     const int64_t gap = length / (streams * lanes) * lanes;
     for (int64_t row = 0; row < piece.outputs; ++row, rows += pitch) {
-      merge_rows<streams>(states + row, 0, rows, gap, gap);
-      merge_rows<1>(states + row, 0, rows + streams * gap, 0, length - streams * gap);
+      merge_piece<streams, Stored>(piece, states + row, 0, rows, gap, gap);
+      merge_piece<1, Stored>(piece, states + row, 0, rows + streams * gap, 0,
+                             length - streams * gap);
     }
   }
 
@@ -110,22 +138,22 @@ struct Steps {
     if constexpr (is_plain) {
       if (has_contiguous_rows(args)) {
         return with_float_type(piece.in.dtype, [&]<typename Stored>(Tag<Stored>) {
-          by_contiguous_rows<Stored>(
-              {piece.in.moved(args.reduced.origins[0]), piece.outputs, piece.begin, piece.end},
-              args.kept.axes[0].strides[0], static_cast<State*>(states));
+          by_contiguous_rows<Stored>(piece, args.reduced.origins[0], args.kept.axes[0].strides[0],
+                                     static_cast<State*>(states));
         });
       }
     }
     std::array<T, block_length> scratch;
     const int64_t step = args.reduced.axes[0].strides[1];
     for (int64_t output = 0; output < piece.outputs; ++output) {
-      const Line row = piece.in.moved(output * args.kept.axes[0].strides[0]);
+      const int64_t row = output * args.kept.axes[0].strides[0];
       State state = Reducer::identity();
       for_each_run(args.reduced, piece.begin, piece.end, block_length,
                    [&](const Offsets<2>& at, int64_t count) {
                      state = Reducer::merge(
-                         state, Reducer::of_run(read_line(row.moved(at[0]), count, scratch.data()),
-                                                count, at[1], step));
+                         state, Reducer::of_run(
+                                    read_line(piece.at(row + at[0], count), count, scratch.data()),
+                                    count, at[1], step));
                    });
       static_cast<State*>(states)[output] = state;
     }
@@ -133,7 +161,7 @@ struct Steps {
 
   // Adds contiguous rows to the columns, several at a time, each from its own stretch of them.
   template <typename Stored, size_t... STRETCH>
-  static void add_contiguous_rows(Columns& columns, const Stored* rows, int64_t pitch,
+  static void add_contiguous_rows(Columns& columns, const Piece& piece, int64_t rows, int64_t pitch,
                                   int64_t count, int64_t width, std::index_sequence<STRETCH...>) {
     constexpr int64_t together = sizeof...(STRETCH);
     alignas(cache_line) std::array<float, widest> merged;
@@ -143,13 +171,16 @@ struct Steps {
     };
     const int64_t gap = count / together;
     for (int64_t row = 0; row < gap; ++row) {
-      transform(merged.data(), width, merge_all,
-                (rows + (row + int64_t{STRETCH} * gap) * pitch)...);
+      transform(
+          merged.data(), width, merge_all,
+          reinterpret_cast<const Stored*>(
+              piece.at(rows + (row + int64_t{STRETCH} * gap) * pitch, width, STRETCH).data)...);
       columns.add(merged.data(), width, 0);
     }
     if constexpr (together > 1) {
-      add_contiguous_rows(columns, rows + together * gap * pitch, pitch, count % together, width,
-                          std::make_index_sequence<together / 2>());
+      add_contiguous_rows<Stored>(columns, piece, rows + together * gap * pitch, pitch,
+                                  count % together, width,
+                                  std::make_index_sequence<together / 2>());
     }
   }
 
@@ -166,19 +197,18 @@ struct Steps {
         if (pitch == piece.outputs)
           abreast = std::max<int64_t>(std::min(256 / pitch, rows / 64) / lanes * lanes, 1);
         columns.reset(abreast * piece.outputs);
-        const Line first = piece.in.moved(args.reduced.origins[0] + begin * pitch);
-        with_float_type(first.dtype, [&]<typename Stored>(Tag<Stored>) {
-          add_contiguous_rows(columns, reinterpret_cast<const Stored*>(first.data), abreast * pitch,
-                              rows / abreast, abreast * piece.outputs,
-                              std::make_index_sequence<8>());
+        const int64_t first = args.reduced.origins[0] + begin * pitch;
+        with_float_type(piece.in.dtype, [&]<typename Stored>(Tag<Stored>) {
+          add_contiguous_rows<Stored>(columns, piece, first, abreast * pitch, rows / abreast,
+                                      abreast * piece.outputs, std::make_index_sequence<8>());
         });
         begin += rows / abreast * abreast;
       }
     }
     if (begin == piece.begin) columns.reset(piece.outputs);
     for_each_run(args.reduced, begin, piece.end, 1, [&](const Offsets<2>& at, int64_t) {
-      columns.add(read_line(piece.in.moved(at[0]), piece.outputs, scratch.data()), piece.outputs,
-                  at[1]);
+      columns.add(read_line(piece.at(at[0], piece.outputs), piece.outputs, scratch.data()),
+                  piece.outputs, at[1]);
     });
     auto* own = static_cast<State*>(states);
     for (int64_t output = 0; output < piece.outputs; ++output) own[output] = columns.at(output);
@@ -232,6 +262,7 @@ bool goes_by_columns(const ReduceArgs& args, const Functions& functions) {
           reduced.size.value < min_reduced_row);
 }
 
+// A chain's bindings may come before the arguments.
 void run_reduction(Bindings bindings, const Functions& functions) {
   const auto& args = bindings.back().as<ReduceArgs>();
   const Axis<2>& kept = args.kept.axes[0];
@@ -268,13 +299,21 @@ void run_reduction(Bindings bindings, const Functions& functions) {
     functions.finish(args, states, outputs_of(block), parts, width, out.moved(start_of(block, 1)));
   };
   parallel_for(blocks * parts, width * part_length, [&](int64_t begin, int64_t end) {
+    std::optional<Chain> chain;
+    if (bindings.size() > 3) chain.emplace(bindings.subspan(2, bindings.size() - 3));
     for (int64_t task = begin; task < end; ++task) {
       const int64_t block = task / parts;
       const int64_t first = task % parts * part_length;
       std::byte* states = parts > 1 ? &partials[static_cast<size_t>(task) * task_bytes]
                                     : thread_scratch(task_bytes);
-      const Piece piece = {in.moved(start_of(block, 0)), outputs_of(block), first,
-                           std::min(first + part_length, length), by_columns};
+      const int64_t start = start_of(block, 0);
+      const Piece piece = {in.moved(chain ? 0 : start),
+                           outputs_of(block),
+                           first,
+                           std::min(first + part_length, length),
+                           by_columns,
+                           chain ? &*chain : nullptr,
+                           start};
       functions.reduce(args, piece, states);
       if (parts == 1) finish(block, states);
     }

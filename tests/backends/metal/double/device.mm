@@ -11,14 +11,20 @@ namespace {
 
 constexpr NSUInteger page_bytes = 16384;
 
-// Fresh memory is not zero, and freed memory is NaN, so that a read of either shows.
+// Fresh memory is not zero, and freed memory is NaN, so that a read of either shows. As on a Mac,
+// it need not start a page, and the rest of its pages is mapped too.
 std::shared_ptr<std::byte> poisoned_memory(NSUInteger length) {
   constexpr NSUInteger max_poisoned = NSUInteger{1} << 20;
   const auto poison = [=](void* data) {
     return std::memset(data, 0xff, std::min(length, max_poisoned));
   };
-  return {static_cast<std::byte*>(poison(std::aligned_alloc(256, (length + 255) / 256 * 256))),
-          [=](std::byte* data) { std::free(poison(data)); }};
+  constexpr NSUInteger lead = 256;
+  auto* pages = static_cast<std::byte*>(
+      std::aligned_alloc(page_bytes, (lead + length + page_bytes - 1) / page_bytes * page_bytes));
+  return {static_cast<std::byte*>(poison(pages + lead)), [=](std::byte* data) {
+            poison(data);
+            std::free(pages);
+          }};
 }
 
 }  // namespace

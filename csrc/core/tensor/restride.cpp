@@ -1,4 +1,4 @@
-#include "graph/restride.h"
+#include "core/tensor/restride.h"
 
 #include <algorithm>
 #include <vector>
@@ -45,7 +45,7 @@ std::optional<Tensor> restrided(const Tensor& view, const Tensor& from, const Te
   if (view.itemsize() != itemsize) return std::nullopt;
   for (int axis = 0; axis < from.rank(); ++axis) {
     if (from.strides[axis] < 0)
-      moved.byte_offset += (from.shape[axis] - 1) * to.strides[axis] * itemsize;
+      moved.byte_offset += (from.shape[axis] - 1) * to.strides[axis] * to.itemsize();
   }
 
   // The view's first element, and its neighbour along each axis, are split into an index for each
@@ -68,7 +68,7 @@ std::optional<Tensor> restrided(const Tensor& view, const Tensor& from, const Te
       moved.strides[axis] += step * run.to_stride;
     }
     if (reached.lowest < 0 || reached.highest >= run.size) return std::nullopt;
-    moved.byte_offset += index * run.to_stride * itemsize;
+    moved.byte_offset += index * run.to_stride * to.itemsize();
   }
   return moved;
 }

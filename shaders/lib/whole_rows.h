@@ -1,0 +1,88 @@
+// Softmax and the norms on rows that a team of threads can hold.
+#pragma once
+
+#include "args/normalize.h"
+#include "lib/locate.h"
+#include "lib/normalizers.h"
+#include "lib/row_share.h"
+
+// The elements before a row's first aligned chunk.
+template <int W, bool RAGGED, typename I>
+inline I head_of(constant NormalizeArgs& args, I row_offset) {
+  return RAGGED ? I((0u - uint(row_offset) - args.phase) % W) : I(0);
+}
+
+// One thread's places in a whole row. The team's first threads take the ragged ends.
+template <int W, typename I>
+inline Places<I> places_in_row(constant NormalizeArgs& args, I head, I lane, I lanes, bool live) {
+  const I length = live ? I(args.length) : head;
+  const I tail = head + (length - head) / W * W;
+  const I edge = lane < head ? lane : tail + lane - head;
+  return {head + lane * W, lanes * W, tail, live && edge < length ? edge : I(-1)};
+}
+
+// Reads a thread's places again. Backwards, since what was read last may still be in the cache.
+template <typename Op, typename T, int W, int ITEMS, typename To, typename In, typename Weight,
+          typename I>
+inline void rescale_all(To out, In in, device const Weight* weight, device const Weight* bias,
+                        constant NormalizeArgs& args, Places<I> places, bool is_aligned,
+                        RowStats stats) {
+  if (!places.has(0)) return;
+  const I first = places.first;
+  const I leap = ITEMS * places.step;
+  places.first += (places.end - places.first - 1) / leap * leap;
+#pragma unroll 1
+  for (; places.first >= first; places.first -= leap) {
+    RowShare<T, W, ITEMS, (W > 1), I> share;
+    share.load(in, args, places);
+    AffineShare<Op, Weight, W, ITEMS> affine = {weight, bias, is_aligned};
+    affine.start(args, places);
+    store_rescaled(out, args, share, affine, stats);
+    places.edge = -1;
+  }
+}
+
+// The floats of scratch that each SIMD-group needs below.
+constant constexpr int row_scratch = 2 * merges_per_row + 1;
+
+// LANES threads keep a row of up to LANES * ITEMS * W in registers, and read it once. Each TEAM
+// threads take the next row; if that is more than LANES, they do its work several times over.
+template <typename Op, typename T, int W, int ITEMS, int LANES, int TEAM, bool RAGGED, typename To,
+          typename In, typename Weight, typename I>
+inline void normalize_whole_rows(To out, In in, device const Weight* weight,
+                                 device const Weight* bias, constant NormalizeArgs& args,
+                                 I first_row, uint member, threadgroup float* scratch, uint simds) {
+  const I row = first_row + I(member / TEAM);
+  const bool live = row < I(args.rows.count);
+  const Offsets<I, 2> start = locate(args.rows, live ? row : I(0));
+  const I head = head_of<W, RAGGED>(args, start.of[1]);
+
+  RowShare<T, W, ITEMS, RAGGED, I> share;
+  share.load(in + start.of[1], args,
+             places_in_row<W>(args, head, I(member % LANES), I(LANES), live));
+  AffineShare<Op, Weight, W, ITEMS> affine = {weight, bias, head == 0};
+  // Beside a large share, there are no registers for both until the row is measured.
+  constexpr bool starts_early = ITEMS <= 4 || !Op::takes_bias;
+  if (starts_early) affine.start(args, share.places);
+
+  const Team<LANES> team = {scratch, member, simds};
+  const RowStats stats = measure(Op{}, share, float(int(args.length)), team);
+  const bool fits = !is_out_of_range<Op, T>(stats, args);
+  if (!fits) share.places = share.places.none();
+  if (!starts_early) affine.start(args, share.places);
+  store_rescaled(out + start.of[0], args, share, affine, stats);
+  if (!Op::sums_squares || team.all(fits)) return;
+
+  // The zero has all this worked out anew, so that none of it takes a register until now.
+  const uint own = member + args.zero;
+  const bool redoes = !fits && first_row + I(own / TEAM) < I(args.rows.count);
+  const Offsets<I, 2> again = locate(args.rows, redoes ? first_row + I(own / TEAM) : I(0));
+  const I own_head = head_of<W, RAGGED>(args, again.of[1]);
+  const StreamedShare<In, W, I> streamed = {
+      in + again.of[1], I(args.in_stride),
+      places_in_row<W>(args, own_head, I(own % LANES), I(LANES), redoes), 1.0f};
+  const Team<LANES> later = {scratch + merges_per_row * simds, own, simds};
+  rescale_all<Op, T, W, 1>(out + again.of[0], streamed.row, weight, bias, args, streamed.places,
+                           own_head == 0,
+                           measure_in_own_unit<Op>(streamed, float(int(args.length)), later, args));
+}
