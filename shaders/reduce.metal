@@ -101,6 +101,48 @@ template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
   }
 }
 
+// For evenly spaced rows of a few whole aligned chunks, in the order of reduce_rows. A team of one
+// or two threads takes several, or the time would be that of starting threadgroups.
+template <typename Op, typename Out, typename T, int W, typename I, int THREADS>
+[[kernel, max_total_threads_per_threadgroup(THREADS)]] void reduce_short_rows(
+    device Out* out [[buffer(0)]], device const T* in [[buffer(1)]],
+    constant ReduceArgs& args [[buffer(2)]], uint2 group [[threadgroup_position_in_grid]],
+    uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
+  using Reducer = ReducerOf<Op, T, I>;
+  using State = typename Reducer::State;
+
+  const uint lane_bits = args.lanes - 1;
+  const I teams = I(THREADS >> lane_bits);
+  const I first =
+      flat_group<I>(group, groups) * teams * short_rows_per_team + I(member >> lane_bits);
+  const I rows = I(args.kept.count);
+  constant Axis<2>& kept = args.kept.axes[0];
+  in += I(args.kept.origins[0]);
+  State states[short_rows_per_team];
+#pragma unroll
+  for (int i = 0; i < short_rows_per_team; ++i) states[i] = Reducer::identity();
+#pragma unroll 1
+  for (I chunk = I(member & lane_bits); chunk < I(args.chunks); chunk += I(args.lanes)) {
+    Fetched<T, W> chunks[short_rows_per_team];
+#pragma unroll
+    for (int i = 0; i < short_rows_per_team; ++i) {
+      const I row = lesser(first + i * teams, rows - 1);
+      chunks[i] = fetch<W>(in + (row * I(kept.strides[0]) + chunk * W));
+    }
+#pragma unroll
+    for (int i = 0; i < short_rows_per_team; ++i)
+      states[i] = Reducer::merge(states[i], fold_chunk<Reducer>(chunks[i], I(W), chunk * W, I(1)));
+  }
+#pragma unroll
+  for (int i = 0; i < short_rows_per_team; ++i) {
+    const I row = first + i * teams;
+    if (args.lanes > 1) states[i] = Reducer::merge(states[i], exchange(states[i], 1));
+    if (row >= rows || (member & lane_bits) != 0) continue;
+    out[I(args.kept.origins[1]) + row * I(kept.strides[1])] =
+        convert<Out>(Reducer::result(states[i], args.reduced.count));
+  }
+}
+
 // For inputs that run fastest along a kept axis: a thread holds W neighbouring outputs, and the
 // threads of a team are THREADS / lanes apart.
 template <typename Op, typename Out, typename T, int W, typename I, int THREADS>

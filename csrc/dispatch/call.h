@@ -4,6 +4,7 @@
 
 #include "args/index.h"
 #include "core/errors.h"
+#include "core/streams/op_scope.h"
 #include "dispatch/ops.h"
 
 namespace tinsmith {

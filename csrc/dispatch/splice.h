@@ -1,6 +1,7 @@
 // Generated code that takes the place of a kernel's input and result (shaders/lib/splice.h).
 #pragma once
 
+#include <exception>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,6 @@ struct Splice {
 
 // A spliced plan keeps the order of sums that the op has on its own, so it can't be made again with
 // fewer threads. This is thrown if its pipeline turns out to need that.
-struct TooFewThreads {};
+struct TooFewThreads : std::exception {};
 
 }  // namespace tinsmith

@@ -203,7 +203,8 @@ void Graph::count_references() {
     for (const Task::Operand& operand : task.operands) count(operand.tensor.buffer);
   }
   for (const auto& [buffer, own] : own_references_) {
-    if ((buffer->references_by_graphs += own) < buffer->references) closed_over_.push_back(buffer);
+    buffer->references_by_graphs += own;
+    if (buffer->references_by_graphs < buffer->references) closed_over_.push_back(buffer);
   }
 }
 

@@ -198,12 +198,18 @@ class ProductPlan {
   }
 
   // Where tiles are fetched in the background, a few rows of them read large weights faster than
-  // the matrix-vector kernels or the vendor's. Only one row of dots is as quick.
+  // the matrix-vector kernels or the vendor's. One row is as quick as dots, and else gains only if
+  // the tiles fill the cores once, with k uncut.
   [[nodiscard]] bool streams_weights() const {
     if (device_.limits().matrix_unit < tiles::mma || !is_float(dtype())) return false;
     if (args_.m > max_streaming_rows || args_.k * args_.n < min_streamed_weights) return false;
     const int64_t order = order_of(matrix_b, args_.k, args_.n);
-    return order == order_packed || (args_.m > 1 && (order & order_packed) != 0);
+    if (args_.m > 1 || order != order_packed) return args_.m > 1 && (order & order_packed) != 0;
+    const std::vector<ProductCut> cuts =
+        product_cuts(device_.limits(), dtype(), {args_.batch.count, args_.m, args_.n, args_.k});
+    const int64_t cores = device_.limits().cores;
+    return !cuts.empty() && cuts[0].part_length >= args_.k && 3 * cuts[0].groups >= 4 * cores &&
+           cuts[0].groups <= cuts[0].tile->resident * cores;
   }
 
   // Tensor cores outrun the fetches of rows that start inside a 32-byte sector, or hold no whole

@@ -16,6 +16,7 @@ namespace {
 
 // Below this, a row's ragged ends would outnumber its threads, so it takes narrower loads.
 constexpr int64_t min_ragged_length = 512;
+constexpr int64_t narrow_width = 4;
 constexpr int64_t min_row_threads = 128;
 // Each threadgroup merges the stats of all of its row's slices, so their number is capped.
 constexpr int64_t max_row_slices = 1024;
@@ -62,8 +63,8 @@ class NormalizePlan {
     };
     const bool is_long = args.length >= min_ragged_length;
     ragged_ = is_long && !is_aligned(full) && are_aligned_alike(operands, full);
-    width_ = full;
-    while (width_ > 1 && !ragged_ && !is_aligned(width_)) width_ = is_long ? 1 : width_ / 2;
+    const bool takes_halves = !is_long && full > narrow_width && is_aligned(narrow_width);
+    width_ = ragged_ || is_aligned(full) ? full : takes_halves ? narrow_width : 1;
     args.phase = phase_of(read(operands.x));
   }
 

@@ -14,6 +14,7 @@ namespace tinsmith {
 namespace {
 
 constexpr int64_t max_chunks_across = 16;
+constexpr int64_t max_short_row_chunks = 4;
 
 DType result_dtype(Op op, DType dtype, const Tensor* out) {
   if (op == Op::argmin || op == Op::argmax) return DType::int64;
@@ -80,6 +81,7 @@ class ReducePlan {
                  by_columns ? std::min<int64_t>(64 / state_bytes(), 8) : int64_t{pack_bytes});
     cut_into_chunks(by_columns ? args_.kept : args_.reduced,
                     by_columns ? args_.reduced : args_.kept, width);
+    if (!by_columns && has_short_rows(width)) return run_short_rows(width);
     if (by_columns) {
       const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.chunks), max_chunks_across);
       cut_into_parts(args_.reduced.count, ceil_div(args_.chunks, across), usual_threads / across);
@@ -128,6 +130,21 @@ class ReducePlan {
   void cut_into_parts(int64_t length, int64_t groups, int64_t lanes) {
     args_.part_length = part_length_for(device_, length, groups, lanes);
     args_.parts = ceil_div(length, args_.part_length);
+  }
+
+  [[nodiscard]] bool has_short_rows(int64_t width) const {
+    return splice_ == nullptr && args_.chunks <= max_short_row_chunks && args_.packed != 0 &&
+           args_.reduced.rank == 1 && args_.reduced.count % width == 0 && args_.kept.rank == 1;
+  }
+
+  void run_short_rows(int64_t width) {
+    args_.lanes = static_cast<uint32_t>(lanes_along_row(args_.chunks, simd_width));
+    launch_threads(
+        device_, ceil_div(args_.kept.count * args_.lanes, short_rows_per_team),
+        std::array{write(out_), read(x_), by_value(args_)},
+        {"reduce.metal",
+         "reduce_short_rows",
+         {traits(op_).functor, shader_type(out_.dtype), shader_type(x_.dtype), width, index_}});
   }
 
   int64_t plan_rows(int64_t threads) {

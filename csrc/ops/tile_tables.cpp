@@ -80,8 +80,11 @@ ProductCut cut_by(const ProductTiles& tile, const Limits& limits, ProductSizes s
   const int64_t breadth = tile.across * tile.columns;
   const int64_t tiles = sizes.batches * ceil_div(sizes.m, height) * ceil_div(sizes.n, breadth);
   const int64_t shortest = std::max(min_part_length, 16 * std::min(sizes.m, height));
-  const int64_t wanted =
-      std::min(parts_to_fill(limits, tiles, tile.threads(), tile.resident), sizes.k / shortest);
+  // One threadgroup to a core has too few of a thin product's weights in flight.
+  const bool starves = tile.unit == mma && tile.max_rows <= 16 && tiles <= limits.cores;
+  const int64_t filling = starves ? limits.cores * tile.resident / tiles
+                                  : parts_to_fill(limits, tiles, tile.threads(), tile.resident);
+  const int64_t wanted = std::min(filling, sizes.k / shortest);
   const int64_t length = round_up(ceil_div(sizes.k, std::max<int64_t>(wanted, 1)), tile.depth);
   const int64_t groups = tiles * ceil_div(sizes.k, length);
   const int64_t each = height * breadth * (length + (groups > tiles ? part_cost : 0));

@@ -4,6 +4,8 @@
 
 namespace tinsmith {
 
+enum : int32_t { short_rows_per_team = 4 };
+
 struct ReduceArgs {
   Walk<2> kept;     // input, output
   Walk<2> reduced;  // input, the position that an arg-reduction reports

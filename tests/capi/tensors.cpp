@@ -258,7 +258,7 @@ void graphs() {
     ok(ts_graph_capture(b.stream, affine, one, &one, 1, 2, &graph));
     ts_graph_info info = {.struct_size = sizeof(info)};
     ok(with_each_null(ts_graph_describe, graph, &info));
-    expect(info.launches == 2 && info.arena_bytes > 0, "two launches and an arena");
+    expect(info.launches == 1 && info.arena_bytes == 0, "one fused launch and no arena");
     ts_tensor* results[2] = {};
     ts_tensor* longer = b.tensor({3}, {0, 0, 0});
     refused(ts_graph_replay(b.stream, graph, &longer, 1, results, 2), TS_ERROR_VALUE,

@@ -218,8 +218,9 @@ def decode_arguments(batch, dtype, position):
 @on_gpus
 @each("batch", [1, 3])
 @each("dtype, interleaved", [("bfloat16", False), ("float32", True)])
-def test_rope_joins_its_product_and_the_write_to_the_cache(fuses, batch, dtype, interleaved):
-    step = fuses(decode_layer(interleaved), *decode_arguments(batch, dtype, 3), launches=None)
+def test_rope_joins_its_product_and_its_put(device, fuses, batch, dtype, interleaved):
+    with limited(device, max_pipeline_threads=1024):
+        step = fuses(decode_layer(interleaved), *decode_arguments(batch, dtype, 3), launches=None)
     joined = ["rms_norm+linear+rope+put"] if batch == 1 else ["rms_norm", "linear", "rope+put"]
     assert launches_of(step) == joined
 

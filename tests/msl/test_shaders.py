@@ -99,7 +99,7 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
 
     with ts.profile() as profile:
         ts.copy(x.T), x + x, x + x[0], x[[0]], ts.put(x, [0, 1], 1.0)
-        x.sum(0), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
+        x.sum(0), x.sum(1), long.sum(), ts.softmax(x), ts.softmax(x, 0), ts.softmax(long)
         ts.rope(heads, x[:, :16], x[:, :16]), x @ x.T, x[:, 0] @ x, long @ long
         ts.attention(heads, heads, heads, mask=x[:, 0]), ts.attention(heads[:, :, :1], cache, cache)
         ts.attention(heads[:, :, :6], cache, cache), ts.copy(x.astype(ts.float32).T)

@@ -12,6 +12,8 @@ NAMES = ["sum", "prod", "mean", "min", "max", "argmin", "argmax"]
 
 REGIMES = [
     ((700, 3), 1),  # a thread or two to a row
+    ((601, 8), 1),  # several short rows to a thread
+    ((70, 24), 1),
     ((33, 129), 1),  # part of a SIMD-group to a row, with a tail
     ((5, 4096), 1),  # several SIMD-groups to a row
     ((2, 40004), 1),  # rows cut into parts

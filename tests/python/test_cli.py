@@ -46,9 +46,9 @@ def test_selftest_sees_a_fault_in_any_op(capsys, monkeypatch):
 
         monkeypatch.setattr(ts, name, faulty)
     assert cli.main(["selftest", "--device", "cpu"]) == 1
-    # Only a cast, which is a method, may still pass; and each op is what some case runs.
-    cases = [case.name for case in selftest.all_cases() if not case.name.startswith("cast")]
-    assert re.findall(r"FAILED ([\w-]+),", capsys.readouterr().out) == cases
+    # Only what uses methods and operators may still pass; and each op is what some case runs.
+    cases = [case.name for case in selftest.all_cases() if not re.match("cast|fused", case.name)]
+    assert re.findall(r"FAILED (?!fused)([\w-]+),", capsys.readouterr().out) == cases
     assert set(called) == ops
 
 

@@ -11,6 +11,9 @@
 namespace tinsmith {
 namespace {
 
+// So that a function that is captured again and again is not loaded each time.
+constexpr size_t kept_generated = 256;
+
 std::shared_ptr<const Pipeline> with_lifeline(Device& device, std::unique_ptr<Pipeline> compiled) {
   Pipeline* pipeline = compiled.release();
   BufferRef lifeline = borrow_buffer(device, {}, 0, [pipeline] { delete pipeline; });
@@ -74,9 +77,15 @@ std::shared_ptr<const Pipeline> PipelineCache::get(const ShaderSource& shader) {
   std::unique_ptr<Pipeline> made = compile(whole);
   if (shader.is_built_in) made->generated = shader.text;
   auto compiled = with_lifeline(device_, std::move(made));
+  std::shared_ptr<const Pipeline> oldest;  // unloaded after the lock is let go
   const std::scoped_lock lock(mutex_);
   if (auto loaded = by_source_[shader].lock()) return loaded;
   by_source_[shader] = compiled;
+  if (shader.is_built_in) newest_generated_.push_back(compiled);
+  if (newest_generated_.size() > kept_generated) {
+    oldest = std::move(newest_generated_.front());
+    newest_generated_.pop_front();
+  }
   return compiled;
 }
 

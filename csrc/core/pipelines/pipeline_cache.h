@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -30,7 +31,8 @@ class PipelineCache {
   const Pipeline& get(const ShaderKey& key);
   // A user's kernel. It is unloaded once no pointer, graph or queued work needs it.
   std::shared_ptr<const Pipeline> get(const ShaderSource& shader);
-  // Null if it has yet to be compiled. A generated one is unloaded as a user's is.
+  // Null if it has yet to be compiled. A generated one is unloaded as a user's is, once it is no
+  // longer among the newest.
   std::shared_ptr<const Pipeline> find(const Request& request);
   // Compiles them side by side.
   std::vector<std::shared_ptr<const Pipeline>> get_all(std::span<const Request> requests);
@@ -50,6 +52,7 @@ class PipelineCache {
   std::unordered_map<ShaderKey, const Pipeline*, Hash> by_key_;
   std::map<Name, std::unique_ptr<Pipeline>> by_name_;
   std::map<ShaderSource, std::weak_ptr<const Pipeline>> by_source_;
+  std::deque<std::shared_ptr<const Pipeline>> newest_generated_;
 };
 
 }  // namespace tinsmith

@@ -65,6 +65,23 @@ void move_short_runs(const MapWalk& walk, const MapLines& lines) {
   });
 }
 
+// A cursor's own stores would queue up behind the streamed ones, so it moves once for many runs.
+void stream_whole_runs(const MapWalk& walk, const MapLines& lines) {
+  const int64_t length = walk.axes[0].size.value;
+  const MapWalk runs = walk_of_runs(walk);
+  const int64_t target_pitch = runs.axes[0].strides[0];
+  const int64_t source_pitch = runs.axes[0].strides[1];
+  parallel_for(runs.count, length, [&](int64_t begin, int64_t end) {
+    for_each_run(runs, begin, end, runs.count, [&](const auto& at, int64_t rows) {
+      const Line target = lines[0].moved(at[0]);
+      const Line source = lines[1].moved(at[1]);
+      for (int64_t row = 0; row < rows; ++row) {
+        move_elements(target.moved(row * target_pitch), source.moved(row * source_pitch), length);
+      }
+    });
+  });
+}
+
 void move_runs(const MapWalk& walk, const MapLines& lines) {
   parallel_for(walk.count, 1, [&](int64_t begin, int64_t end) {
     for_each_run(walk, begin, end, walk.count, [&](const auto& offsets, int64_t count) {
@@ -96,6 +113,8 @@ void copy(Bindings bindings) {
   if (!interleaves && try_permute(bindings)) return;
   MapLines lines = map_lines(bindings);
   lines[0].streams = streaming_pays(bindings, lines[0], walk.count, length);
+  if (lines[0].streams && walk.rank > 1 && length <= block_length)
+    return stream_whole_runs(in_input_order(walk), lines);
   if (lines[0].streams) return move_runs(in_input_order(walk), lines);
   has_short_runs ? move_short_runs(walk, lines) : move_runs(walk, lines);
 }
