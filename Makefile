@@ -34,7 +34,7 @@ PYTEST := $(IN_VENV) TINSMITH_TEST_CLANG="$(CLANG)" TINSMITH_TEST_BUILD="$(DEV)"
 	pytest -n auto --maxprocesses 8 --dist worksteal --durations 10
 FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_tensor \
 	python/test_foreign_arrays python/test_numpy) \
-	tests/kernels/test_arguments.py tests/kernels/test_source.py
+	tests/kernels/test_arguments.py
 # Says what did not run, which is a failure in CI.
 skipped = echo "$(1)"; test -z "$$TINSMITH_TEST_REQUIRE_TOOLS"
 
@@ -68,7 +68,7 @@ test-sanitizers: .venv/installed test-programs
 	TINSMITH_TEST_SANITIZED="$(DEV)/tests/sanitized" PYTHONPATH="$(DEV)/tests/sanitized" \
 		LD_PRELOAD="$(ASAN) libstdc++.so.6" ASAN_OPTIONS=detect_leaks=0:malloc_context_size=0 \
 		TINSMITH_DEVICE=cpu $(PYTEST) --device cpu --sample -m 'not timed' \
-		tests/sanitized tests/ops $(FRONT_SUITE) $(PYTEST_FLAGS)
+		tests/kernels/test_source.py tests/sanitized tests/ops $(FRONT_SUITE) $(PYTEST_FLAGS)
 
 test-neon: .venv/installed test-programs
 	$(if $(QEMU),,$(error This needs Linux, clang, qemu-user and the C++ library for arm64))

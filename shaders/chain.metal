@@ -20,11 +20,12 @@ template <typename Chain, int W, typename I, int THREADS>
   const Spliced<Chain, as_result> all = {chain, 0};
   const I start = (flat_group<I>(group, groups) * THREADS + I(member)) * W;
   const I count = I(chain.args.count);
+  const typename Chain::Known no_row = {};
   if (count - start >= W)
-    return store_elements<W>(chain, Index(start), prepare<W>(all + start), {});
+    return store_elements<W>(chain, Index(start), prepare<W>(all + start), no_row);
 #pragma unroll 1
   for (I index = start; W > 1 && index < count; ++index)
-    store_elements<1>(chain, Index(index), prepare<1>(all + index), {});
+    store_elements<1>(chain, Index(index), prepare<1>(all + index), no_row);
 }
 
 // What one of LANES threads holds of a row: the places that it would take in reduce_rows.

@@ -105,8 +105,9 @@ template <typename Out, typename T, int LOADS, typename Norm, typename Weight, i
   if (!writes) return;
   const Out first = finish_product<Out>(addends[0], args, sums.at[0]);
   const Out second = finish_product<Out>(addends[columns - 1], args, sums.at[columns - 1]);
+  const Fetched<Out, 1> no_input = {};
   const Pack<Out, 1> only = {{first}};
-  if (PAIRING == one_column) store_result<1>(result + team, prepared, {}, only);
+  if (PAIRING == one_column) store_result<1>(result + team, prepared, no_input, only);
   store_gated(Pairing<PAIRING>{}, result, team, prepared, first, second);
   if (PAIRING != turned_columns) return;
   out[column] = first;

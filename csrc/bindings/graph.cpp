@@ -43,14 +43,14 @@ std::vector<nb::object> with_tensors(std::vector<nb::object> leaves, const Tenso
 
 class PythonGraph {
  public:
-  PythonGraph(nb::handle function, const Tree& examples)
+  PythonGraph(nb::handle function, const Tree& examples, Graph::Layouts layouts)
       : takes_(examples.structure),
         takes_only_tensors_(examples.structure.size() == examples.leaves.size() + 2 &&
                             std::ranges::none_of(examples.leaves, &nb::object::is_none)),
         graph_(
             tensors_of(examples.leaves, "capture: example"),
             [&](const Graph::Tensors& parameters) { return call(function, examples, parameters); },
-            [] { nb::module_::import_("gc").attr("collect")(); }) {}
+            layouts, [] { nb::module_::import_("gc").attr("collect")(); }) {}
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
 
@@ -169,8 +169,8 @@ void bind_graph(nb::module_& module) {
       .attr("__module__") = "tinsmith";
   module.def(
       "capture",
-      [](nb::handle function, const nb::tuple& examples) {
-        return new PythonGraph(function, Tree(examples));
+      [](nb::handle function, const nb::tuple& examples, bool keeps_layouts) {
+        return new PythonGraph(function, Tree(examples), Graph::Layouts{keeps_layouts});
       },
       nb::rv_policy::take_ownership);
   module.def("flatten", flatten_tree);

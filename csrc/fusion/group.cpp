@@ -86,6 +86,11 @@ void describe_normalization(Group& group, const Task& task) {
 }  // namespace
 
 Group::Group(const Task& task) : task(&task) {
+  const bool lacks_a_type = std::ranges::any_of(task.operands, [](const Task::Operand& operand) {
+    return operand.is_given() && operand.tensor.dtype == DType::bfloat16 &&
+           !operand.tensor.device().limits().has_bfloat;
+  });
+  if (lacks_a_type) return;
   if (task.kind == Task::Kind::map && !is_special_copy(task)) describe_map(*this, task);
   if (task.kind == Task::Kind::reduce) describe_reduction(*this, task);
   if (task.kind == Task::Kind::normalize) describe_normalization(*this, task);

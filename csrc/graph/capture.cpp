@@ -10,14 +10,14 @@ namespace tinsmith {
 namespace {
 
 // It keeps the example's layout and alignment, and so gets the plans that an eager call would.
-// Other tensors must fit in that layout too, so one that repeats elements is not kept.
-Tensor make_parameter(Recorder& recorder, const Tensor& example) {
+// If other tensors must fit in that layout too, one that repeats elements is not kept.
+Tensor make_parameter(Recorder& recorder, const Tensor& example, Graph::Layouts layouts) {
   recorder.use(example.device());
   Tensor parameter = example;
   parameter.source = Source::tensor;
   parameter.read_only = false;
   int64_t lead = static_cast<int64_t>(read(example).address() % pack_bytes);
-  if (!has_distinct_elements(example)) {
+  if (layouts == Graph::Layouts::may_differ && !has_distinct_elements(example)) {
     parameter.strides = contiguous_strides(example.shape);
     lead = 0;
   }
@@ -32,11 +32,11 @@ Tensor make_parameter(Recorder& recorder, const Tensor& example) {
 }  // namespace
 
 Graph::Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function,
-             void (*collect_garbage)()) {
+             Layouts layouts, void (*collect_garbage)()) {
   {
     Recorder recorder;
     for (const Tensor* example : examples)
-      parameters_.push_back(make_parameter(recorder, *example));
+      parameters_.push_back(make_parameter(recorder, *example, layouts));
     const Tensors results = function(parameters_);
     for (const Tensor& result : results) {
       if (result.buffer->is_placeholder) recorder.use(*result.buffer);

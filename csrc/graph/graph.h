@@ -18,10 +18,13 @@ class Graph {
   using Tensors = std::vector<Tensor>;
   using Arguments = std::span<const Tensor* const>;
 
+  // Whether replays will have the examples' very strides.
+  enum class Layouts : bool { may_differ, same };
+
   // Calls `function` once, on tensors that are like the examples but have no values. If it seems to
   // have kept one, `collect_garbage` is called before the capture is refused.
   Graph(Arguments examples, const std::function<Tensors(const Tensors&)>& function,
-        void (*collect_garbage)() = nullptr);
+        Layouts layouts = Layouts::may_differ, void (*collect_garbage)() = nullptr);
   ~Graph();
   Graph(const Graph&) = delete;
   Graph& operator=(const Graph&) = delete;

@@ -50,7 +50,7 @@ def _capture(
         args, kwargs = _core.unflatten(structure, list(parameters), others)
         return call_once(fn, args, kwargs, variables)
 
-    graph = _core.capture(call, tuple(tensors))
+    graph = _core.capture(call, tuple(tensors), True)
     # One that the function itself changes, such as a counter, would never be the same twice.
     return _Entry(graph, [each for each in variables if each.get() is each.held])
 
@@ -65,7 +65,7 @@ def compile(fn: Function) -> Function:
     if not callable(fn):
         raise TypeError(f"compile: fn is of type {type(fn).__name__}, but must be callable")
     entries: OrderedDict[Hashable, _Entry] = OrderedDict()
-    lock = threading.Lock()
+    lock = threading.RLock()  # Dropping a graph may run any code.
 
     @functools.wraps(fn, updated=())
     def compiled(*args: Any, **kwargs: Any) -> Any:
@@ -83,9 +83,10 @@ def compile(fn: Function) -> Function:
         if entry is None or not entry.is_current():
             entry = _capture(fn, structure, tensors, others)
         with lock:
-            # They are dropped after the lock is, since that may run any code.
-            _dropped = entries.pop(key, None), len(entries) == MAX_GRAPHS and entries.popitem(False)
             entries[key] = entry
+            entries.move_to_end(key)
+            if len(entries) > MAX_GRAPHS:
+                entries.popitem(last=False)
         return entry.graph(*tensors)
 
     return cast(Function, compiled)

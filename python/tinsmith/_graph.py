@@ -26,7 +26,7 @@ def capture(fn: Callable[..., Any], *example_tensors: Any) -> Graph:
     if not callable(fn):
         raise TypeError(f"capture: fn is of type {type(fn).__name__}, but must be callable")
     variables = list(variables_of(fn))
-    return _core.capture(lambda *given: call_once(fn, given, {}, variables), example_tensors)
+    return _core.capture(lambda *given: call_once(fn, given, {}, variables), example_tensors, False)
 
 
 def call_once(

@@ -229,6 +229,7 @@ inline void store_pair(Spliced<Chain, as_result> target, InputsOf<Chain, 1> inpu
 template <typename Sum, typename Chain, typename I>
 inline void store_tile_row(thread const Sum& sum, int r, Spliced<Chain, as_result> to, I count,
                            I stride, bool) {
+  const Fetched<TakenBy<Chain>, 1> no_input = {};
   InputsOf<Chain, 1> inputs[Sum::columns] = {};
 #pragma unroll
   for (int c = 0; c < Sum::columns; ++c) {
@@ -237,6 +238,7 @@ inline void store_tile_row(thread const Sum& sum, int r, Spliced<Chain, as_resul
 #pragma unroll
   for (int c = 0; c < Sum::columns; ++c) {
     const Pack<GivenBy<Chain>, 1> result = {{GivenBy<Chain>(sum.at(r, c))}};
-    if (sum.column(c) < count) store_result<1>(to + sum.column(c) * stride, inputs[c], {}, result);
+    if (sum.column(c) < count)
+      store_result<1>(to + sum.column(c) * stride, inputs[c], no_input, result);
   }
 }

@@ -73,6 +73,16 @@ def test_it_captures_once_for_each_kind_of_call(device):
     assert len(calls) == len(kinds) + 1
 
 
+def test_a_broadcast_argument_is_used_as_it_is(device):
+    row = ts.asarray(np.random.default_rng(0).normal(size=999).astype(np.float32))
+    rows = ts.broadcast_to(row, (50, 999))
+    total = ts.compile(ts.sum)
+    with ts.profile() as profile:
+        got = total(rows)
+    assert {run.op for run in profile.kernels} == {"sum"}
+    assert got.item() == rows.sum().item()
+
+
 def test_the_graphs_that_were_used_last_are_kept(device):
     doubled, calls = counted(lambda x: x * 2)
     for size in range(2, 40):

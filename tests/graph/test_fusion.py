@@ -54,6 +54,7 @@ def adam(p, g, m, v):
 
 
 @each("dtype", FLOATS)
+@pytest.mark.simulated(dtype=["float32", "bfloat16"])
 def test_a_multiplication_and_an_addition_round_twice(fuses, dtype):
     step = fuses(
         lambda x, y: x * y + x * 1.1 - y, *(tensor(1003, dtype=dtype, seed=s) for s in (0, 1))

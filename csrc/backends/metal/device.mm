@@ -37,6 +37,7 @@ class MetalDevice final : public Device {
     limits().max_threads = static_cast<int64_t>(device.maxThreadsPerThreadgroup.width);
     limits().threadgroup_memory = static_cast<int64_t>(device.maxThreadgroupMemoryLength);
     limits().cores = estimated_cores(name());
+    limits().has_bfloat = compiler_.features().lacking_for_bfloat().empty();
     if (!compiler_.features().has_apple7) limits().matrix_unit = tiles::arithmetic;
   }
 

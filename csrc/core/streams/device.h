@@ -36,6 +36,7 @@ struct Limits {
   int64_t narrow_index_limit = int64_t{1} << 30;
   tiles::Unit matrix_unit = tiles::simdgroup;
   bool vendor_gemm = false;
+  bool has_bfloat = true;  // without it, bfloat16 can only be moved, as bits
 };
 
 using Facts = std::vector<std::pair<std::string, std::string>>;

@@ -24,9 +24,14 @@ def counted(*names: str) -> Iterator[dict[str, int]]:
     counts.update({name: double[name] - before for name, before in counts.items()})
 
 
-def add_up(x: ts.Tensor, times: int) -> None:
+def unfused_add(x: ts.Tensor, value: int, out: ts.Tensor) -> None:
+    """For a capture, which joins no two products."""
+    ts.addmm(x, [value], [[1] * 8], out=out)
+
+
+def add_up(x: ts.Tensor, times: int, add: Callable[..., object] = ts.add) -> None:
     for _ in range(times):
-        x += 1
+        add(x, 1, out=x)
 
 
 def test_many_dispatches_share_a_command_buffer(device: ts.Device) -> None:
@@ -40,7 +45,7 @@ def test_many_dispatches_share_a_command_buffer(device: ts.Device) -> None:
 def test_a_replay_is_cut_into_bounded_command_buffers(device: ts.Device) -> None:
     """It needs more of them than a queue holds."""
     x = ts.zeros(8)
-    step = ts.capture(lambda x: add_up(x, 70 * 48), x)
+    step = ts.capture(lambda x: add_up(x, 70 * 48, unfused_add), x)
     with counted("commits") as counts:
         step(x)
         assert x.tolist() == [70 * 48] * 8
@@ -49,7 +54,7 @@ def test_a_replay_is_cut_into_bounded_command_buffers(device: ts.Device) -> None
 
 def test_an_owner_outlives_a_replay_s_last_command_buffer(device: ts.Device) -> None:
     values = np.zeros(8, np.float32)
-    step = ts.capture(lambda x: add_up(x, 40 * 48), ts.zeros(8))
+    step = ts.capture(lambda x: add_up(x, 40 * 48, unfused_add), ts.zeros(8))
     step(ts.asarray(values, copy=False))
     assert 0 < values[0] < 40 * 48
     ts.clear_cache()
@@ -90,7 +95,7 @@ def run_steps(steps: list[tuple[int, int]], replayed: bool = False) -> tuple[boo
 
     expected = np.repeat(np.arange(0, 40, 10, np.float32)[:, None], 8, axis=1)
     x = ts.asarray(expected)
-    action = ts.capture(run, x) if replayed else run
+    action = ts.capture(lambda x: run(x, unfused_add), x) if replayed else run
     with counted("barriers") as counts:
         action(x)
     run(expected, np.add)

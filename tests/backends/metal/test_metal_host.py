@@ -148,7 +148,8 @@ def test_bfloat16_is_refused_by_name(settings, lack):
         settings,
         """
         x = ts.asarray([1, 2], dtype=ts.bfloat16)
-        print(x.device, x[::-1].tolist(), (ts.ones(1) + 1).item())
+        turn = ts.compile(lambda x: ts.where([True, False], ts.copy(x[::-1]), 1))
+        print(x.device, turn(x).tolist(), (ts.ones(1) + 1).item())
         x + x
         """,
     )

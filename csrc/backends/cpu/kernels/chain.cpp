@@ -38,7 +38,9 @@ Chain::Chain(Bindings bindings)
       room_bytes_(round_up(block_ * program_.itemsize, cache_line) + 5 * cache_line),
       rooms_(thread_scratch(
           static_cast<size_t>(program_.rooms * room_bytes_ + computed_places * max_computed * 8),
-          Layer::chain)) {
+          Layer::chain)),
+      values_(program_.size),
+      steps_(program_.size) {
   for (size_t index = 0; index < program_.size; ++index) prepare(index);
   const int64_t length = program_.row_length;
   if (length == 0) return;

@@ -1,6 +1,8 @@
 // Runs a fused group, with the loops and kernels that its ops have on their own.
 #pragma once
 
+#include <vector>
+
 #include "args/reduce.h"
 #include "backends/cpu/kernels/map.h"
 #include "fusion/cpu_program.h"
@@ -67,8 +69,8 @@ class Chain {
   int64_t block_;
   int64_t room_bytes_;
   std::byte* rooms_;
-  std::array<Line, fusion::max_nodes> values_;
-  std::array<Step, fusion::max_nodes> steps_;
+  std::vector<Line> values_;
+  std::vector<Step> steps_;
   std::array<Ahead, fusion::max_operands> upcoming_;
   size_t upcoming_count_ = 0;
   ReduceArgs reduction_;

@@ -299,8 +299,9 @@ void run_reduction(Bindings bindings, const Functions& functions) {
     functions.finish(args, states, outputs_of(block), parts, width, out.moved(start_of(block, 1)));
   };
   parallel_for(blocks * parts, width * part_length, [&](int64_t begin, int64_t end) {
-    std::optional<Chain> chain;
-    if (bindings.size() > 3) chain.emplace(bindings.subspan(2, bindings.size() - 3));
+    const std::unique_ptr<Chain> chain =
+        bindings.size() > 3 ? std::make_unique<Chain>(bindings.subspan(2, bindings.size() - 3))
+                            : nullptr;
     for (int64_t task = begin; task < end; ++task) {
       const int64_t block = task / parts;
       const int64_t first = task % parts * part_length;
@@ -312,7 +313,7 @@ void run_reduction(Bindings bindings, const Functions& functions) {
                            first,
                            std::min(first + part_length, length),
                            by_columns,
-                           chain ? &*chain : nullptr,
+                           chain.get(),
                            start};
       functions.reduce(args, piece, states);
       if (parts == 1) finish(block, states);
