@@ -32,6 +32,9 @@ class _CheckResults(ast.NodeTransformer):
         if isinstance(node, ast.AugAssign):
             value = ast.BinOp(ast.Name(node.target.id, ast.Load()), node.op, node.value)
             return ast.Assign([node.target], self._wrapped(value))
+        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Tuple):
+            # From a tuple, Python 3.11.2 gives `a, a = x, y` the wrong one.
+            node.value = ast.List(node.value.elts, ast.Load())
         return self._wrapped(node) if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) else node
 
     def _wrapped(self, node):

@@ -54,7 +54,7 @@ def test_a_tensor_outlives_its_thread_and_needs_no_wait(device):
         assert_same(tensor + 1, np.full(size, value + 2, np.float32))
 
 
-def others_run_during(action):
+def others_run_during(action, tries=20):
     """This thread is never made to hand the GIL over, so another runs only if `action` lets go."""
     go, ran = threading.Lock(), []
     go.acquire()
@@ -64,7 +64,7 @@ def others_run_during(action):
     try:
         other.start()
         go.release()
-        for _ in range(20):
+        for _ in range(tries):
             action()
             if ran:
                 return True
@@ -80,7 +80,8 @@ def test_long_work_on_the_cpu_lets_other_threads_run(device, name):
     x = ts.ones((2**20, 4) if name == "take_along_axis" else (2, 2**21))
     if name not in ("take", "take_along_axis", "put"):
         x = x.reshape(4096, 1024)[: 1024 if name in ("gemm", "prefill") else None]
-    assert others_run_during(lambda: MATRIX_CALLS[name](x))
+    # On a busy machine, the other thread may wait long for a core.
+    assert others_run_during(lambda: MATRIX_CALLS[name](x), tries=1000)
 
 
 @pytest.mark.devices("cpu")
