@@ -161,8 +161,12 @@ void nil_unwinds_cleanly() {
 void threads_share_a_graph_while_profiles_come_and_go() {
   const Tensor one = ones({elements});
   Graph graph(std::array{&one}, [&](const Graph::Tensors& x) {
-    return Graph::Tensors{plus(plus(plus(x[0], one), one), x[0])};
+    // No chain can go on into a product, so that there is an arena to share.
+    const Tensor column = unsqueeze(plus(plus(x[0], one), one), 1);
+    const Tensor unit = slice(one, 0, 0, 1);
+    return Graph::Tensors{plus(matmul(Op::matmul, column, unit, nullptr), x[0])};
   });
+  expect(graph.launches() == 2 && graph.arena_bytes() > 0, "two fused launches and an arena");
   on_threads(threads, [&](int number) {
     for (int step = 0; step < steps / 4; ++step) {
       if (number == 0 && step % 4 == 0) start_profile();
@@ -171,7 +175,7 @@ void threads_share_a_graph_while_profiles_come_and_go() {
       expect(is_all(graph.replay(std::array{&x}).at(0), static_cast<float>(2 * number + 2)),
              "a replay");
       if (number == 0 && step % 4 == 0)
-        expect(stop_profile().size() >= 3, "its kernels in the profile");
+        expect(stop_profile().size() >= 2, "its kernels in the profile");
     }
   });
 }
