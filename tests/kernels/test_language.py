@@ -70,6 +70,19 @@ def test_a_users_function_is_not_taken_for_the_entry_points(build):
     assert outputs(build(source), 1, np.int32) == [7]
 
 
+def test_an_array_stays_one_where_arguments_are_put_in_order(build):
+    source = """
+        template <int N> int total(thread int (&terms)[N], int a, int b) {
+          return terms[N - 1] + 10 * a + b;
+        }
+        kernel void probe(device int* out) {
+          int terms[2] = {0, 100}, n = 1;
+          out[0] = total(terms, n++, n++);
+        }
+    """
+    assert outputs(build(source), 1, np.int32) == [112]
+
+
 def test_a_declared_thread_limit(build):
     assert build(FAMILY, "inside").max_threads() == 128
 

@@ -13,6 +13,11 @@ struct Ordered {
       return function(static_cast<T&&>(taken), static_cast<decltype(rest)>(rest)...);
     });
   }
+  // An array has no value to take, and its parameter may be a reference to it.
+  template <typename T, decltype(sizeof(T)) N>
+  constexpr auto value(T (&taken)[N]) {
+    return refer(taken);
+  }
   template <typename T>
   constexpr auto refer(T&& taken) {
     return then([*this, place = &taken](auto&&... rest) mutable -> decltype(auto) {
