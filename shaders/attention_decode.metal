@@ -3,6 +3,7 @@
 
 #include "args/attention.h"
 #include "lib/attention.h"
+#include "lib/head_start.h"
 #include "lib/pack.h"
 #include "lib/team.h"
 
@@ -109,7 +110,7 @@ inline float of_slot(float value, int slot) {
 // `slot ^ own` in each slot. That way rows pass between threads with no selects.
 template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PACKED, typename I,
           int THREADS>
-[[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_decode(
+TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_decode(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
     device const uint8_t* kv_length [[buffer(5)]], device const uint8_t* q_length [[buffer(6)]],
@@ -126,6 +127,18 @@ template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAC
   const uint member = simd * simd_width + lane;
   const uint own = lane % ROWS;
   Block<I> block = Block<I>::numbered(args, flat_group<I>(group, groups), ROWS);
+  const I first_k = block.key_offset(args.k, I(0));
+  const I first_v = block.key_offset(args.v, I(0));
+  // Until the lengths can be read, only the first part knows where its keys start.
+  const I feature = I(lane % LANES * W);
+  if (PACKED && !block.is_spare() && block.part == 0 && feature < I(args.key_size)) {
+    const I end = lesser(I(args.keys), I(2 * KEYS * teams));
+    for (I key = I(member / LANES); key < end; key += teams) {
+      prefetch(k + (first_k + key * I(args.k.token) + feature));
+      if (feature < I(args.value_size)) prefetch(v + (first_v + key * I(args.v.token) + feature));
+    }
+  }
+  wait_for_earlier_launches();
   if (block.is_spare()) return;
   Held queries[ROWS];
 #pragma unroll
@@ -136,8 +149,6 @@ template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAC
   block.find_keys(kv_length, q_length, fault, teams);
   const I seen = block.seen_by(block.query(I(own)));
   const I in_mask = block.offset(args.mask, block.query(I(own)));
-  const I first_k = block.key_offset(args.k, I(0));
-  const I first_v = block.key_offset(args.v, I(0));
 
   float sums[ROWS][held] = {};
   float largest = -FLT_MAX;

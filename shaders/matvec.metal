@@ -26,7 +26,7 @@ inline Summed<T> dot_packs(Fetched<T, W> a, Fetched<T, W> b) {
 // For a `b` that runs fastest along k: a team takes one column. PLAIN promises one row,
 // one batch and one part, all in whole packs; a small product is bound by working out the rest.
 template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, typename I, int THREADS>
-[[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_dot(
+TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void matvec_dot(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], device Summed<T>* partials [[buffer(4)]],
     constant MatmulArgs& args [[buffer(5)]],
@@ -61,6 +61,9 @@ template <typename Out, typename T, int W, int ROWS, int LOADS, bool PLAIN, type
   const I packed_end = PLAIN ? end : args.a_packed != 0 && args.b_packed != 0 ? end / W * W : I(0);
   const I first = part * I(args.part_length) + I(member & (args.lanes - 1)) * W;
   const bool writes = live && (member & (args.lanes - 1)) == 0;
+  if (PLAIN) prefetch_along<LOADS>(b, first, step, end);
+  wait_for_earlier_launches();
+
   // Read now, so that a small product waits for memory only once.
   T addends[ROWS] = {};
 #pragma unroll

@@ -5,10 +5,12 @@
 // `out` may be `in`, if both have one layout.
 
 #include "args/normalize.h"
+#include "lib/occupancy.h"
 #include "lib/whole_rows.h"
 
 template <typename Op, typename T, typename Weight, int W, int ITEMS, int LANES, bool RAGGED,
           typename I, int THREADS>
+TINSMITH_GROUPS_PER_CORE(LANES > THREADS || THREADS == 512 ? 1024 / THREADS : 0)
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void normalize_rows(
     device T* out [[buffer(0)]], device const T* in [[buffer(1)]],
     device const Weight* weight [[buffer(2)]], device const Weight* bias [[buffer(3)]],
@@ -16,11 +18,17 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, int LANES,
     TINSMITH_SPLICED uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
-  constexpr int simds = THREADS / simd_width;
-  threadgroup float scratch[row_scratch * simds];
-  normalize_whole_rows<Op, T, W, ITEMS, LANES, LANES, RAGGED>(
-      TINSMITH_RESULT(out), TINSMITH_INPUT(in), weight, bias, args,
-      flat_group<I>(group, groups) * (THREADS / LANES), simd * simd_width + lane, scratch, simds);
+  // A row with more lanes than a threadgroup has threads takes a cluster.
+  constexpr int cluster = LANES > THREADS ? LANES / THREADS : 1;
+  constexpr int members = cluster * THREADS;
+  threadgroup float scratch[row_scratch * members / simd_width];
+  const I flat = flat_group<I>(group, groups);
+  WholeRow<Op, T, Weight, W, ITEMS, LANES, LANES, RAGGED, cluster, I> row = {
+      args, weight, bias, flat / cluster * (members / LANES),
+      uint(flat) % cluster * THREADS + simd * simd_width + lane};
+  row.find();
+  row.load(TINSMITH_INPUT(in));
+  row.normalize(TINSMITH_RESULT(out), TINSMITH_INPUT(in), scratch, members / simd_width);
 }
 
 // Longer rows, and rows that lie side by side as in a softmax over an outer axis, are read twice.
@@ -123,5 +131,5 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, typename I
   stats = merge_row<Op, THREADS>(stats, own.width, scratch, member);
   rescale_all<Op, T, W, ITEMS>(TINSMITH_RESULT(out) + own.start.of[0],
                                TINSMITH_INPUT(in) + own.start.of[1], weight, bias, args, own.places,
-                               own.head == 0, stats);
+                               own.head, stats);
 }

@@ -101,7 +101,8 @@ template <typename T, typename Table, typename I, int THREADS>
   PairTurn<I> turn = PairTurn<I>::numbered(args, number);
   const T first = x[turn.offset(args.x)];
   const T second = x[turn.offset(args.x) + I(args.partner)];
-  turn.find_angle(args, cos_table, sin_table, positions, rope_fault);
-  turn.find_place(args, indices, put_fault);
+  turn.request_indices(args, positions, indices);
+  turn.find_angle(args, cos_table, sin_table, rope_fault);
+  turn.find_place(args, put_fault);
   turn.store(args, out, cache, first, second);
 }

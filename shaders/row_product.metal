@@ -23,7 +23,7 @@ inline void store_gated(Pairing<PAIRING>, To, I, Prepared, Out, Out) {}
 
 template <typename Out, typename T, int LOADS, typename Norm, typename Weight, int ITEMS, int LANES,
           int PAIRING, typename Table, typename I, int THREADS>
-[[kernel, max_total_threads_per_threadgroup(THREADS)]] void row_product(
+TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void row_product(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], constant MatmulArgs& args [[buffer(4)]],
     device const Weight* weight [[buffer(5)]], device const Weight* bias [[buffer(6)]],
@@ -56,30 +56,42 @@ template <typename Out, typename T, int LOADS, typename Norm, typename Weight, i
   const bool writes = live && (member & (args.lanes - 1)) == 0;
   I k = I(member & (args.lanes - 1)) * W;
 
-  // All that can be is in flight while the row is normalised.
-  Fetched<T, W> packs[columns][LOADS];
   device const T* weights[columns];
-  T addends[columns] = {};
 #pragma unroll
   for (int i = 0; i < columns; ++i) {
     weights[i] = b + matrix_offset(args, starts, matrix_b, I(0), column + i * gap);
+    prefetch_along<LOADS>(weights[i], k, step, end);
+  }
+  if (ITEMS > 0 && norm.has_weight != 0 && group.x < items * LANES / THREADS + 1)
+    prefetch_along<1>(weight, I(group.x * THREADS + member) * W, I(0), I(args.k));
+  const bool turns = PAIRING == turned_columns && writes;
+  PairTurn<I> turn = {};
+  if (turns) turn = PairTurn<I>::numbered(turning, team);
+  WholeRow<Norm, T, Weight, W, items, LANES, THREADS, false, 1, I> row = {norm, weight, bias, I(0),
+                                                                          member};
+  const bool normalises = ITEMS > 0 && (LANES > simd_width || simd == 0);
+  if (normalises) row.find();
+  wait_for_earlier_launches();
+
+  if (normalises) row.load(a);
+  // All that can be is in flight while the row is normalised.
+  Fetched<T, W> packs[columns][LOADS];
+  T addends[columns] = {};
+#pragma unroll
+  for (int i = 0; i < columns; ++i) {
     fetch_along(packs[i], weights[i], I(0), k, step, end);
     if (writes) addends[i] = load_addend(c, args, starts, I(0), column + i * gap);
   }
   const auto result = TINSMITH_RESULT(out);
   decltype(prepare<1>(result)) prepared = {};
   if (writes) prepared = prepare<1>(result + team);
-  PairTurn<I> turn = {};
-  if (PAIRING == turned_columns && writes) {
-    turn = PairTurn<I>::numbered(turning, team);
-    turn.find_angle(turning, cos_table, sin_table, positions, rope_fault);
-    turn.find_place(turning, indices, put_fault);
-  }
+  if (turns) turn.request_indices(turning, positions, indices);
 
   const SharedRow<T, W> shared = {normalised, 0, member < LANES};
-  if (ITEMS > 0 && (LANES > simd_width || simd == 0)) {
-    normalize_whole_rows<Norm, T, W, items, LANES, THREADS, false>(
-        shared, a, weight, bias, norm, I(0), member, norm_scratch, simds);
+  if (normalises) row.normalize(shared, a, norm_scratch, simds);
+  if (turns) {
+    turn.find_angle(turning, cos_table, sin_table, rope_fault);
+    turn.find_place(turning, put_fault);
   }
   if (ITEMS > 0) threadgroup_barrier(mem_flags::mem_threadgroup);
 

@@ -81,6 +81,7 @@ void bind_testing(nb::module_& module) {
       .def_rw("threadgroup_memory", &Limits::threadgroup_memory)
       .def_rw("max_groups", &Limits::max_groups)
       .def_rw("cores", &Limits::cores)
+      .def_rw("max_cluster", &Limits::max_cluster)
       .def_rw("narrow_index_limit", &Limits::narrow_index_limit)
       .def_rw("matrix_unit", &Limits::matrix_unit)
       .def_rw("vendor_gemm", &Limits::vendor_gemm);

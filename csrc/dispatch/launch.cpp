@@ -1,6 +1,7 @@
 #include "dispatch/launch.h"
 
 #include "core/errors.h"
+#include "core/streams/devices.h"
 #include "core/streams/recorder.h"
 
 namespace tinsmith {
@@ -19,7 +20,8 @@ std::vector<Binding> with_splice(const Pipeline& pipeline, const Plan& plan, Bin
 }
 
 bool try_pipeline(Device& device, const Pipeline& pipeline, const Plan& plan, Bindings bindings) {
-  if (std::min(pipeline.max_threads, device.limits().max_pipeline_threads) < plan.threads) {
+  if (std::min(pipeline.max_threads, device.limits().max_pipeline_threads) < plan.threads ||
+      pipeline.max_cluster < plan.cluster) {
     if (plan.splice != nullptr) throw TooFewThreads();
     if (plan.threads > simd_width) return false;
     fail(ErrorKind::device, plan.shader.entry(), " can't run a whole SIMD-group on ", device);
@@ -32,8 +34,9 @@ bool try_pipeline(Device& device, const Pipeline& pipeline, const Plan& plan, Bi
          " takes at most ", max_groups * max_layers);
   }
   const int64_t across = layers == 1 ? plan.groups : ceil_div(plan.groups, layers);
-  const Grid grid = {{static_cast<uint32_t>(across), static_cast<uint32_t>(layers), 1},
-                     {static_cast<uint32_t>(plan.threads), 1, 1}};
+  const Grid grid = {.groups = {static_cast<uint32_t>(across), static_cast<uint32_t>(layers), 1},
+                     .threads = {static_cast<uint32_t>(plan.threads), 1, 1},
+                     .cluster = static_cast<uint32_t>(plan.cluster)};
   device.stream().submit({pipeline, grid, bindings});
   return true;
 }
@@ -106,6 +109,14 @@ void launch_threads(Device& device, int64_t count, Bindings bindings, const Shad
 void run_on_cpu(Op op, Bindings bindings) {
   Device& cpu = *bindings[0].buffer->device;
   cpu.stream().submit({cpu.host_kernel(op), {}, bindings});
+}
+
+void run_on_cpu(Op op, Bindings bindings, const Splice* splice) {
+  if (splice == nullptr) return run_on_cpu(op, bindings);
+  std::vector<Binding> all(bindings.begin(), bindings.end());
+  all.insert(all.end() - 1, splice->bindings.begin(), splice->bindings.end());
+  Device& cpu = cpu_device();
+  cpu.stream().submit({cpu.host_kernel(op), {}, all});
 }
 
 }  // namespace tinsmith

@@ -170,6 +170,7 @@ struct Plan {
   int64_t groups;
   const Splice* splice = nullptr;
   Splice::Side side = Splice::both_sides;
+  int64_t cluster = 1;
 };
 
 // The binding of an input or a result, or none where a splice takes its place.
@@ -202,5 +203,7 @@ void launch_threads(Device& device, int64_t count, Bindings bindings, const Shad
                     int64_t most_threads = usual_threads);
 
 void run_on_cpu(Op op, Bindings bindings);
+// A splice's bindings go before the last, which has the arguments.
+void run_on_cpu(Op op, Bindings bindings, const Splice* splice);
 
 }  // namespace tinsmith

@@ -100,7 +100,8 @@ bool goes_row_by_row(const Group& group) {
 bool is_runnable(const Group& group) {
   if (!is_small_enough(group) || !has_no_race(group)) return false;
   if (!group.device().is_cpu()) return !group.holds_rows() || order_of_stages(group);
-  return group.form == Group::Form::map || goes_row_by_row(group) ||
+  return group.form == Group::Form::map || group.form == Group::Form::product ||
+         goes_row_by_row(group) ||
          (group.form == Group::Form::reduce && only_feeds_reduction(group));
 }
 

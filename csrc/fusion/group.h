@@ -31,6 +31,10 @@ struct Group {
   [[nodiscard]] bool spreads_row(const Node& node) const;
   // Whether it has several reductions, or elements that use their row's result.
   [[nodiscard]] bool holds_rows() const;
+  // A product whose results are stored as they are, and nothing else.
+  [[nodiscard]] bool is_bare_product() const {
+    return form == Form::product && nodes.size() == 2 && nodes.back().task == task;
+  }
   // What its stages read beside the chain's values.
   [[nodiscard]] std::vector<const Tensor*> side_inputs() const;
   [[nodiscard]] std::vector<Access> accesses() const;

@@ -35,7 +35,9 @@ void queue_on_cpu(const Group& group) {
     splice.bind(group.form == Group::Form::normalize ? read_optional(group.task->optional(affine))
                                                      : Binding{});
   splice.bind(by_value(program));
-  feeds_reduction ? group.task->run(*group.task, &splice) : run_on_cpu(Op::chain, splice.bindings);
+  if (feeds_reduction || group.form == Group::Form::product)
+    return group.task->run(*group.task, &splice);
+  run_on_cpu(Op::chain, splice.bindings);
 }
 
 void queue_map(const Group& group, const Splice& splice) {
@@ -125,8 +127,7 @@ void queue(const Group& group) {
   if (group.form == Group::Form::turn) return queue_turn(group, *plan_turn(group));
 
   ChainArgs args = {group.holds_rows() ? group.rows : group.count, 0, {}};
-  const bool is_bare = group.form == Group::Form::product && group.nodes.size() == 2 &&
-                       group.nodes.back().task == group.task;
+  const bool is_bare = group.is_bare_product();
   const Splice splice = is_bare ? Splice() : write_shader(group, args);
   if (group.form == Group::Form::map) return queue_map(group, splice);
   if (group.holds_rows()) return queue_rows(group, *order_of_stages(group), splice);

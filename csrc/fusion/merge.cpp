@@ -57,9 +57,7 @@ int value_after(Group& group, size_t earlier, const Tensor& view, Level level) {
 }
 
 bool is_bare_row_product(const Group& group) {
-  return group.form == Group::Form::product && group.nodes.size() == 2 &&
-         group.operands.size() == 1 && group.nodes.back().task == group.task &&
-         as_row_product(*group.task);
+  return group.is_bare_product() && as_row_product(*group.task);
 }
 
 // The product with an element for each pair of columns, if `gate` reads one of each.
@@ -181,12 +179,8 @@ std::optional<Group> with_inlined(const Group& consumer, int load, const Group& 
 std::optional<Group> with_norm(const Group& product, const Task& norm) {
   // It is held in threadgroup memory, of which a core should have room for several.
   constexpr int64_t max_row_bytes = int64_t{16} << 10;
-  // Each threadgroup does the norm's work again. Past this, that costs more than a launch.
-  constexpr int64_t max_weight_bytes = int64_t{32} << 20;
   const std::optional<RowProduct> plan = as_row_product(*product.task);
-  if (!plan || (*product.task)[3 - plan->row].bytes() > max_weight_bytes ||
-      (norm.op != Op::rms_norm && norm.op != Op::layer_norm))
-    return std::nullopt;
+  if (!plan || (norm.op != Op::rms_norm && norm.op != Op::layer_norm)) return std::nullopt;
   const Tensor& row = norm[0];
   if (!is_same_view(flat_view((*product.task)[plan->row]), flat_view(row)) ||
       row.size() != row.shape.back() || row.bytes() > max_row_bytes || !held_row_of(norm))

@@ -193,12 +193,10 @@ class ShaderWriter {
     if (node.op == Op::where)
       return text("either(as_operand<Flag>(", input(0), ".wide), ", input(1), ", ", input(2), ")");
     std::string operands;
-    for (size_t i = 0; i < node.inputs.size() && node.inputs[i] != Node::none; ++i) {
-      operands += text(i > 0 ? ", " : "", "as_operand<", shader_type(node.operand_dtype), ">(",
-                       input(i), ".wide)");
-    }
-    return text("result_of<", shader_type(node.dtype), ">(", traits(node.op).functor, "::apply(",
-                operands, "), args.zero)");
+    for (size_t i = 0; i < node.inputs.size() && node.inputs[i] != Node::none; ++i)
+      operands += ", " + input(i);
+    return text("apply_to<", traits(node.op).functor, ", ", shader_type(node.dtype), ", ",
+                shader_type(node.operand_dtype), ">(args.zero", operands, ")");
   }
 
   [[nodiscard]] std::string elements(const Marks& marks, int given) const {

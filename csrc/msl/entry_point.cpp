@@ -69,6 +69,10 @@ std::pair<std::string, std::string> cuda_slot(const Parameter& parameter, size_t
 
 }  // namespace
 
+bool waits_itself(const Syntax& syntax, const Entry& entry, const ShaderSource& shader) {
+  return shader.is_built_in && syntax.attribute(entry.definition->head(), "tinsmith_waits_itself");
+}
+
 std::string entry_point(const Syntax& syntax, const Entry& entry,
                         const std::vector<Parameter>& parameters, const ShaderSource& shader,
                         Target target, Edits& edits) {
@@ -117,7 +121,9 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
     }
     code +=
         text("extern \"C\" __global__ void __launch_bounds__(", max_threads, ", ", groups_per_core,
-             ") ", entry_symbol, "(", joined(passed), ") { msl_detail::follow_previous_kernel(); ",
+             ") ", entry_symbol, "(", joined(passed), ") { ",
+             waits_itself(syntax, entry, shader) ? "" : "msl_detail::wait_for_earlier_launches(); ",
+             "msl_detail::let_next_launch_start(); ",
              shader.is_built_in
                  ? "const msl_detail::Place msl_place = msl_detail::place_in_whole_grid(); "
                  : "msl_detail::Place msl_place; if (msl_detail::find_place(msl_grid, msl_place)) ",

@@ -81,6 +81,8 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
                         const std::vector<Parameter>& parameters, const ShaderSource& shader,
                         Target target, Edits& edits);
 
+bool waits_itself(const Syntax& syntax, const Entry& entry, const ShaderSource& shader);
+
 // What `code` needs of our <metal_stdlib>. The rest would only add to the time to compile.
 std::string prelude_for(std::string_view code, const ShaderSource& shader, const Options& options);
 bool is_in_library(std::string_view name);

@@ -59,7 +59,8 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
   const bool needs_lists = is_users && options.target == Target::sim;
   return {text(needs_lists ? "#include <initializer_list>\n" : "", "namespace ", unit_namespace,
                " {", prelude_for(code, shader, options), code, "}\n"),
-          slots_of(syntax, parameters), is_users && may_resist_inlining(unit)};
+          slots_of(syntax, parameters), is_users && may_resist_inlining(unit),
+          waits_itself(syntax, entry, shader)};
 }
 
 // In the words of GCC, clang and NVRTC.

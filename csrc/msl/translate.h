@@ -27,6 +27,7 @@ struct Translation {
   std::string source;
   std::vector<Slot> slots;
   bool may_resist_inlining;
+  bool waits_itself;  // as shaders/lib/head_start.h has it
 };
 
 struct Options {

@@ -106,6 +106,14 @@ class AttentionPlan {
            kv_heads() * head_rows() * small_parts() <= device_.limits().cores;
   }
 
+  // Those that both kernels start with, and then their own.
+  template <typename... Own>
+  std::array<Binding, 9 + sizeof...(Own)> bindings_with(const Scratch& partials, Own... own) {
+    const auto [out, q, k, v, mask, kv_length, q_length, args] = bindings_;
+    const Binding fault = device_.stream().fault_flag(Op::attention);
+    return {out, q, k, v, mask, kv_length, q_length, partials.write(), fault, own...};
+  }
+
   bool run_tiled() {
     const int64_t key_size = round_up(args_.key_size, 16);
     const int64_t value_size = round_up(args_.value_size, 16);
@@ -123,19 +131,9 @@ class AttentionPlan {
           cut_keys(parts_to_fill(device_.limits(), blocks, tile.threads(), tile.resident),
                    args_.keys / std::max(2 * tile.keys, 2 * head_rows()));
       const Scratch summary = summarize_mask(rows, tile.keys);
-      const auto [out, q, k, v, mask, kv_length, q_length, args] = bindings_;
-      const std::array bindings = {out,
-                                   q,
-                                   k,
-                                   v,
-                                   mask,
-                                   kv_length,
-                                   q_length,
-                                   partials.write(),
-                                   device_.stream().fault_flag(Op::attention),
-                                   summary.read(),
-                                   args,
-                                   threadgroup_memory(tile.memory(dtype_, key_size, value_size))};
+      const std::array bindings =
+          bindings_with(partials, summary.read(), by_value(args_),
+                        threadgroup_memory(tile.memory(dtype_, key_size, value_size)));
       const Plan plan = {
           {"attention_tiles.metal",
            "attention_tiles",
@@ -188,17 +186,7 @@ class AttentionPlan {
     const int64_t blocks = cut_rows(rows);
     const Scratch partials = cut_keys(device_.limits().cores * decode_groups_per_core / blocks,
                                       small ? small_parts() : args_.keys / min_keys_per_part);
-    const auto [out, q, k, v, mask, kv_length, q_length, args] = bindings_;
-    const std::array bindings = {out,
-                                 q,
-                                 k,
-                                 v,
-                                 mask,
-                                 kv_length,
-                                 q_length,
-                                 partials.write(),
-                                 device_.stream().fault_flag(Op::attention),
-                                 args};
+    const std::array bindings = bindings_with(partials, by_value(args_));
     launch(device_, small ? usual_threads : attention_threads, bindings, [&](int64_t threads) {
       return Plan{{"attention_decode.metal",
                    "attention_decode",

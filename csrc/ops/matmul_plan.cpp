@@ -16,6 +16,7 @@ constexpr int64_t min_streamed_weights = int64_t{1} << 23;
 constexpr int64_t threads_per_core = 512;
 constexpr int64_t max_loads_in_flight = 6;
 constexpr int64_t min_aligned_side = 1024;
+constexpr int64_t min_epilogue_row = 128;
 
 // A copy whose rows are filled up with zeros, to whole cache lines.
 Tensor with_aligned_rows(const Tensor& tensor) {
@@ -50,14 +51,19 @@ class ProductPlan {
   void run() {
     if (streams_weights() && run_tiled()) return;
     if (splice_ == nullptr && asks_vendor() && run_by_vendor()) return;
-    if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings());
+    if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings(), splice_);
     if (is_tiled() && gains_by_aligning()) return run_aligned();
     if (is_tiled() && run_tiled()) return;
     run_skinny();
   }
 
-  [[nodiscard]] bool ends_in_shader() const {
-    return !device_.is_cpu() && (streams_weights() || !asks_vendor());
+  // Only our own kernels take one. The CPU's run it on each row of a block, which must be long.
+  bool takes_epilogue() {
+    if (!device_.is_cpu()) return streams_weights() || !asks_vendor();
+    args_.beta = Factor::zero();
+    return is_float(dtype()) && args_.n >= min_epilogue_row &&
+           args_.strides[matrix_out].column == 1 &&
+           !(asks_vendor() && device_.vendor_gemm(bindings()) != nullptr);
   }
 
   std::optional<RowProduct> as_row() {
@@ -413,7 +419,7 @@ void run_product(const Product& product, const Splice* splice) {
 }
 
 bool takes_epilogue(const Task& product) {
-  return ProductPlan(product_of(product)).ends_in_shader();
+  return ProductPlan(product_of(product)).takes_epilogue();
 }
 
 std::optional<RowProduct> as_row_product(const Task& product) {

@@ -10,6 +10,7 @@
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
 #include "dispatch/launch.h"
+#include "ops/map.h"
 
 namespace tinsmith {
 namespace {
@@ -18,6 +19,8 @@ namespace {
 constexpr int64_t min_ragged_length = 512;
 constexpr int64_t narrow_width = 4;
 constexpr int64_t min_row_threads = 128;
+constexpr int64_t min_shifted_rows = 64;
+constexpr int64_t min_shifted_elements = int64_t{1} << 22;
 // Each threadgroup merges the stats of all of its row's slices, so their number is capped.
 constexpr int64_t max_row_slices = 1024;
 constexpr int64_t max_column_slices = 512;
@@ -45,7 +48,9 @@ class NormalizePlan {
  public:
   NormalizePlan(Op op, const NormOperands& operands, int axis, NormalizeArgs& args,
                 const Splice* splice)
-      : args_(args),
+      : op_(op),
+        operands_(operands),
+        args_(args),
         splice_(splice),
         device_(operands.x.device()),
         bindings_{unless_spliced(splice, write(operands.out)),
@@ -69,6 +74,8 @@ class NormalizePlan {
   }
 
   void run() {
+    const std::optional<Tensor> weights = shift(operands_.weight, bindings_[2]);
+    const std::optional<Tensor> biases = shift(operands_.bias, bindings_[3]);
     const Axis<2>& neighbours = args_.rows.axes[0];
     const int64_t cores = device_.limits().cores;
     if (neighbours.size.value >= min_columns &&
@@ -88,18 +95,25 @@ class NormalizePlan {
   // It follows from the row's length alone, so a row's bits don't depend on the batch.
   [[nodiscard]] std::optional<HeldRow> hold_row(int64_t limit) const {
     const int64_t chunks = args_.length / width_;
-    int64_t most = chunks <= 2 * int64_t{simd_width} ? 2 : usual_items();
-    while (chunks > most * std::min(limit, usual_threads) && most * width_ < max_floats_per_thread)
-      most *= 2;
+    const int64_t group = std::min(limit, usual_threads);
+    int64_t most = chunks <= 2 * int64_t{simd_width} ? short_row_items(chunks) : usual_items();
+    while (chunks > most * group && most * width_ < max_floats_per_thread) most *= 2;
     // 16-bit values can stay packed. Then a core has room for two rows, and one hides the other's
     // waits.
-    if (width_ == 8 && chunks > most * std::min(limit, usual_threads)) most *= 2;
-    const int64_t lanes = ceil_power_of_two(ceil_div(chunks, most));
-    if (lanes > limit) return std::nullopt;
+    if (width_ == 8 && chunks > most * group) most *= 2;
+    // One more chunk to a thread is better than twice the threads, many of them idle.
+    if (width_ == 8 && most == usual_items() && chunks > most * simd_width) ++most;
+    int64_t lanes = ceil_power_of_two(ceil_div(chunks, most));
+    // A core takes several small threadgroups of a cluster, and one loads while another computes.
+    const int64_t threads = std::max(lanes / device_.limits().max_cluster, std::min(lanes, group));
+    if (threads > limit) return std::nullopt;
+    lanes = round_up(ceil_div(chunks, most), threads);
     // Scalar loads come in so many counts that they are rounded up, to keep pipelines few.
     const int64_t items = round_up(ceil_div(chunks, lanes), most > 8 ? most / 4 : 1);
-    // A team that needs barriers has its threadgroup to itself, since it may measure twice.
-    return HeldRow{items, lanes, lanes > simd_width ? lanes : std::min(min_row_threads, limit)};
+    // A team that needs barriers has its threadgroups to itself, since it may measure twice.
+    if (lanes > simd_width) return HeldRow{items, lanes, threads};
+    // A threadgroup must move enough to pay for its start.
+    return HeldRow{items, lanes, items == 1 ? group : std::min(min_row_threads, limit)};
   }
 
  private:
@@ -111,6 +125,26 @@ class NormalizePlan {
     return args_.in_stride == 1 && args_.out_stride == 1 &&
            (operands.x.address() - operands.out.address()) % pack_bytes == 0 &&
            std::all_of(args_.rows.axes, args_.rows.axes + args_.rows.rank, alike);
+  }
+
+  // Ragged rows start at every alignment. Many of them pay for a copy of the weight or bias that
+  // suits each, in place of a load for each element.
+  std::optional<Tensor> shift(const Tensor* affine, Binding& binding) {
+    if (affine == nullptr || !ragged_ || args_.rows.count < min_shifted_rows ||
+        args_.rows.count * args_.length < min_shifted_elements)
+      return std::nullopt;
+    args_.affine_pitch = round_up(args_.length + 1, width_) - 1;
+    const Tensor copies = empty({width_, args_.affine_pitch}, affine->dtype, device_);
+    copy_into(*affine, slice(copies, 1, 0, args_.length));
+    binding = read(copies);
+    return copies;
+  }
+
+  // A thread's loads are to be 32 bytes in all. But two threads fill a sector with one load, which
+  // is better unless they must merge twice.
+  [[nodiscard]] int64_t short_row_items(int64_t chunks) const {
+    if (width_ == narrow_width && operands_.x.itemsize() == 2) return 4;
+    return chunks == 2 && width_ > 1 && op_ != Op::layer_norm ? 1 : 2;
   }
 
   // Chunks to a thread, where a row is long enough for all of them to be in flight.
@@ -125,8 +159,10 @@ class NormalizePlan {
                    {functor_, type_, weight_type_, width_, held->items, held->lanes,
                     ragged_ ? "true" : "false", index_, held->threads}},
                   held->threads,
-                  ceil_div(args_.rows.count, held->threads / held->lanes),
-                  splice_};
+                  ceil_div(args_.rows.count * held->lanes, held->threads),
+                  splice_,
+                  Splice::both_sides,
+                  held->cluster()};
     };
     return launch(device_, device_.limits().max_threads, bindings_, planner);
   }
@@ -169,6 +205,8 @@ class NormalizePlan {
            });
   }
 
+  Op op_;
+  NormOperands operands_;
   NormalizeArgs& args_;
   const Splice* splice_;
   Device& device_;
@@ -185,7 +223,7 @@ void plan_args(NormalizeArgs& args, const NormOperands& operands, NormOptions op
   const auto& [out, x, weight, bias] = operands;
   const auto [axis, eps] = options;
   start_walk(args.rows);
-  args.slices = args.slice_length = 0;
+  args.slices = args.slice_length = args.affine_pitch = 0;
   args.lanes = args.phase = args.zero = 0;
   for (int other = x.rank() - 1; other >= 0; --other) {
     if (other != axis) add_axis(args.rows, x.shape[other], {out.strides[other], x.strides[other]});
@@ -245,7 +283,7 @@ std::optional<HeldRow> held_row_of(const Task& task) {
   NormalizeArgs args = args_of_normalization(task);
   const NormalizePlan plan(task.op, operands_of(task), task.as<NormOptions>().axis, args, nullptr);
   const std::optional<HeldRow> held = plan.hold_row(device.limits().max_threads);
-  const bool is_usual = held && held->threads <= usable_threads(device);
+  const bool is_usual = held && std::max(held->lanes, held->threads) <= usable_threads(device);
   return is_usual && plan.aligned_width() == pack_width(task[0].dtype) ? held : std::nullopt;
 }
 

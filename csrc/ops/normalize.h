@@ -14,6 +14,8 @@ struct HeldRow {
   int64_t items;
   int64_t lanes;
   int64_t threads;
+
+  [[nodiscard]] int64_t cluster() const { return std::max<int64_t>(lanes / threads, 1); }
 };
 
 // Nothing unless each row is in whole aligned packs, and a team of the usual size can hold it.

@@ -195,11 +195,7 @@ void run_reduce(Op op, const Tensor& out, const Tensor& x, uint32_t mask, const 
   }
   ReduceArgs args = plan_walks(op, x, out, mask);
   if (!x.device().is_cpu()) return ReducePlan(op, x, out, args, splice).run();
-  if (splice == nullptr) return run_on_cpu(op, std::array{write(out), read(x), by_value(args)});
-  std::vector<Binding> bindings = {write(out), unless_spliced(splice, read(x))};
-  bindings.insert(bindings.end(), splice->bindings.begin(), splice->bindings.end());
-  bindings.push_back(by_value(args));
-  run_on_cpu(op, bindings);
+  run_on_cpu(op, std::array{write(out), unless_spliced(splice, read(x)), by_value(args)}, splice);
 }
 
 }  // namespace

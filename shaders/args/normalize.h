@@ -16,6 +16,8 @@ struct NormalizeArgs {
   int64_t in_stride;
   int64_t slices;  // rows that registers can't hold are cut into slices
   int64_t slice_length;
+  // If not zero, the weight and bias have copies this far apart. Copy i is aligned at element i.
+  int64_t affine_pitch;
   float eps;       // a normal value, unless it was given as 0
   float root_eps;  // which float32 holds where it can't hold eps
   uint32_t has_weight;

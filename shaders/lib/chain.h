@@ -66,11 +66,36 @@ inline Element<T> result_of(From value, uint64_t zero) {
   return Sealed<T>::of(convert<T>(value), zero);
 }
 
+template <typename Op, typename Out, typename Operand, typename... Inputs>
+inline Element<Out> apply_to(uint64_t zero, Inputs... inputs) {
+  return result_of<Out>(Op::apply(as_operand<Operand>(inputs.wide)...), zero);
+}
+
 #ifdef TINSMITH_TRANSLATED
+inline Element<bfloat> as_bfloat(float wide) {
+  return {as_type<bfloat>(ushort(as_type<uint>(wide) >> 16)), wide};
+}
+
 template <>
 inline Element<bfloat> result_of<bfloat, float>(float value, uint64_t) {
-  const float wide = msl_detail::through_bfloat(value);
-  return {as_type<bfloat>(ushort(as_type<uint>(wide) >> 16)), wide};
+  return as_bfloat(msl_detail::through_bfloat(value));
+}
+
+// One instruction in place of two. It rounds once, which for these ops gives the same bits.
+template <>
+inline Element<bfloat> apply_to<Add, bfloat, bfloat>(uint64_t, Element<bfloat> x,
+                                                     Element<bfloat> y) {
+  return as_bfloat(msl_detail::bfloat_fma(x.wide, 1.0f, y.wide));
+}
+template <>
+inline Element<bfloat> apply_to<Subtract, bfloat, bfloat>(uint64_t, Element<bfloat> x,
+                                                          Element<bfloat> y) {
+  return as_bfloat(msl_detail::bfloat_fma(y.wide, -1.0f, x.wide));
+}
+template <>
+inline Element<bfloat> apply_to<Multiply, bfloat, bfloat>(uint64_t, Element<bfloat> x,
+                                                          Element<bfloat> y) {
+  return as_bfloat(msl_detail::bfloat_fma(x.wide, y.wide, -0.0f));
 }
 #endif
 

@@ -9,22 +9,23 @@ inline T load_as(device const uint8_t* bytes, I offset) {
   return reinterpret_cast<device const T*>(bytes)[offset];
 }
 
+// Its bits, which nothing waits for until they are received.
+template <typename I>
+inline uint64_t request_index(device const uint8_t* indices, I offset, constant IndexType& type) {
+  if (type.bytes == 8) return load_as<uint64_t>(indices, offset);
+  if (type.bytes == 4) return load_as<uint32_t>(indices, offset);
+  return type.bytes == 2 ? load_as<uint16_t>(indices, offset) : indices[offset];
+}
+
+inline int64_t receive_index(uint64_t bits, constant IndexType& type) {
+  const uint spare = (64 - 8 * type.bytes) % 64;
+  if (type.is_signed != 0) return int64_t(bits << spare) >> spare;
+  return int64_t(bits) >= 0 ? int64_t(bits) : numeric_limits<int64_t>::max();
+}
+
 template <typename I>
 inline int64_t load_index(device const uint8_t* indices, I offset, constant IndexType& type) {
-  const bool has_sign = type.is_signed != 0;
-  if (type.bytes == 8) {
-    const int64_t index = load_as<int64_t>(indices, offset);
-    return has_sign || index >= 0 ? index : numeric_limits<int64_t>::max();
-  }
-  if (type.bytes == 4) {
-    const uint32_t index = load_as<uint32_t>(indices, offset);
-    return has_sign ? int64_t(int32_t(index)) : int64_t(index);
-  }
-  if (type.bytes == 2) {
-    const uint16_t index = load_as<uint16_t>(indices, offset);
-    return has_sign ? int64_t(int16_t(index)) : int64_t(index);
-  }
-  return has_sign ? int64_t(int8_t(indices[offset])) : int64_t(indices[offset]);
+  return receive_index(request_index(indices, offset, type), type);
 }
 
 // The host looks at the flag at its next wait.

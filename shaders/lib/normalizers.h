@@ -8,12 +8,22 @@
 
 static_assert(sizeof(RowStats) == row_stats_bytes, "the host allocates these");
 
-// LANES threads that hold a row, or a piece of one, between them.
+// LANES threads that hold a row, or a piece of one, between them. They are in GROUPS threadgroups.
+template <int LANES, int GROUPS = 1>
+struct Team;
+
 template <int LANES>
-struct Team {
+struct Team<LANES, 1> {
   threadgroup float* scratch;
   uint member;
   uint simds;
+
+  // After `merged` values, each of which took scratch for `simds` SIMD-groups.
+  static Team of(threadgroup float* scratch, uint member, uint simds, uint merged) {
+    return {scratch + merged * simds, member, simds};
+  }
+
+  void assemble() const thread {}
 
   // Each call takes fresh scratch, which saves it a barrier.
   template <typename Merger>
@@ -45,6 +55,9 @@ inline RowStats stats_of_nothing() { return {-FLT_MAX, 0.0f, 0.0f, 1.0f, 0.0f}; 
 
 // The most values that a `measure` merges across its team.
 constant constexpr int merges_per_row = 3;
+// The floats of scratch that each SIMD-group needs, to measure a row and then again in its own
+// unit.
+constant constexpr int row_scratch = 2 * merges_per_row + 1;
 
 // What a pass over a row takes of each value.
 struct Itself {
@@ -73,33 +86,33 @@ struct DeviationAndSquare {
 };
 
 // It stays finite, so that a piece of all -inf sums to zero and not to NaN.
-template <typename Share, int LANES>
-inline float maximum_of(thread Share& share, thread Team<LANES>& team) {
+template <typename Share, typename Members>
+inline float maximum_of(thread Share& share, thread Members& team) {
   return team.template merge<Larger>(share.template fold<Larger>(-FLT_MAX, Itself{}));
 }
 
-template <typename Share, int LANES>
-inline RowStats measure(Softmax, thread Share& share, float count, Team<LANES> team) {
+template <typename Share, typename Members>
+inline RowStats measure(Softmax, thread Share& share, float count, Members team) {
   const float maximum = maximum_of(share, team);
   const float sum = share.template fold<Plus>(0.0f, Exponential{maximum});
   return {maximum, 0.0f, team.template merge<Plus>(sum), 1.0f, count};
 }
 
-template <typename Share, int LANES>
-inline RowStats measure(LogSoftmax, thread Share& share, float count, Team<LANES> team) {
+template <typename Share, typename Members>
+inline RowStats measure(LogSoftmax, thread Share& share, float count, Members team) {
   const float maximum = maximum_of(share, team);
   const Several<float, 2> sums = team.add_both(
       share.template fold<Each<Plus>>(Several<float, 2>{}, ExponentialAndLesser{maximum}));
   return {maximum, sums.at[1], sums.at[0], 1.0f, count};
 }
 
-template <typename Share, int LANES>
-inline RowStats measure(RmsNorm, thread Share& share, float count, Team<LANES> team) {
+template <typename Share, typename Members>
+inline RowStats measure(RmsNorm, thread Share& share, float count, Members team) {
   return {0.0f, 0.0f, team.template merge<Plus>(share.sum(Square{})), 1.0f, count};
 }
 
-template <typename Share, int LANES>
-inline RowStats measure(LayerNorm, thread Share& share, float count, Team<LANES> team) {
+template <typename Share, typename Members>
+inline RowStats measure(LayerNorm, thread Share& share, float count, Members team) {
   const float share_of_one = 1.0f / fmax(count, 1.0f);
   const float center = team.template merge<Plus>(share.sum(Itself{})) * share_of_one;
   const Several<float, 2> sums = team.add_both(
@@ -116,8 +129,8 @@ inline bool is_out_of_range(RowStats stats, constant NormalizeArgs& args) {
   return Op::sums_squares && !is_same<T, half>::value && !is_in_range(stats, args.eps);
 }
 
-template <typename Op, typename Share, int LANES>
-inline RowStats measure_in_own_unit(Share share, float count, Team<LANES> team,
+template <typename Op, typename Share, typename Members>
+inline RowStats measure_in_own_unit(Share share, float count, Members team,
                                     constant NormalizeArgs& args) {
   share.unit = unit_for(
       team.template merge<Larger>(share.template fold<Larger>(args.root_eps, Magnitude{})));

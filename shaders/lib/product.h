@@ -2,6 +2,7 @@
 #pragma once
 
 #include "args/matmul.h"
+#include "lib/head_start.h"
 #include "lib/locate.h"
 #include "lib/splice.h"
 
@@ -65,6 +66,14 @@ inline void fetch_along(thread Fetched<T, W> (&packs)[LOADS], From from, I row, 
   for (int i = 0; i < LOADS; ++i) {
     packs[i] = {};
     if (k + i * step < end) packs[i] = fetch<W>(from + (row + k + i * step));
+  }
+}
+
+template <int LOADS, typename T, typename I>
+inline void prefetch_along(device const T* from, I k, I step, I end) {
+#pragma unroll
+  for (int i = 0; i < LOADS; ++i) {
+    if (k + i * step < end) prefetch(from + (k + i * step));
   }
 }
 

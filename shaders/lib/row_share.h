@@ -120,12 +120,20 @@ struct StreamedShare {
 // A thread's chunks of the weight and bias. Each is asked for a little before it is needed.
 template <typename Op, typename Weight, int W, int ITEMS>
 struct AffineShare {
-  enum { lead = W == 1 ? 4 : Op::takes_bias && ITEMS > 4 ? 1 : 2 };
+  enum { lead = W == 1 ? 4 : ITEMS == 3 ? 3 : Op::takes_bias && ITEMS > 4 ? 1 : 2 };
   device const Weight* weight;
   device const Weight* bias;
   bool is_aligned;
   Fetched<Weight, W> factors[ITEMS];
   Fetched<Weight, W> terms[ITEMS];
+
+  // For a row whose first aligned chunk is at `head`.
+  template <typename I>
+  static AffineShare of(device const Weight* weight, device const Weight* bias,
+                        constant NormalizeArgs& args, I head) {
+    const I copy = head * I(args.affine_pitch);
+    return {weight + copy, bias + copy, head == 0 || args.affine_pitch != 0};
+  }
 
   template <typename I>
   void request(int item, constant NormalizeArgs& args, Places<I> places) thread {

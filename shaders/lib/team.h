@@ -18,6 +18,7 @@ inline int64_t exchange(int64_t value, ushort mask) {
 }
 
 struct Plus {
+  static float of_none() { return 0.0f; }
   template <typename T>
   static T merge(T a, T b) {
     return a + b;
@@ -26,6 +27,7 @@ struct Plus {
 
 // Passes over NaN.
 struct Larger {
+  static float of_none() { return -FLT_MAX; }
   static float merge(float a, float b) { return fmax(a, b); }
 };
 

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.devices(*VARIANTS)
 
 FLOATS = ["float32", "bfloat16", "float16"]
 on_gpus = pytest.mark.devices(*(name for name in VARIANTS if not name.startswith("cpu")))
+on_cpus = pytest.mark.devices(*(name for name in VARIANTS if name.startswith("cpu")))
 
 
 @pytest.fixture
@@ -181,6 +182,28 @@ def test_a_product_takes_its_epilogue(device, fuses, rows, depth, turned):
     assert set(launches_of(step)) == {"matmul+add+gelu+add"}
 
 
+@on_cpus
+@each("dtype", ["float32", "bfloat16"])
+@each("rows, depth, width", [(1, 64, 5000), (3, 70000, 130), (9, 200, 700), (200, 40, 300)])
+@each("turned", [False, True])
+def test_a_product_takes_its_epilogue_on_the_cpu(device, fuses, dtype, rows, depth, width, turned):
+    def layer(x, w, bias, gate, residual):
+        made = ts.addmm(bias, x, w.mT if turned else w, alpha=0.3, beta=0.7)
+        residual += ts.silu(made) * gate
+        return made
+
+    shapes = [(2, rows, depth), (2, width, depth) if turned else (2, depth, width), (width,)]
+    shapes += [(rows, 1), (2, rows, width)]
+    with limited(device, vendor_gemm=False):
+        fuses(layer, *(tensor(*shape, dtype=dtype, seed=i) for i, shape in enumerate(shapes)))
+
+
+@pytest.mark.devices("cpu", "cuda")
+def test_a_vendors_product_keeps_its_bits(fuses):
+    x = tensor(130, 130)
+    fuses(lambda x, bias: ts.relu(ts.addmm(bias, x, x)), x, tensor(130), launches=None)
+
+
 @on_gpus
 @each("dtype", ["float32", "bfloat16"])
 @each(
@@ -197,6 +220,13 @@ def test_a_norm_a_product_and_a_gate(device, fuses, dtype, depth, norm, scale):
     with limited(device, max_pipeline_threads=1024):
         x = tensor(1, depth, dtype=dtype, scale=scale)
         fuses(block, x, tensor(depth, dtype=dtype), tensor(44, depth, dtype=dtype, scale=0.1))
+
+
+def test_bfloat_arithmetic_keeps_the_bits_of_rare_values(fuses):
+    """Such a chain has instructions of its own."""
+    every = ts.asarray(np.arange(0, 1 << 16, 3, dtype=np.uint16)).view(ts.bfloat16)
+    for others in (ts.copy(every[::-1]), tensor(every.size, dtype="bfloat16"), -every):
+        fuses(lambda x, y: (x + y, x - y, x * y, x * y + x), every, others)
 
 
 def decode_layer(interleaved):

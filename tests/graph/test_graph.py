@@ -450,3 +450,22 @@ def test_threads_may_replay_one_graph_at_once(device):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(4))) == [{2 * value} for value in range(4)]
+
+
+@pytest.mark.devices("cpu", "cuda")
+def test_launches_that_overlap_keep_the_order_of_their_memory(device):
+    """Each is narrow and long enough to run beside others, unless it meets them."""
+    rng = np.random.default_rng(0)
+    pairs = rng.integers(12, size=(200, 2))
+
+    def shuffle(*blocks):
+        for source, target in pairs:
+            ts.attention(*[blocks[source]] * 3, out=blocks[target])
+
+    values = rng.normal(size=(12, 1, 2, 256, 64)).astype(np.float32)
+    called, replayed = (list(ts.asarray(values, copy=True)) for _ in range(2))
+    step = ts.capture(shuffle, *called)
+    shuffle(*called)
+    step(*replayed)
+    for got, wanted in zip(replayed, called, strict=True):
+        np.testing.assert_array_equal(got, wanted)

@@ -4,6 +4,7 @@ from checks import assert_right, check_normalize
 
 import tinsmith as ts
 from support import LAYOUTS, assert_same, each, numpy_dtype, place, random, run_op
+from tinsmith import _core
 from tinsmith.bench.references import FLOATS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -71,6 +72,37 @@ def test_ragged_rows_start_at_every_alignment(device, dtype, length):
     t = place(x)
     assert_right("softmax", ts.softmax(t, out=t), x)
     assert_right("softmax", run_op(ts.softmax, [x], "offset", "contiguous"), x)
+
+
+@each("dtype, weight_dtype", [("float32",) * 2, ("bfloat16",) * 2, ("float16", "float32")])
+@pytest.mark.devices("cpu", "cuda", "cuda-apple")
+@each("shape", [(8200, 515), (70, 66003)])
+def test_many_ragged_rows_share_copies_of_the_weights(device, dtype, weight_dtype, shape):
+    x, weight, bias = random(shape, dtype), *(random(shape[1], weight_dtype, i) for i in (1, 2))
+    assert_right("layer_norm", run_op(ts.layer_norm, [x, weight, bias], "offset"), x, weight, bias)
+
+
+@pytest.mark.devices("cpu", "cuda")
+@each("dtype", ["float32", "bfloat16"])
+@each("name", NAMES)
+@each("length", [20001, 50257, 151936, 600000])
+def test_rows_that_span_threadgroups(device, dtype, name, length):
+    """In a graph too, whose tensors move. The last row of a norm must be measured twice."""
+    x = random((5, length), dtype, scale=3)
+    x[-1] *= x.dtype.type(1e30 if "norm" in name else 1)
+    step = ts.capture(getattr(ts, name), ts.empty(x.shape, dtype))
+    first, second = (step(ts.asarray(x, copy=True)) for _ in range(2))
+    assert_right(name, first, x)
+    assert_same(second, getattr(ts, name)(ts.asarray(x, copy=True)).numpy())
+
+
+def test_a_cluster_compiles_for_cuda(request):
+    if not request.config.getoption("nvrtc"):
+        pytest.skip("this needs --nvrtc")
+    entry = "normalize_rows<LayerNorm, half, half, 8, 8, 1280, true, int32_t, 256>"
+    for architecture in (90, 120):
+        code = _core.compile_for_cuda(_core.shader_source("normalize.metal"), entry, architecture)
+        assert code.startswith(b"\x7fELF")
 
 
 @each("name", ["softmax", "log_softmax"])

@@ -4,13 +4,16 @@ file(GLOB scenario_sources CONFIGURE_DEPENDS *.cpp ../capi/*.cpp ../capi/*.mm)
 list(FILTER scenario_sources EXCLUDE REGEX one_instruction_set)
 set(simulator_sources ${library_sources})
 list(FILTER simulator_sources INCLUDE REGEX /backends/sim/)
+set(translator_sources ${library_sources})
+list(FILTER translator_sources INCLUDE REGEX /csrc/msl/)
 # Nothing here reaches CUDA.
 set(sources ${library_sources} ${metal_sources} ${double_sources})
-list(FILTER sources EXCLUDE REGEX "/backends/(sim|cuda)/")
+list(FILTER sources EXCLUDE REGEX "/backends/(sim|cuda)/|/csrc/msl/")
 
 # Only this language's compiler is sure to be clang.
-set_source_files_properties(${sources} ${simulator_sources} ${cpu_kernel_sources}
-  ${scenario_sources} ${binding_sources} one_instruction_set.cpp PROPERTIES LANGUAGE OBJCXX)
+set_source_files_properties(${sources} ${simulator_sources} ${translator_sources}
+  ${cpu_kernel_sources} ${scenario_sources} ${binding_sources} one_instruction_set.cpp
+  PROPERTIES LANGUAGE OBJCXX)
 # It defines what Objective-C has built in.
 set_source_files_properties(../backends/metal/double/runtime.cpp PROPERTIES
   COMPILE_OPTIONS "-xc++;-fno-objc-arc")
@@ -52,7 +55,10 @@ set(asan address,undefined)
 # ASan can't follow the stacks of the simulator's fibres, and TSan can't follow them at all.
 sanitized_objects(asan_simulator ${asan} ${simulator_sources})
 target_compile_options(asan_simulator PRIVATE -mllvm=-asan-stack=0)
-sanitized_program(asan ${asan} asan_simulator)
+# Unoptimised, the translator would take most of each program's time.
+sanitized_objects(asan_translator ${asan} ${translator_sources})
+target_compile_options(asan_translator PRIVATE -O1)
+sanitized_program(asan ${asan} asan_simulator asan_translator)
 sanitized_program(tsan thread)
 
 if(TINSMITH_PYTHON)
@@ -60,7 +66,7 @@ if(TINSMITH_PYTHON)
   instrument(asan_core ${asan})
   tinsmith_unite_folders(asan_core)
   target_link_libraries(asan_core PRIVATE
-    asan_library asan_kernels asan_simulator nanobind-static unsanitized)
+    asan_library asan_kernels asan_simulator asan_translator nanobind-static unsanitized)
   target_link_options(asan_core PRIVATE -shared-libsan)
   set_target_properties(asan_core PROPERTIES
     OUTPUT_NAME _core PREFIX "" LIBRARY_OUTPUT_DIRECTORY tinsmith)

@@ -10,7 +10,7 @@ from tinsmith import _core
 APPLE_LIMITS = {
     name: getattr(_core.Limits(), name)
     for name in ("max_threads", "threadgroup_memory", "max_groups", "cores", "vendor_gemm")
-} | {"matrix_unit": _core.MatrixUnit.simdgroup}
+} | {"matrix_unit": _core.MatrixUnit.simdgroup, "max_cluster": 1}
 
 # What only huge tensors or register-hungry pipelines would bring out: plans made again with fewer
 # threads, grids folded over two dimensions, and 64-bit indices.

@@ -52,6 +52,7 @@ class CudaDevice final : public Device {
     limits().threadgroup_memory = threadgroup_memory_;
     limits().max_groups = attribute_of(device, max_grid_width);
     limits().cores = attribute_of(device, multiprocessor_count);
+    limits().max_cluster = architecture_ == 90 ? 16 : architecture_ > 90 ? 8 : 1;
     limits().matrix_unit = architecture_ == 90   ? tiles::wgmma
                            : architecture_ >= 80 ? tiles::mma
                                                  : tiles::arithmetic;
@@ -100,7 +101,7 @@ class CudaDevice final : public Device {
     return std::make_unique<Kernel>(
         context_, std::move(compiled), shader.is_built_in,
         architecture_ >= early_start_architecture && driver_version_ >= version_with_edge_data,
-        limits().cores, threadgroup_memory_);
+        limits().cores, threadgroup_memory_, architecture_ >= 90);
   }
 
   const Pipeline* vendor_gemm(Bindings bindings) override {

@@ -49,11 +49,13 @@ inline Handle as_handle(intptr_t number) { return reinterpret_cast<Handle>(numbe
 inline constexpr int function_max_threads = 0;
 inline constexpr int function_shared_bytes = 1;
 inline constexpr int function_max_bound_shared_bytes = 8;
+inline constexpr int function_takes_large_clusters = 14;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned host_memory_mapped = 2;
 
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr int relaxed_capture = 2;
+inline constexpr int cluster_dimension = 4;
 inline constexpr int programmatic_serialization = 6;
 // Edges of a graph have data from this version on.
 inline constexpr int version_with_edge_data = 12030;
@@ -62,6 +64,10 @@ struct LaunchAttribute {
   int id;
   alignas(8) std::array<int, 16> value;
 };
+
+inline LaunchAttribute cluster_of(uint32_t groups) {
+  return {cluster_dimension, {static_cast<int>(groups), 1, 1}};
+}
 
 struct LaunchConfig {
   std::array<uint32_t, 3> groups;
@@ -142,6 +148,8 @@ struct Driver {
                                Handle function) = find("cuFuncGetAttribute");
   Result (*set_function_attribute)(Handle function, int attribute,
                                    int value) = find("cuFuncSetAttribute");
+  Result (*largest_cluster)(int* size, Handle function, const LaunchConfig* config) =
+      find("cuOccupancyMaxPotentialClusterSize");
   Result (*launch)(const LaunchConfig* config, Handle function, void** parameters,
                    void** extra) = find("cuLaunchKernelEx");
   Result (*elapsed_time)(float* milliseconds, Handle start,
@@ -152,6 +160,8 @@ struct Driver {
   Result (*destroy_graph)(Handle graph) = find("cuGraphDestroy");
   Result (*add_kernel_node)(Handle* node, Handle graph, const Handle* after, size_t count,
                             const KernelNode* kernel) = find("cuGraphAddKernelNode_v2");
+  Result (*set_node_attribute)(Handle node, int attribute,
+                               const void* value) = find("cuGraphKernelNodeSetAttribute");
   Result (*add_child_node)(Handle* node, Handle graph, const Handle* after, size_t count,
                            Handle child) = find("cuGraphAddChildGraphNode");
   Result (*add_edges)(Handle graph, const Handle* from, const Handle* to, const EdgeData* data,

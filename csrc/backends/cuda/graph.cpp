@@ -5,14 +5,25 @@
 #include "backends/cuda/kernel.h"
 #include "core/errors.h"
 #include "core/streams/device.h"
+#include "core/streams/hazards.h"
 
 namespace tinsmith::cuda {
 namespace {
 
 constexpr const char* building = "building a graph";
+constexpr size_t max_wave = 8;
 
 const CudaPipeline& cuda_pipeline(const Pipeline& pipeline) {
   return static_cast<const CudaPipeline&>(pipeline);
+}
+
+// A fork and a join cost more than the early start of a short kernel, and one that fills the GPU
+// gains nothing. A vendor's routines share a workspace.
+bool gains_by_overlap(const Command& command, int64_t cores) {
+  constexpr int64_t min_overlapped_traffic = int64_t{256} << 10;
+  const auto [width, height, depth] = command.grid.groups;
+  return cuda_pipeline(command.pipeline).as_kernel() != nullptr &&
+         command.traffic() >= min_overlapped_traffic && int64_t{width} * height * depth < cores;
 }
 
 Handle create_graph() {
@@ -32,12 +43,27 @@ CudaGraph::CudaGraph(Device& device, Context& context, Handle side_stream, const
       users_(places.size()) {
   for (const Place& place : places) addresses_.push_back(place.address());
   Step::Storage storage;
+  std::vector<Handle> earlier;
+  std::vector<Handle> wave;
+  Hazards in_wave;
+  bool wave_is_open = false;
   bool follows_kernel = false;
   for (const Step& step : program.steps) {
     for (const int region : step.regions()) {
       if (region != Step::fixed) users_[static_cast<size_t>(region)].push_back(nodes_.size());
     }
-    add_node(step.command(places, storage), follows_kernel);
+    const Command command = step.command(places, storage);
+    const bool may_overlap = gains_by_overlap(command, device.limits().cores);
+    const bool joins =
+        wave_is_open && may_overlap && wave.size() < max_wave && !in_wave.meet(command.bindings);
+    if (!joins) {
+      earlier = std::exchange(wave, {});
+      in_wave.clear();
+    }
+    wave.push_back(add_node(command, earlier, follows_kernel && !joins && earlier.size() == 1));
+    nodes_.push_back(wave.back());
+    in_wave.add(command.bindings);
+    wave_is_open = may_overlap;
     follows_kernel = cuda_pipeline(step.pipeline()).as_kernel() != nullptr;
   }
   check(driver().instantiate_graph(&executable_, graph_.get(), 0), building);
@@ -72,16 +98,22 @@ CudaGraph::OwnedGraph CudaGraph::record(const Command& command) const {
   return owned;
 }
 
-void CudaGraph::add_node(const Command& command, bool follows_kernel) {
+Handle CudaGraph::add_node(const Command& command, std::span<const Handle> after,
+                           bool follows_one_kernel) {
   const Kernel* kernel = cuda_pipeline(command.pipeline).as_kernel();
-  const bool starts_early = kernel != nullptr && kernel->starts_early(command) && follows_kernel;
-  const size_t plain_edges = nodes_.empty() || starts_early ? 0 : 1;
-  const Handle* previous = nodes_.empty() ? nullptr : &nodes_.back();
+  const bool starts_early =
+      kernel != nullptr && kernel->starts_early(command) && follows_one_kernel;
+  const size_t plain_edges = starts_early ? 0 : after.size();
+  const Handle* previous = after.data();
   Handle node = nullptr;
   if (kernel != nullptr) {
     const Kernel::Launch launch(*kernel, command);
     check(driver().add_kernel_node(&node, graph_.get(), previous, plain_edges, &launch.node),
           building);
+    if (command.grid.cluster > 1) {
+      const LaunchAttribute cluster = cluster_of(command.grid.cluster);
+      check(driver().set_node_attribute(node, cluster.id, &cluster.value), building);
+    }
   } else {
     check(
         driver().add_child_node(&node, graph_.get(), previous, plain_edges, record(command).get()),
@@ -89,7 +121,7 @@ void CudaGraph::add_node(const Command& command, bool follows_kernel) {
   }
   if (starts_early)
     check(driver().add_edges(graph_.get(), previous, &node, &programmatic_edge, 1), building);
-  nodes_.push_back(node);
+  return node;
 }
 
 bool CudaGraph::update_node(Handle node, const Command& command) const {

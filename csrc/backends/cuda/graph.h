@@ -5,8 +5,9 @@
 
 namespace tinsmith::cuda {
 
-// A program as a CUDA graph: a chain with a node for each step. When a region moves, only the nodes
-// that use it are changed. The context must be current for all but the destructor.
+// A program as a CUDA graph: a node for each step, in waves. The nodes of a wave don't
+// touch what another writes, and follow all those of the wave before. When a region moves, only the
+// nodes that use it are changed. The context must be current for all but the destructor.
 class CudaGraph final : public Program::Prepared {
  public:
   // `side_stream` is an idle one, on which a vendor's routine can be recorded.
@@ -22,7 +23,7 @@ class CudaGraph final : public Program::Prepared {
   using OwnedGraph = std::unique_ptr<void, Result (*)(Handle)>;
 
   [[nodiscard]] OwnedGraph record(const Command& command) const;
-  void add_node(const Command& command, bool follows_kernel);
+  Handle add_node(const Command& command, std::span<const Handle> after, bool follows_one_kernel);
   [[nodiscard]] bool update_node(Handle node, const Command& command) const;
 
   Device& device_;

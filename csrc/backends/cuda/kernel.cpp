@@ -6,6 +6,19 @@
 #include "msl/translate.h"
 
 namespace tinsmith::cuda {
+namespace {
+
+// A share of a GPU may take fewer than the whole one does.
+int64_t largest_cluster(Handle function, int64_t threads) {
+  check(driver().set_function_attribute(function, function_takes_large_clusters, 1),
+        "loading a kernel");
+  const LaunchConfig config = {{16, 1, 1}, {static_cast<uint32_t>(threads), 1, 1}, 0, nullptr};
+  int size = 1;
+  check(driver().largest_cluster(&size, function, &config), "loading a kernel");
+  return std::max(size, 1);
+}
+
+}  // namespace
 
 Kernel::Launch::Launch(const Kernel& kernel, const Command& command)
     : node{kernel.function_, command.grid.groups, command.grid.threads, 0, parameters_.data()} {
@@ -61,10 +74,11 @@ void Kernel::Launch::add_grid(const Grid& grid, size_t position) {
 }
 
 Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_start_early,
-               int64_t cores, int64_t max_threadgroup_memory)
+               int64_t cores, int64_t max_threadgroup_memory, bool has_clusters)
     : context_(context),
       is_built_in_(is_built_in),
       can_start_early_(can_start_early),
+      waits_itself_(compiled.waits_itself),
       cores_(cores) {
   slots = std::move(compiled.slots);
   check(driver().load_module(&module_, compiled.code.data()), "loading a kernel");
@@ -76,6 +90,7 @@ Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_s
   };
   max_threads = attribute(function_max_threads);
   threadgroup_memory = attribute(function_shared_bytes);
+  if (is_built_in && has_clusters) max_cluster = largest_cluster(function_, max_threads);
   if (slots.empty() || slots.back().kind != SlotKind::threadgroup) return;
   check(driver().set_function_attribute(
             function_, function_max_bound_shared_bytes,
@@ -94,24 +109,25 @@ Kernel::~Kernel() {
 }
 
 // Threadgroups that start early crowd onto the cores that come free first. That costs a long kernel
-// more than it gains, unless it has enough of them to even the load out later.
+// more than it gains, unless it has enough of them to even the load out later, or
+// fetches while it waits.
 bool Kernel::starts_early(const Command& command) const {
   constexpr int64_t long_traffic = int64_t{32} << 20;
   constexpr int64_t many_groups_per_core = 24;
   const auto [width, height, depth] = command.grid.groups;
-  return can_start_early_ && (command.traffic() < long_traffic ||
+  return can_start_early_ && (waits_itself_ || command.traffic() < long_traffic ||
                               int64_t{width} * height * depth >= many_groups_per_core * cores_);
 }
 
 void Kernel::enqueue(const Command& command, Handle stream) const {
-  static constexpr LaunchAttribute early = {programmatic_serialization, {1}};
+  std::array<LaunchAttribute, 2> attributes;
+  unsigned count = 0;
+  if (starts_early(command)) attributes[count++] = {programmatic_serialization, {1}};
+  if (command.grid.cluster > 1) attributes[count++] = cluster_of(command.grid.cluster);
   const Launch launch(*this, command);
-  const LaunchConfig config = {launch.node.groups,
-                               launch.node.threads,
-                               launch.node.shared_bytes,
-                               stream,
-                               &early,
-                               starts_early(command) ? 1U : 0U};
+  const LaunchConfig config = {launch.node.groups,       launch.node.threads,
+                               launch.node.shared_bytes, stream,
+                               attributes.data(),        count};
   check(driver().launch(&config, function_, launch.node.parameters, nullptr), "launching a kernel");
 }
 

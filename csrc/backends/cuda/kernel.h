@@ -29,14 +29,14 @@ class Kernel final : public CudaPipeline {
 
   // The context must be current.
   Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_start_early, int64_t cores,
-         int64_t max_threadgroup_memory);
+         int64_t max_threadgroup_memory, bool has_clusters);
   ~Kernel() override;
 
   void enqueue(const Command& command, Handle stream) const override;
   [[nodiscard]] const Kernel* as_kernel() const override { return this; }
 
   // Whether it may be set up while the kernel before it still runs, which hides the cost of a
-  // launch. Its entry point then waits for that kernel before it touches memory.
+  // launch. It then waits for that kernel before it touches memory.
   [[nodiscard]] bool starts_early(const Command& command) const;
 
  private:
@@ -45,6 +45,7 @@ class Kernel final : public CudaPipeline {
   Handle function_ = nullptr;
   bool is_built_in_;
   bool can_start_early_;
+  bool waits_itself_;
   int64_t cores_;
 };
 

@@ -98,10 +98,11 @@ bool Nvrtc::supports(int architecture) const {
 
 Compiled Nvrtc::compile(const ShaderSource& shader, int architecture) const {
   Compiled compiled;
-  msl::translate(
-      shader, {msl::Target::cuda, architecture}, [&](const msl::Translation& translation) {
-        compiled = {build(translation.source, shader.entry, architecture), translation.slots};
-      });
+  msl::translate(shader, {msl::Target::cuda, architecture},
+                 [&](const msl::Translation& translation) {
+                   compiled = {build(translation.source, shader.entry, architecture),
+                               translation.slots, translation.waits_itself};
+                 });
   if (!shader.is_built_in) read_slot_types(compiled);
   return compiled;
 }

@@ -12,6 +12,7 @@ namespace tinsmith::cuda {
 struct Compiled {
   std::string code;
   std::vector<Slot> slots;
+  bool waits_itself = false;
 };
 
 // NVIDIA's run-time compiler. It needs neither a GPU nor a driver.

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backends/metal/allocation.h"
-#include "backends/metal/hazards.h"
+#include "core/streams/hazards.h"
 
 namespace tinsmith::metal {
 

@@ -45,6 +45,7 @@ class Pipeline {
   std::string generated;  // the source, with its includes unexpanded, if fusion wrote it
   // Known only once a shader is compiled, and maybe less than it declares. Zero if it has no grid.
   int64_t max_threads = 0;
+  int64_t max_cluster = 1;
   // Memory of its own that each run writes, beside the bindings.
   Buffer* workspace = nullptr;
   // A user's or a generated kernel is unloaded with this empty buffer, which each run uses and each
@@ -65,6 +66,7 @@ struct Binding {
   bool written = false;
   bool any_write_wins = false;  // so threads that write one element make no race
   bool is_updated = false;      // though written, it may be read too, or left as it was in places
+  bool is_flag = false;         // which launches only raise, and only the host reads
   std::span<const std::byte> bytes;
   int64_t traffic = 0;  // the bytes that the command moves through it
   int64_t length = 0;   // the bytes from `offset` on that are the command's to use
@@ -103,6 +105,7 @@ struct Grid {
   std::array<uint32_t, 3> threads = {1, 1, 1};
   // How many threads the last threadgroup along each axis lacks.
   std::array<uint32_t, 3> cut = {0, 0, 0};
+  uint32_t cluster = 1;  // threadgroups along the first axis that must run side by side
 
   [[nodiscard]] bool is_cut() const { return (cut[0] | cut[1] | cut[2]) != 0; }
   [[nodiscard]] uint32_t total(size_t axis) const {

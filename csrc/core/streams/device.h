@@ -31,6 +31,8 @@ struct Limits {
   // Along a grid's first dimension. Metal's grids count threads in 32 bits.
   int64_t max_groups = int64_t{1} << 21;
   int64_t cores = 8;
+  // Threadgroups that can be made to run side by side, and to share their memory.
+  int64_t max_cluster = 1;
   // Launches whose counts and offsets all stay below this index in 32 bits. The room left under
   // 2^31 lets a shader step past the end without overflow.
   int64_t narrow_index_limit = int64_t{1} << 30;

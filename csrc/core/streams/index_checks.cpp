@@ -41,6 +41,7 @@ Binding IndexChecks::flag(Device& device, Op op) {
           .offset = static_cast<int64_t>(row * op_table.size() + column) * flag_bytes,
           .dtype = DType::uint32,
           .written = true,
+          .is_flag = true,
           .length = flag_bytes};
 }
 

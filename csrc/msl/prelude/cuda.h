@@ -8,5 +8,6 @@
 #include "cuda_matrix.h"
 #include "library.h"
 #include "cuda_tiles.h"
+#include "cuda_cluster.h"
 #include "cuda_entry.h"
 // clang-format on

@@ -44,12 +44,22 @@ inline bool find_place(const msl_abi::Grid& grid, Place& place) {
 }
 
 // A kernel may be started before the one ahead of it has ended. This waits for that one and its
-// writes, and then lets the next be started.
-inline void follow_previous_kernel() {
+// writes. That one has waited likewise, so all before it have ended too.
+inline void wait_for_earlier_launches() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+inline void let_next_launch_start() {
+#if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+// Into the second-level cache, which all writes go through, so that it never holds a stale value.
+inline void prefetch(const void* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
 // One large threadgroup alone on a core would leave it idle at each barrier, so the compiler is

@@ -75,6 +75,19 @@ inline float through_bfloat(float value) {
 #endif
 }
 
+// a * b + c for floats that are bfloats, rounded once to another.
+inline float bfloat_fma(float a, float b, float c) {
+#if __CUDA_ARCH__ >= 800
+  uint bits;
+  asm("fma.rn.bf16x2 %0, %1, %2, %3;"
+      : "=r"(bits)
+      : "r"(__float_as_uint(a)), "r"(__float_as_uint(b)), "r"(__float_as_uint(c)));
+  return __uint_as_float(bits);
+#else
+  return through_bfloat(__fmaf_rn(a, b, c));
+#endif
+}
+
 constexpr ushort float_to_half(float value) {
   return __builtin_is_constant_evaluated() ? round_to_half(value) : convert_to_half(value);
 }

@@ -5,6 +5,12 @@
 
 namespace msl_detail {
 
+// Launches never overlap here, and no plan asks for a cluster.
+inline void wait_for_earlier_launches() {}
+inline void prefetch(const void*) {}
+template <int GROUPS, int TURNS>
+struct Cluster;
+
 inline Place place_of(const sim_abi::Thread* thread) {
   const msl_abi::Grid& grid = *thread->grid;
   return {triple(thread->member), triple(thread->members), triple(grid.full_members),

@@ -23,6 +23,7 @@ constexpr ushort float_to_bfloat(float value) { return round_to_bfloat(value); }
 inline float through_bfloat(float value) {
   return float_of_bits(uint(round_to_bfloat(value)) << 16);
 }
+inline float bfloat_fma(float a, float b, float c) { return through_bfloat(a * b + c); }
 
 inline float power_of_two(float x) { return __builtin_exp2f(x); }
 inline float quick_exp(float x) { return __builtin_expf(x); }

@@ -108,6 +108,15 @@ Line Chain::compute(int64_t first, int64_t count, int64_t place) {
   return values;
 }
 
+void Chain::follow(int64_t first, int64_t count, const Line& results) {
+  for (int64_t done = 0; done < count;) {
+    const Range block = next_block(first + done, first + count);
+    const Line staged = results.from(done);
+    run_block(block, &staged);
+    done += block.count;
+  }
+}
+
 Chain::Range Chain::next_block(int64_t first, int64_t end) const {
   int64_t count = std::min(block_, end - first);
   for (size_t operand = 0; program_.row_length == 0 && operand + 3 < bindings_.size(); ++operand) {
@@ -118,7 +127,7 @@ Chain::Range Chain::next_block(int64_t first, int64_t end) const {
   return {first, count};
 }
 
-void Chain::run_block(Range elements, const Line* target) {
+void Chain::run_block(Range elements, const Line* staged) {
   const int64_t length = std::max<int64_t>(program_.row_length, 1);
   const Range rows =
       length > 1 ? Range{elements.first / length, elements.count / length} : elements;
@@ -130,15 +139,17 @@ void Chain::run_block(Range elements, const Line* target) {
       values_[index] = load(index, range);
     } else if (node.is(Node::Kind::map)) {
       prefetch();
-      const bool is_asked = target != nullptr && program_.places[index].feeds_stage;
-      run_map_node(index, is_asked ? *target : target_of(index, range), range.count);
+      const bool is_asked = staged != nullptr && program_.places[index].feeds_stage;
+      run_map_node(index, is_asked ? *staged : target_of(index, range), range.count);
+    } else if (node.is(Node::Kind::stage) && node.inputs[0] == Node::none) {
+      values_[index] = *staged;
     } else if (node.is(Node::Kind::stage)) {
       const Line& input = values_[static_cast<size_t>(node.inputs[0])];
-      if (target == nullptr) {
+      if (staged == nullptr) {
         run_stage(index, target_of(index, range), rows.count);
         continue;
       }
-      if (input.data != target->data) move_elements(*target, input, elements.count);
+      if (input.data != staged->data) move_elements(*staged, input, elements.count);
       return;
     }
   }

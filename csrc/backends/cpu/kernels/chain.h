@@ -22,6 +22,8 @@ class Chain {
   void run(int64_t begin, int64_t end);
   // Some of a reduction's input. The places lie `max_computed` elements apart.
   Line compute(int64_t first, int64_t count, int64_t place);
+  // The ops after a product, on some of its results.
+  void follow(int64_t first, int64_t count, const Line& results);
 
  private:
   using Node = fusion::Node;
@@ -49,8 +51,9 @@ class Chain {
 
   void prepare(size_t index);
   [[nodiscard]] Range next_block(int64_t first, int64_t end) const;
-  // It stops at a reduction's input if that has a `target`.
-  void run_block(Range elements, const Line* target = nullptr);
+  // With `staged`, it stops once a reduction's input is there, or takes a product's results from
+  // it.
+  void run_block(Range elements, const Line* staged = nullptr);
   void run_map_node(size_t index, const Line& target, int64_t count);
   void run_loop(const Node& node, Step& step, const Line& target, int64_t count) const;
   void run_stage(size_t index, const Line& target, int64_t rows);

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "backends/cpu/kernels/chain.h"
 #include "backends/cpu/kernels/thin_products.h"
 #include "backends/cpu/thin_way.h"
 
@@ -11,11 +12,28 @@ namespace {
 constexpr int64_t max_skinny_rows = 4;
 constexpr int64_t min_vector_run = 16;
 
+constexpr int64_t widest_skinny = 4096;
+
+// One thread's part in the ops that are fused after a product. Their bindings come before its
+// arguments.
+struct Epilogue {
+  explicit Epilogue(Bindings bindings)
+      : chain(bindings.first(bindings.size() - 1).subspan(matrix_operands)) {}
+
+  static std::unique_ptr<Epilogue> of(Bindings bindings) {
+    return bindings.size() > matrix_operands + 1 ? std::make_unique<Epilogue>(bindings) : nullptr;
+  }
+
+  Chain chain;
+  alignas(cache_line) std::array<float, widest_skinny> row;
+};
+
 // The block of one batch's output that a task computes.
 class Block {
  public:
-  Block(Bindings bindings, int64_t task, int64_t height, int64_t width)
-      : bindings_(bindings), args_(bindings.back().as<MatmulArgs>()) {
+  Block(Bindings bindings, int64_t task, int64_t height, int64_t width,
+        Epilogue* epilogue = nullptr)
+      : bindings_(bindings), epilogue_(epilogue), args_(bindings.back().as<MatmulArgs>()) {
     const int64_t across = ceil_div(args_.n, width);
     const int64_t down = ceil_div(args_.m, height);
     left_ = task % across * width;
@@ -50,12 +68,13 @@ class Block {
         for (int64_t i = 0; i < count; ++i) own[i] = static_cast<T>(alpha * own[i] + beta * c[i]);
       }
     }
-    write_from(sums, row_of(matrix_out, top_ + row, left_), columns);
+    write_from(sums, out_row(row), columns);
+    pass_on(row);
   }
 
   // The same for all rows of floats, which lie `pitch` apart.
   void write_rows(float* sums, int64_t pitch) const {
-    const Line out = row_of(matrix_out, top_, left_);
+    const Line out = out_row(0);
     const bool adds = args_.beta.is_zero == 0;
     const Line c = adds ? row_of(matrix_c, top_, left_) : out;
     if (!is_direct(out) || !is_direct(c)) {
@@ -65,8 +84,9 @@ class Block {
     // Short rows can't afford a call each.
     const float alpha = args_.alpha.real;
     const float beta = args_.beta.real;
+    const int64_t out_pitch = epilogue_ != nullptr ? 0 : row_stride(matrix_out);
     for (int64_t row = 0; row < rows; ++row) {
-      float* target = reinterpret_cast<float*>(out.data) + row * row_stride(matrix_out);
+      float* target = reinterpret_cast<float*>(out.data) + row * out_pitch;
       const float* own = sums + row * pitch;
       if (adds) {
         transform(
@@ -75,6 +95,7 @@ class Block {
       } else {
         transform(target, columns, [=](Floats sum) { return alpha * sum; }, own);
       }
+      pass_on(row);
     }
   }
 
@@ -83,6 +104,19 @@ class Block {
   int64_t depth;
 
  private:
+  [[nodiscard]] Line out_row(int64_t row) const {
+    return epilogue_ != nullptr
+               ? contiguous_line(epilogue_->row.data(), bindings_[matrix_out].dtype)
+               : row_of(matrix_out, top_ + row, left_);
+  }
+
+  // The output is then contiguous, so its offsets are the chain's indices.
+  void pass_on(int64_t row) const {
+    if (epilogue_ == nullptr) return;
+    const int64_t first = starts_[matrix_out] + (top_ + row) * row_stride(matrix_out) + left_;
+    epilogue_->chain.follow(first, columns, out_row(row));
+  }
+
   [[nodiscard]] Line row_of(size_t operand, int64_t row, int64_t column) const {
     const MatrixStrides& strides = args_.strides[operand];
     return line_of(bindings_[operand], strides.column)
@@ -91,6 +125,7 @@ class Block {
   }
 
   Bindings bindings_;
+  Epilogue* epilogue_;
   const MatmulArgs& args_;
   int64_t top_;
   int64_t left_;
@@ -104,7 +139,9 @@ void for_each_block(Bindings bindings, int64_t height, int64_t width,
   const int64_t cost = ceil_div(std::min(height, args.m), 4) * std::min(width, args.n) *
                        std::min(args.k + 1, min_parallel_work);
   parallel_for(tasks, cost, [&](int64_t begin, int64_t end) {
-    for (int64_t task = begin; task < end; ++task) compute(Block(bindings, task, height, width));
+    const std::unique_ptr<Epilogue> epilogue = Epilogue::of(bindings);
+    for (int64_t task = begin; task < end; ++task)
+      compute(Block(bindings, task, height, width, epilogue.get()));
   });
 }
 
@@ -179,7 +216,6 @@ void compute_thin(const Block& block) {
 
 // For fewer rows still, `b` is read in place if it can be. These are one task's sums, a row after
 // another.
-constexpr int64_t widest_skinny = 4096;
 using SkinnySums = std::array<float, max_skinny_rows * widest_skinny>;
 
 // Calls use(rows, index of the first) on all the lines, a few at a time if they must be gathered,
@@ -264,12 +300,13 @@ void compute_skinny_in_parts(Bindings bindings, int64_t width, int64_t parts) {
                           std::min(k + part_length, args.k), sums);
     }
   });
+  const std::unique_ptr<Epilogue> epilogue = Epilogue::of(bindings);
   for (int64_t block = 0; block < blocks; ++block) {
     float* sums = partials.get() + block * parts * size;
     for (int64_t part = 1; part < parts; ++part)
       transform(sums, size, plus, static_cast<const float*>(sums),
                 static_cast<const float*>(sums + part * size));
-    const Block whole(bindings, block, max_skinny_rows, width);
+    const Block whole(bindings, block, max_skinny_rows, width, epilogue.get());
     whole.write_rows(sums, whole.columns);
   }
 }

@@ -5,7 +5,7 @@
 
 #include "core/tensor/tensor.h"
 
-namespace tinsmith::metal {
+namespace tinsmith {
 
 // The memory of the dispatches that may run side by side. It goes by addresses, since a graph's
 // arena is one buffer, and two buffers may wrap the same host memory.
@@ -25,7 +25,7 @@ class Hazards {
 
   void add(Bindings bindings) {
     for (const Binding& binding : bindings) {
-      if (binding.buffer != nullptr)
+      if (binding.buffer != nullptr && !binding.is_flag)
         (binding.written ? written_ : read_).push_back(range_of(binding));
     }
   }
@@ -44,4 +44,4 @@ class Hazards {
   std::vector<AddressRange> written_;
 };
 
-}  // namespace tinsmith::metal
+}  // namespace tinsmith
