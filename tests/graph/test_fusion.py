@@ -222,6 +222,7 @@ def test_a_norm_a_product_and_a_gate(device, fuses, dtype, depth, norm, scale):
         fuses(block, x, tensor(depth, dtype=dtype), tensor(44, depth, dtype=dtype, scale=0.1))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_bfloat_arithmetic_keeps_the_bits_of_rare_values(fuses):
     """Such a chain has instructions of its own."""
     every = ts.asarray(np.arange(0, 1 << 16, 3, dtype=np.uint16)).view(ts.bfloat16)
