@@ -113,7 +113,7 @@ build/actionlint/bin/actionlint:
 .PRECIOUS: %/bin/pip
 
 .venv-demo/installed: $(SOURCES) | .venv-demo/bin/pip
-	.venv-demo/bin/pip install '.[bfloat16$(CUDA_EXTRA)]'
+	.venv-demo/bin/pip install '.[$(subst $(comma),,$(CUDA_EXTRA))]'
 	touch $@
 
 # Not isolated, so that a rebuild compiles only what changed and clang-tidy finds the headers.

@@ -9,11 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 import tinsmith as ts
-
-FLOAT_TYPES = {"F32": ts.float32, "F16": ts.float16, "BF16": ts.bfloat16}
 
 
 def make_parser(description: str | None, model: str) -> argparse.ArgumentParser:
@@ -61,16 +57,10 @@ class Checkpoint:
 
     def weights(self, dtype: str) -> dict[str, ts.Tensor]:
         """The float tensors, on the default device."""
-        weights = {}
-        paths = sorted(self.folder.glob("model*.safetensors"))
-        for path in paths or [self.file("model.safetensors")]:
-            # The header's length, the header in JSON, and then the data.
-            content = np.memmap(path, np.uint8, "r")
-            start = 8 + int.from_bytes(content[:8].tobytes(), "little")
-            for name, entry in json.loads(content[8:start].tobytes()).items():
-                if stored := FLOAT_TYPES.get(entry.get("dtype")):
-                    begin, end = entry["data_offsets"]
-                    bits = ts.asarray(content[start + begin : start + end], copy=True)
-                    values = bits.view(stored).reshape(entry["shape"])
-                    weights[name] = values.astype(dtype, copy=False)
-        return weights
+        index = self.folder / "model.safetensors.index.json"
+        stored = ts.load(index if index.is_file() else self.file("model.safetensors"))
+        return {
+            name: stored.pop(name).astype(dtype, copy=False)
+            for name in list(stored)
+            if ts.isdtype(stored[name].dtype, "real floating")
+        }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 import subprocess
 import sys
@@ -30,6 +31,9 @@ TYPES = {
     "dims": ("int | Sequence[int]", "const int64_t* {}, size_t count"),
     **dict.fromkeys(["real", "number"], ("float", "double {}")),
     **dict.fromkeys(["flag", "choice"], ("bool", "bool {}")),
+    "text": ("str", "const char* {}"),
+    "dtype": ("DTypeLike", ""),
+    "targets": ("tuple[Out, ...]", ""),
 }
 DTYPES = {
     "storage": "All",
@@ -37,6 +41,8 @@ DTYPES = {
     "numbers": "Integers, floats",
     "to_float": "Floats; others give float32",
     "floats": "Floats",
+    "integers": "Integers",
+    "bits": "Integers, booleans",
     "booleans": "Booleans",
 }
 
@@ -51,12 +57,14 @@ class Parameter:
 
     @property
     def default(self) -> str | None:
-        return {"choice": f'"{self.usual}"', "flag": "False"}.get(self.kind, self.usual)
+        return {"choice": f'"{self.usual}"', "flag": self.usual or "False"}.get(
+            self.kind, self.usual
+        )
 
     @property
     def annotation(self) -> str:
         plain = f'Literal["{self.usual}", "{self.other}"]' if self.other else TYPES[self.kind][0]
-        return plain + " | None" * (self.usual == "None")
+        return plain + " | None" * (self.usual == "None" and "None" not in plain)
 
     @property
     def in_c(self) -> str:
@@ -70,6 +78,19 @@ class Op(NamedTuple):
     flags: set[str]
     summary: str
     parameters: tuple[Parameter, ...]
+    results: tuple[str, ...] = ()
+
+    @property
+    def gives(self) -> str:
+        several = self.name.title().replace("_", "")
+        return several if self.results else "Tensor" if self.has_out else "None"
+
+    @property
+    def in_c(self) -> list[str]:
+        """The declarations. Where there are two lists, each count has its list's name."""
+        if sum("count" in each.in_c for each in self.parameters) < 2:
+            return [each.in_c for each in self.parameters]
+        return [each.in_c.replace("count", f"{each.name}_count") for each in self.parameters]
 
     @property
     def has_out(self) -> bool:
@@ -77,8 +98,9 @@ class Op(NamedTuple):
 
     def signature(self, *, is_typed: bool) -> str:
         words = []
-        out = [Parameter("target", "out", "None", is_named=True)] * self.has_out
-        for each in (*self.parameters, *out):
+        dtype = [Parameter("dtype", "dtype", "None", is_named=True)] * ("takes_dtype" in self.flags)
+        out = Parameter("targets" if self.results else "target", "out", "None", is_named=True)
+        for each in (*self.parameters, *dtype, *[out] * self.has_out):
             if each.is_named and "*" not in words:
                 words.append("*")
             default = f"={each.default}" if each.default else ""
@@ -87,7 +109,7 @@ class Op(NamedTuple):
 
     @property
     def prototype(self) -> str:
-        words = ["ts_stream* stream", *(each.in_c for each in self.parameters)]
+        words = ["ts_stream* stream", *self.in_c]
         return f"ts_status ts_{self.name}({', '.join(words + ['ts_tensor** out'] * self.has_out)})"
 
 
@@ -115,9 +137,17 @@ def read_table() -> list[Family]:
     def add_op(name: str, _function: Any, _functor: Any, domain: Any, *rest: Any) -> None:
         families[-1].ops.append(Op(name, domain.pop(), rest[0], rest[1], rest[2:]))
 
+    def name_results(_: str, *names: str) -> None:
+        families[-1].ops[-1] = families[-1].ops[-1]._replace(results=names)
+
+    def add_family(name: str, title: str, note: str) -> None:
+        families.append(Family(name, title, note, []))
+
     words = Words({kind: partial(Parameter, kind) for kind in TYPES})
     words.update(
-        FAMILY=lambda *fields: families.append(Family(fields[0], fields[1], fields[2], [])),
+        FAMILY=add_family,
+        COMPOSITIONS=add_family,
+        RESULTS=name_results,
         OP=add_op,
         ELEMENTWISE=add_op,
         STEP=str,
@@ -145,17 +175,18 @@ def c_prototypes(families: list[Family]) -> Iterator[str]:
             optional = [
                 f"`{each.name}`"
                 for each in op.parameters
-                if each.usual == "None" and each.kind != "dims"
+                if each.usual == "None" and each.kind not in ("dims", "axis_or_flat")
             ]
             nulls = f" {' and '.join(optional)} may be NULL." if optional else ""
-            yield f"/* {op.summary}{nulls} */\n{op.prototype};"
+            outs = f" `out` is an array: {', '.join(op.results)}." if op.results else ""
+            yield f"/* {op.summary}{nulls}{outs} */\n{op.prototype};"
     yield ""
 
 
 def c_functions(families: list[Family]) -> Iterator[str]:
     yield f"// Part of ops.cpp. {NOTICE}\n// clang-format off"
     for op in (op for family in families for op in family.without("own_c_function")):
-        names = [", ".join(re.findall(r"(\w+)(?:,|$)", each.in_c)) for each in op.parameters]
+        names = [", ".join(re.findall(r"(\w+)(?:,|$)", each)) for each in op.in_c]
         given = ", ".join(f"{{{each}}}" if "," in each else each for each in names)
         call = f"run(Op::{op.name}, stream, {{{given}}}{', out' * op.has_out})"
         yield f"{op.prototype} {{ return {call}; }}"
@@ -164,25 +195,48 @@ def c_functions(families: list[Family]) -> Iterator[str]:
 def python_functions(families: list[Family]) -> Iterator[str]:
     yield f'"""The ops. {NOTICE}"""\n\n# fmt: off\n# ruff: noqa: E501, I001, RUF022'
     yield "from __future__ import annotations\nfrom collections.abc import Iterable, Sequence"
-    yield "from typing import Literal\nfrom ._core import Tensor"
-    yield "from ._operands import Operand, Out, op, run"
+    yield "from typing import Literal, NamedTuple\nfrom ._core import Tensor"
+    yield "from ._dtypes import DTypeLike\nfrom ._operands import Operand, Out, op, op_giving, run"
     ops = [op for family in families for op in family.without("only_in_c")]
-    yield f"\n__all__ = {[op.name for op in ops]}"
+    yield f"\n__all__ = {[op.name for op in ops if 'own_python_function' not in op.flags]}"
     for op in ops:
-        yield f"\n@op\ndef {op.signature(is_typed=True)} -> {'Tensor' if op.has_out else None}:"
+        if op.results:
+            yield f"\nclass {op.gives}(NamedTuple):"
+            yield from (f"    {name}: Tensor" for name in op.results)
+        yield f"\n@op_giving({op.gives})" if op.results else "\n@op"
+        yield f"def {op.signature(is_typed=True)} -> {op.gives}:"
         yield docstring(op.summary)
-        yield f'    {"return " * op.has_out}run("{op.name}", locals())'
+        call = f'run("{op.name}", locals())'
+        made = f"{op.gives}(*{call})" if op.results else call
+        yield f"    {'return ' * op.has_out}{made}"
+
+
+def written_by_hand() -> dict[str, str]:
+    """The signatures of the public functions that wrap a row's."""
+    tree = ast.parse((ROOT / "python/tinsmith/_wrapped.py").read_text(encoding="utf-8"))
+    for node in ast.walk(tree):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
+    return {each.name: f"{each.name}({ast.unparse(each.args)})" for each in functions}
 
 
 def reference_page(families: list[Family]) -> Iterator[str]:
     yield f"# Op reference\n\n<!-- {NOTICE} -->\n"
     yield "[Ops](ops.md) has the rules that they all share. In C, each is `ts_` and its name."
+    by_hand = written_by_hand()
     for family in families:
         yield f"\n## {family.title}\n" + f"\n{family.note}\n" * bool(family.note)
         yield "| Op | Dtypes | Result |\n|---|---|---|"
         for op in family.without("only_in_c"):
             summary = op.summary.replace("\n\n", " ").replace("|", r"\|")
-            yield f"| `{op.signature(is_typed=False)}` | {DTYPES[op.domain]} | {summary} |"
+            signature = f"`{by_hand.get(op.name, op.signature(is_typed=False))}`"
+            if "own_python_function" in op.flags and op.name not in by_hand:
+                signature += ", in C only"
+            gives = f" Gives `({', '.join(op.results)})`." if op.results else ""
+            is_test = "gives_bool" in op.flags and op.domain == "to_float"
+            dtypes = DTYPES["arithmetic" if is_test else op.domain]
+            yield f"| {signature} | {dtypes} | {summary}{gives} |"
 
 
 WRITERS = {

@@ -25,7 +25,8 @@ bool is_second_word(const char* op, const OpParameter& choice, handle word) {
 // An op's row, with what each call would otherwise work out again. `function` is its Python twin,
 // whose defaults are so the only ones.
 struct Signature {
-  Signature(Op op, handle function) : op(op), row(traits(op)), has_out(row.has_out()) {
+  Signature(Op op, handle function, handle results)
+      : op(op), row(traits(op)), has_out(row.has_out()), results(nb::borrow(results)) {
     const nb::object by_place = function.attr("__defaults__");
     const nb::object by_name = function.attr("__kwdefaults__");
     size_t taken = 0;
@@ -43,6 +44,7 @@ struct Signature {
   Op op;
   const OpTraits& row;
   bool has_out;
+  nb::object results;  // the named tuple of an op that has several, or None
   size_t positional = 0;
   std::vector<std::string_view> names;
   std::vector<nb::object> defaults;
@@ -77,18 +79,42 @@ class PythonCall {
   nb::object run() {
     const handle out = given_[parameters_.size()];
     const bool has_out = out.is_valid() && !out.is_none();
+    if (!signature_.results.is_none()) return run_for_several(has_out ? out : handle());
     const Tensor* target = has_out ? operands_.array(out) : nullptr;
     if ((has_out && target == nullptr) || !take_operands()) return nb::borrow(Py_NotImplemented);
-    // Only now, since reading an option may use up an iterator.
-    for (size_t i = 0; i < parameters_.size(); ++i) {
-      if (!parameters_[i].is_operand() && !arguments_[i].is_none) take_option(i);
-    }
+    take_options();
     Tensor result = run_op(signature_.op, arguments_, target);
     if (!signature_.has_out) return nb::none();
     return has_out ? nb::borrow(out) : to_python(std::move(result));
   }
 
  private:
+  nb::object run_for_several(handle out) {
+    const size_t count = result_count(signature_.op);
+    if (out.is_valid() && (!PyTuple_Check(out.ptr()) || nb::len(out) != count))
+      fail(ErrorKind::type, signature_.op, ": out must be a tuple of ", count, " tensors");
+    Outs outs{};
+    for (size_t i = 0; out.is_valid() && i < count; ++i) {
+      outs[i] = operands_.array(out[i]);
+      if (outs[i] == nullptr) return nb::borrow(Py_NotImplemented);
+    }
+    if (!take_operands()) return nb::borrow(Py_NotImplemented);
+    take_options();
+    Results results = run_op(signature_.op, arguments_, outs);
+    if (out.is_valid()) return nb::borrow(out);
+    nb::list made;
+    for (Tensor& result : std::span(results).first(count))
+      made.append(to_python(std::move(result)));
+    return signature_.results(*made);
+  }
+
+  // After the operands, since reading an option may use up an iterator.
+  void take_options() {
+    for (size_t i = 0; i < parameters_.size(); ++i) {
+      if (!parameters_[i].is_operand() && !arguments_[i].is_none) take_option(i);
+    }
+  }
+
   bool take_operands() {
     for (size_t i = 0; i < parameters_.size(); ++i) {
       const ParameterKind kind = parameters_[i].kind;
@@ -126,6 +152,10 @@ class PythonCall {
       case ParameterKind::number: scalar = to_scalar(op, parameter.name, object); break;
       case ParameterKind::flag: scalar.integer = to_flag(object); break;
       case ParameterKind::choice: scalar.integer = is_second_word(op, parameter, object); break;
+      case ParameterKind::text:
+        if (!nb::try_cast(object, arguments_[index].words))
+          fail(ErrorKind::type, op, ": ", parameter.name, " must be a string");
+        break;
       default:
         if (parameter.kind == ParameterKind::axis_or_flat && object.is_none())
           return flatten_first_operand();
@@ -176,14 +206,14 @@ size_t op_named(std::string_view name) {
   return static_cast<size_t>(std::ranges::find(op_table, name, &OpTraits::name) - op_table.begin());
 }
 
-nb::object native_op(handle function) {
+nb::object native_op(handle function, handle results) {
   static std::array<PyMethodDef, op_table.size()> methods;
   const size_t op = op_named(nb::cast<std::string_view>(function.attr("__name__")));
   PyMethodDef& method = methods.at(op);
   method = {op_table[op].name, reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_op)),
             METH_FASTCALL | METH_KEYWORDS, nullptr};
   const auto number = static_cast<Op>(op);
-  signatures[op] = new Signature(number, function);
+  signatures[op] = new Signature(number, function, results);
   return nb::steal(PyCFunction_New(&method, nb::bytes(&number, 1).ptr()));
 }
 
@@ -215,7 +245,7 @@ nb::dict operand_kinds(std::string_view name) {
 
 void bind_ops(nb::module_& module) {
   module.def_submodule("ops");
-  module.def("native_op", native_op);
+  module.def("native_op", native_op, nb::arg(), nb::arg().none());
   module.def("functors", functors);
   module.def("operand_kinds", operand_kinds);
 }

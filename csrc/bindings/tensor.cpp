@@ -2,6 +2,7 @@
 #include "bindings/convert.h"
 #include "core/errors.h"
 #include "core/tensor/views.h"
+#include "dispatch/dtype_rules.h"
 #include "dispatch/launch.h"
 #include "dispatch/transfer.h"
 
@@ -182,6 +183,11 @@ void bind_tensor(nb::module_& module) {
   bind_views(type);
   bind_conversions(type);
   bind_factories(module);
+  module.def("may_overlap", may_overlap);
+  module.def("promoted", [](nb::handle a, nb::handle b) {
+    const std::optional<DType> both = promoted(to_dtype(a), to_dtype(b));
+    return both ? to_python(*both) : nb::none();
+  });
   module.def("has_aligned_rows", has_aligned_rows);
 }
 

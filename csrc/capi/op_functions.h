@@ -6,15 +6,49 @@ ts_status ts_take(ts_stream* stream, const ts_tensor* x, const ts_tensor* indice
 ts_status ts_put(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices, const ts_tensor* src, int64_t axis) { return run(Op::put, stream, {dst, indices, src, axis}); }
 ts_status ts_take_along_axis(ts_stream* stream, const ts_tensor* x, const ts_tensor* indices, int64_t axis, ts_tensor** out) { return run(Op::take_along_axis, stream, {x, indices, axis}, out); }
 ts_status ts_put_along_axis(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices, const ts_tensor* src, int64_t axis) { return run(Op::put_along_axis, stream, {dst, indices, src, axis}); }
+ts_status ts_scatter_add(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices, const ts_tensor* src, int64_t axis) { return run(Op::scatter_add, stream, {dst, indices, src, axis}); }
+ts_status ts_bincount(ts_stream* stream, const ts_tensor* x, const ts_tensor* weights, int64_t minlength, ts_tensor** out) { return run(Op::bincount, stream, {x, weights, minlength}, out); }
+ts_status ts_stack(ts_stream* stream, ts_tensor* const* tensors, size_t count, int64_t axis, ts_tensor** out) { return run(Op::stack, stream, {{tensors, count}, axis}, out); }
+ts_status ts_tile(ts_stream* stream, const ts_tensor* x, const int64_t* repetitions, size_t count, ts_tensor** out) { return run(Op::tile, stream, {x, {repetitions, count}}, out); }
+ts_status ts_repeat(ts_stream* stream, const ts_tensor* x, const ts_tensor* repeats, int64_t axis, ts_tensor** out) { return run(Op::repeat, stream, {x, repeats, axis}, out); }
+ts_status ts_roll(ts_stream* stream, const ts_tensor* x, const int64_t* shift, size_t shift_count, const int64_t* axes, size_t axis_count, ts_tensor** out) { return run(Op::roll, stream, {x, {shift, shift_count}, {axes, axis_count}}, out); }
+ts_status ts_pad(ts_stream* stream, const ts_tensor* x, const int64_t* before, size_t before_count, const int64_t* after, size_t after_count, const char* mode, double constant_values, ts_tensor** out) { return run(Op::pad, stream, {x, {before, before_count}, {after, after_count}, mode, constant_values}, out); }
+ts_status ts_tril(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out) { return run(Op::tril, stream, {x, k}, out); }
+ts_status ts_triu(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out) { return run(Op::triu, stream, {x, k}, out); }
 ts_status ts_negative(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::negative, stream, {x}, out); }
 ts_status ts_abs(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::abs, stream, {x}, out); }
+ts_status ts_positive(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::positive, stream, {x}, out); }
+ts_status ts_sign(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::sign, stream, {x}, out); }
+ts_status ts_square(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::square, stream, {x}, out); }
+ts_status ts_reciprocal(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::reciprocal, stream, {x}, out); }
+ts_status ts_floor(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::floor, stream, {x}, out); }
+ts_status ts_ceil(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::ceil, stream, {x}, out); }
+ts_status ts_trunc(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::trunc, stream, {x}, out); }
+ts_status ts_round(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::round, stream, {x}, out); }
+ts_status ts_isnan(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::isnan, stream, {x}, out); }
+ts_status ts_isinf(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::isinf, stream, {x}, out); }
+ts_status ts_isfinite(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::isfinite, stream, {x}, out); }
+ts_status ts_signbit(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::signbit, stream, {x}, out); }
 ts_status ts_relu(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::relu, stream, {x}, out); }
 ts_status ts_exp(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::exp, stream, {x}, out); }
 ts_status ts_log(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::log, stream, {x}, out); }
+ts_status ts_expm1(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::expm1, stream, {x}, out); }
+ts_status ts_log1p(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::log1p, stream, {x}, out); }
+ts_status ts_log2(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::log2, stream, {x}, out); }
+ts_status ts_log10(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::log10, stream, {x}, out); }
 ts_status ts_sqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::sqrt, stream, {x}, out); }
 ts_status ts_rsqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::rsqrt, stream, {x}, out); }
 ts_status ts_sin(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::sin, stream, {x}, out); }
 ts_status ts_cos(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::cos, stream, {x}, out); }
+ts_status ts_tan(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::tan, stream, {x}, out); }
+ts_status ts_asin(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::asin, stream, {x}, out); }
+ts_status ts_acos(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::acos, stream, {x}, out); }
+ts_status ts_atan(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::atan, stream, {x}, out); }
+ts_status ts_sinh(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::sinh, stream, {x}, out); }
+ts_status ts_cosh(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::cosh, stream, {x}, out); }
+ts_status ts_asinh(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::asinh, stream, {x}, out); }
+ts_status ts_acosh(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::acosh, stream, {x}, out); }
+ts_status ts_atanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::atanh, stream, {x}, out); }
 ts_status ts_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::tanh, stream, {x}, out); }
 ts_status ts_erf(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::erf, stream, {x}, out); }
 ts_status ts_sigmoid(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::sigmoid, stream, {x}, out); }
@@ -25,6 +59,20 @@ ts_status ts_add(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_t
 ts_status ts_subtract(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::subtract, stream, {x, y}, out); }
 ts_status ts_multiply(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::multiply, stream, {x, y}, out); }
 ts_status ts_divide(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::divide, stream, {x, y}, out); }
+ts_status ts_floor_divide(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::floor_divide, stream, {x, y}, out); }
+ts_status ts_remainder(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::remainder, stream, {x, y}, out); }
+ts_status ts_pow(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::pow, stream, {x, y}, out); }
+ts_status ts_atan2(ts_stream* stream, const ts_tensor* y, const ts_tensor* x, ts_tensor** out) { return run(Op::atan2, stream, {y, x}, out); }
+ts_status ts_hypot(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::hypot, stream, {x, y}, out); }
+ts_status ts_logaddexp(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::logaddexp, stream, {x, y}, out); }
+ts_status ts_copysign(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::copysign, stream, {x, y}, out); }
+ts_status ts_nextafter(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::nextafter, stream, {x, y}, out); }
+ts_status ts_bitwise_and(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::bitwise_and, stream, {x, y}, out); }
+ts_status ts_bitwise_or(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::bitwise_or, stream, {x, y}, out); }
+ts_status ts_bitwise_xor(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::bitwise_xor, stream, {x, y}, out); }
+ts_status ts_bitwise_invert(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::bitwise_invert, stream, {x}, out); }
+ts_status ts_bitwise_left_shift(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::bitwise_left_shift, stream, {x, y}, out); }
+ts_status ts_bitwise_right_shift(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::bitwise_right_shift, stream, {x, y}, out); }
 ts_status ts_maximum(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::maximum, stream, {x, y}, out); }
 ts_status ts_minimum(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out) { return run(Op::minimum, stream, {x, y}, out); }
 ts_status ts_clip(ts_stream* stream, const ts_tensor* x, const ts_tensor* min, const ts_tensor* max, ts_tensor** out) { return run(Op::clip, stream, {x, min, max}, out); }
@@ -46,6 +94,31 @@ ts_status ts_min(ts_stream* stream, const ts_tensor* x, const int64_t* axes, siz
 ts_status ts_max(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, bool keepdims, ts_tensor** out) { return run(Op::max, stream, {x, {axes, count}, keepdims}, out); }
 ts_status ts_argmin(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, bool keepdims, ts_tensor** out) { return run(Op::argmin, stream, {x, {axes, count}, keepdims}, out); }
 ts_status ts_argmax(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, bool keepdims, ts_tensor** out) { return run(Op::argmax, stream, {x, {axes, count}, keepdims}, out); }
+ts_status ts_var(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, double correction, bool keepdims, ts_tensor** out) { return run(Op::var, stream, {x, {axes, count}, correction, keepdims}, out); }
+ts_status ts_std(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, double correction, bool keepdims, ts_tensor** out) { return run(Op::std, stream, {x, {axes, count}, correction, keepdims}, out); }
+ts_status ts_logsumexp(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, bool keepdims, ts_tensor** out) { return run(Op::logsumexp, stream, {x, {axes, count}, keepdims}, out); }
+ts_status ts_all(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, bool keepdims, ts_tensor** out) { return run(Op::all, stream, {x, {axes, count}, keepdims}, out); }
+ts_status ts_any(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, bool keepdims, ts_tensor** out) { return run(Op::any, stream, {x, {axes, count}, keepdims}, out); }
+ts_status ts_count_nonzero(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count, bool keepdims, ts_tensor** out) { return run(Op::count_nonzero, stream, {x, {axes, count}, keepdims}, out); }
+ts_status ts_cumulative_sum(ts_stream* stream, const ts_tensor* x, int64_t axis, bool include_initial, ts_tensor** out) { return run(Op::cumulative_sum, stream, {x, axis, include_initial}, out); }
+ts_status ts_cumulative_prod(ts_stream* stream, const ts_tensor* x, int64_t axis, bool include_initial, ts_tensor** out) { return run(Op::cumulative_prod, stream, {x, axis, include_initial}, out); }
+ts_status ts_cumsum(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out) { return run(Op::cumsum, stream, {x, axis}, out); }
+ts_status ts_cumprod(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out) { return run(Op::cumprod, stream, {x, axis}, out); }
+ts_status ts_diff(ts_stream* stream, const ts_tensor* x, int64_t n, int64_t axis, const ts_tensor* prepend, const ts_tensor* append, ts_tensor** out) { return run(Op::diff, stream, {x, n, axis, prepend, append}, out); }
+ts_status ts_sort(ts_stream* stream, const ts_tensor* x, int64_t axis, bool descending, bool stable, ts_tensor** out) { return run(Op::sort, stream, {x, axis, descending, stable}, out); }
+ts_status ts_argsort(ts_stream* stream, const ts_tensor* x, int64_t axis, bool descending, bool stable, ts_tensor** out) { return run(Op::argsort, stream, {x, axis, descending, stable}, out); }
+ts_status ts_topk(ts_stream* stream, const ts_tensor* x, int64_t k, int64_t axis, bool largest, ts_tensor** out) { return run(Op::topk, stream, {x, k, axis, largest}, out); }
+ts_status ts_searchsorted(ts_stream* stream, const ts_tensor* x, const ts_tensor* values, bool side, const ts_tensor* sorter, ts_tensor** out) { return run(Op::searchsorted, stream, {x, values, side, sorter}, out); }
+ts_status ts_isin(ts_stream* stream, const ts_tensor* x, const ts_tensor* values, bool invert, ts_tensor** out) { return run(Op::isin, stream, {x, values, invert}, out); }
+ts_status ts_nonzero(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::nonzero, stream, {x}, out); }
+ts_status ts_unique_values(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::unique_values, stream, {x}, out); }
+ts_status ts_unique_counts(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::unique_counts, stream, {x}, out); }
+ts_status ts_unique_inverse(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::unique_inverse, stream, {x}, out); }
+ts_status ts_unique_all(ts_stream* stream, const ts_tensor* x, ts_tensor** out) { return run(Op::unique_all, stream, {x}, out); }
+ts_status ts_fill_range(ts_stream* stream, const ts_tensor* dst, int64_t start, int64_t step) { return run(Op::fill_range, stream, {dst, start, step}); }
+ts_status ts_fill_uniform(ts_stream* stream, const ts_tensor* dst, const ts_tensor* state, double low, double high) { return run(Op::fill_uniform, stream, {dst, state, low, high}); }
+ts_status ts_fill_normal(ts_stream* stream, const ts_tensor* dst, const ts_tensor* state, double mean, double deviation) { return run(Op::fill_normal, stream, {dst, state, mean, deviation}); }
+ts_status ts_fill_integers(ts_stream* stream, const ts_tensor* dst, const ts_tensor* state, double lowest, double highest) { return run(Op::fill_integers, stream, {dst, state, lowest, highest}); }
 ts_status ts_softmax(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out) { return run(Op::softmax, stream, {x, axis}, out); }
 ts_status ts_log_softmax(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out) { return run(Op::log_softmax, stream, {x, axis}, out); }
 ts_status ts_rms_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* weight, double eps, ts_tensor** out) { return run(Op::rms_norm, stream, {x, weight, eps}, out); }
@@ -53,3 +126,6 @@ ts_status ts_layer_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* 
 ts_status ts_matmul(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, ts_tensor** out) { return run(Op::matmul, stream, {a, b}, out); }
 ts_status ts_addmm(ts_stream* stream, const ts_tensor* c, const ts_tensor* a, const ts_tensor* b, double alpha, double beta, ts_tensor** out) { return run(Op::addmm, stream, {c, a, b, alpha, beta}, out); }
 ts_status ts_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w, const ts_tensor* bias, ts_tensor** out) { return run(Op::linear, stream, {x, w, bias}, out); }
+ts_status ts_vecdot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, int64_t axis, ts_tensor** out) { return run(Op::vecdot, stream, {a, b, axis}, out); }
+ts_status ts_tensordot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, const int64_t* a_axes, size_t a_axes_count, const int64_t* b_axes, size_t b_axes_count, ts_tensor** out) { return run(Op::tensordot, stream, {a, b, {a_axes, a_axes_count}, {b_axes, b_axes_count}}, out); }
+ts_status ts_einsum(ts_stream* stream, const char* subscripts, ts_tensor* const* operands, size_t count, ts_tensor** out) { return run(Op::einsum, stream, {subscripts, {operands, count}}, out); }

@@ -23,23 +23,26 @@ struct Given {
   Given(const int64_t* sizes, size_t count) : sizes(sizes), count(count) {}
   Given(int64_t integer) : scalar(Scalar::of_integer(integer)) {}
   Given(double real) : scalar(Scalar::of_real(real)) {}
+  Given(const char* words) : words(words) {}
   Given(bool flag) : scalar(Scalar::of_bool(flag)) {}
 
   const ts_tensor* tensor = nullptr;
   ts_tensor* const* tensors = nullptr;
   const int64_t* sizes = nullptr;
+  const char* words = nullptr;
   size_t count = 0;
   Scalar scalar;
 };
 
-Tensor run_given(Op op, OnStream& on, std::initializer_list<Given> list, const Tensor* out) {
+template <typename Out>
+auto run_given(Op op, OnStream& on, std::initializer_list<Given> list, const Out& out) {
   Arguments arguments;
   std::vector<const Tensor*> listed;
   std::forward_list<Dims> all_dims;
   for (size_t i = 0; i < list.size(); ++i) {
     const OpParameter& parameter = traits(op).parameters[i];
     const Given& given = list.begin()[i];
-    auto& [value, is_none, dims, tensors] = arguments[i];
+    auto& [value, is_none, dims, tensors, words] = arguments[i];
     is_none = parameter.may_be_none && given.tensor == nullptr && given.sizes == nullptr &&
               given.count == 0;
     if (is_none) continue;
@@ -54,6 +57,7 @@ Tensor run_given(Op op, OnStream& on, std::initializer_list<Given> list, const T
       case ParameterKind::dims:
         dims = &all_dims.emplace_front(dims_of(given.sizes, given.count, parameter.name));
         break;
+      case ParameterKind::text: words = &required(given.words, parameter.name); break;
       default: value.scalar = given.scalar;
     }
   }
@@ -61,12 +65,24 @@ Tensor run_given(Op op, OnStream& on, std::initializer_list<Given> list, const T
 }
 
 ts_status run(Op op, ts_stream* stream, std::initializer_list<Given> list) {
-  return on_stream(stream, [&](OnStream& on) { run_given(op, on, list, nullptr); });
+  return on_stream(stream, [&](OnStream& on) { run_given<const Tensor*>(op, on, list, nullptr); });
 }
 
 ts_status run(Op op, ts_stream* stream, std::initializer_list<Given> list, ts_tensor** out) {
-  return with_out(stream, out, [&](OnStream& on, const Tensor* target) {
-    return run_given(op, on, list, target);
+  if (result_count(op) == 1) {
+    return with_out(stream, out, [&](OnStream& on, const Tensor* target) {
+      return run_given(op, on, list, target);
+    });
+  }
+  return on_stream(stream, [&](OnStream& on) {
+    const std::span handles(&required(out, "out"), result_count(op));
+    Outs outs{};
+    for (size_t i = 0; i < handles.size(); ++i)
+      outs[i] = handles[i] != nullptr ? &on.tensor(handles[i], "out") : nullptr;
+    Results results = run_given(op, on, list, outs);
+    for (size_t i = 0; i < handles.size(); ++i) {
+      if (handles[i] == nullptr) handles[i] = new_handle(std::move(results[i]));
+    }
   });
 }
 

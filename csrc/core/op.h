@@ -15,6 +15,8 @@ enum class Domain : uint8_t {
   numbers,     // integers and floats
   to_float,    // all but float64; without a float operand, the op works in float32
   floats,
+  integers,
+  bits,  // integers and booleans
   booleans,
 };
 
@@ -33,6 +35,7 @@ enum class ParameterKind : uint8_t {
   number,  // which may be an integer that no double holds
   flag,
   choice,  // of two words; it is true for the second
+  text,
 };
 
 struct OpParameter {
@@ -49,7 +52,7 @@ struct OpParameter {
 // The words that rows are written in.
 namespace op_rows {
 
-enum Flags : uint8_t {
+enum Flags : uint16_t {
   plain = 0,
   // Scalars are rounded to a 16-bit dtype first, so that x == 0.1 holds where x was set to 0.1.
   // Without it they keep float32's precision, so that the result is rounded once.
@@ -62,6 +65,8 @@ enum Flags : uint8_t {
   swaps = 32,           // the functor takes the two operands the other way round
   own_c_function = 64,  // its signature differs from Python's, and is written by hand
   only_in_c = 128,
+  own_python_function = 256,  // users call one that is written by hand
+  takes_dtype = 512,          // Python's has `dtype`, to which its operand and its result are cast
 };
 
 #define TINSMITH_PARAMETER(kind)                                            \
@@ -80,9 +85,12 @@ TINSMITH_PARAMETER(dims)
 TINSMITH_PARAMETER(real)
 TINSMITH_PARAMETER(number)
 TINSMITH_PARAMETER(choice)
+TINSMITH_PARAMETER(text)
 #undef TINSMITH_PARAMETER
 
-constexpr OpParameter flag(const char* name) { return {ParameterKind::flag, name, "False"}; }
+constexpr OpParameter flag(const char* name, const char* usual = "False") {
+  return {ParameterKind::flag, name, usual};
+}
 constexpr OpParameter maybe(OpParameter given) {
   return {given.kind, given.name, "None", nullptr, true};
 }
@@ -140,6 +148,15 @@ inline constexpr std::array op_table = {
 };
 
 constexpr const OpTraits& traits(Op op) { return op_table[static_cast<size_t>(op)]; }
+
+inline constexpr size_t max_results = 4;
+
+constexpr size_t result_count(Op op) {
+#define RESULTS(name, ...) \
+  if (op == Op::name) return std::array{__VA_ARGS__}.size();
+#include "op_table.h"
+  return traits(op).has_out() ? 1 : 0;
+}
 
 constexpr std::string_view index_argument(Op op, int64_t which) {
   for (const OpParameter& parameter : traits(op).parameters) {

@@ -18,16 +18,30 @@ Tensor distinct_part(Tensor tensor) {
   return tensor;
 }
 
+// Null for the ops that are called the other way.
+template <typename Caller, typename Given>
+constexpr Caller if_of_type(Given caller) {
+  if constexpr (std::is_same_v<Caller, Given>) return caller;
+  return nullptr;
+}
+
+template <typename Caller>
+constexpr std::array<Caller, op_table.size()> callers = {
+#define OP(name, function, ...) if_of_type<Caller>(&FunctionOf<Op::name>::template call<function>),
+#define STEP(name) nullptr,
+#include "op_table.h"
+};
+
 }  // namespace
 
 Tensor run_op(Op op, const Arguments& arguments, const Tensor* out) {
-  using Caller = Tensor (*)(const Arguments&, const Tensor*);
-  static constexpr std::array<Caller, op_table.size()> callers = {
-#define OP(name, function, ...) FunctionOf<Op::name>::call<function>,
-#define STEP(name) nullptr,
-#include "op_table.h"
-  };
-  return callers[static_cast<size_t>(op)](arguments, out);
+  return callers<Tensor (*)(const Arguments&, const Tensor*)>[static_cast<size_t>(op)](arguments,
+                                                                                       out);
+}
+
+Results run_op(Op op, const Arguments& arguments, const Outs& outs) {
+  return callers<Results (*)(const Arguments&, const Outs&)>[static_cast<size_t>(op)](arguments,
+                                                                                      outs);
 }
 
 Call::Call(Op op, Tensors outs, Tensors operands) : scope_(traits(op).name), op_(op) {

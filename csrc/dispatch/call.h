@@ -63,8 +63,6 @@ class Call {
   Tensor finish(size_t result = 0);
 
  private:
-  static constexpr size_t max_results = 3;
-
   struct Result {
     const Tensor* out = nullptr;
     Tensor* fresh = nullptr;  // where the kernel writes, if not to `out`

@@ -10,7 +10,36 @@ namespace {
        argument, ".astype(ts.float32)");
 }
 
+using Promoted = std::optional<DType>;
+constexpr Promoted i1 = DType::int8, i2 = DType::int16, i4 = DType::int32, i8 = DType::int64;
+constexpr Promoted u1 = DType::uint8, u2 = DType::uint16, u4 = DType::uint32, u8 = DType::uint64;
+constexpr Promoted f2 = DType::float16, bf = DType::bfloat16, f4 = DType::float32;
+constexpr Promoted f8 = DType::float64, b1 = DType::boolean, no = std::nullopt;
+
+// Within a kind, the smallest dtype that holds both. Across kinds, that of the higher.
+// clang-format off
+constexpr Promoted promotions[][dtype_table.size()] = {
+    {b1, i1, i2, i4, i8, u1, u2, u4, u8, f2, bf, f4, f8},
+    {i1, i1, i2, i4, i8, i2, i4, i8, no, f2, bf, f4, f8},
+    {i2, i2, i2, i4, i8, i2, i4, i8, no, f2, bf, f4, f8},
+    {i4, i4, i4, i4, i8, i4, i4, i8, no, f2, bf, f4, f8},
+    {i8, i8, i8, i8, i8, i8, i8, i8, no, f2, bf, f4, f8},
+    {u1, i2, i2, i4, i8, u1, u2, u4, u8, f2, bf, f4, f8},
+    {u2, i4, i4, i4, i8, u2, u2, u4, u8, f2, bf, f4, f8},
+    {u4, i8, i8, i8, i8, u4, u4, u4, u8, f2, bf, f4, f8},
+    {u8, no, no, no, no, u8, u8, u8, u8, f2, bf, f4, f8},
+    {f2, f2, f2, f2, f2, f2, f2, f2, f2, f2, f4, f4, f8},
+    {bf, bf, bf, bf, bf, bf, bf, bf, bf, f4, bf, f4, f8},
+    {f4, f4, f4, f4, f4, f4, f4, f4, f4, f4, f4, f4, f8},
+    {f8, f8, f8, f8, f8, f8, f8, f8, f8, f8, f8, f8, f8},
+};
+// clang-format on
+
 }  // namespace
+
+std::optional<DType> promoted(DType a, DType b) {
+  return promotions[static_cast<size_t>(a)][static_cast<size_t>(b)];
+}
 
 void CommonDType::adapt(const char* argument, DType dtype) {
   if (adapting_.argument == nullptr || dtype > adapting_.dtype) adapting_ = {argument, dtype};
@@ -26,11 +55,13 @@ CommonDType& CommonDType::add(const char* argument, const Tensor& tensor) {
     refuse_float64(op_, argument);
   }
   Holder& holder = by_kind_[static_cast<size_t>(kind_of(tensor.dtype))];
-  if (holder.argument != nullptr && holder.dtype != tensor.dtype) {
+  const std::optional<DType> both =
+      holder.argument != nullptr ? promoted(holder.dtype, tensor.dtype) : tensor.dtype;
+  if (!both) {
     fail(ErrorKind::type, op_, ": ", holder.argument, " is ", holder.dtype, " but ", argument,
-         " is ", tensor.dtype, "; cast one to the other's dtype with .astype()");
+         " is ", tensor.dtype, ", and no dtype holds both; cast one with .astype()");
   }
-  holder = {argument, tensor.dtype};
+  holder = {argument, *both};
   return *this;
 }
 
@@ -55,6 +86,8 @@ DType CommonDType::result() const {
   };
   const Domain domain = traits(op_).domain;
   if (domain == Domain::booleans && kind != Kind::boolean) refuse("bool");
+  if (domain == Domain::integers && kind != Kind::integer) refuse("an integer");
+  if (domain == Domain::bits && kind == Kind::floating) refuse("an integer or bool");
   if (domain == Domain::numbers && kind == Kind::boolean) refuse("an integer or a float");
   if (domain == Domain::floats && kind != Kind::floating && !all_adapt) {
     refuse("float16, bfloat16 or float32");

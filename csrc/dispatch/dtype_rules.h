@@ -5,6 +5,9 @@
 
 namespace tinsmith {
 
+// What two tensors' dtypes give, unless one is uint64 and the other signed.
+std::optional<DType> promoted(DType a, DType b);
+
 class CommonDType {
  public:
   explicit CommonDType(Op op) : op_(op) {}

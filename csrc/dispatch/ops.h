@@ -25,6 +25,7 @@ struct Argument {
   bool is_none = false;
   const Dims* dims = nullptr;
   std::span<const Tensor* const> tensors;
+  std::string_view words;
 
   // As the op's function takes it.
   template <ParameterKind KIND, bool MAY_BE_NONE>
@@ -42,6 +43,8 @@ struct Argument {
       return this->tensors;
     } else if constexpr (KIND == dims) {
       return *this->dims;
+    } else if constexpr (KIND == text) {
+      return this->words;
     } else if constexpr (KIND == number) {
       return (this->value.scalar);
     } else if constexpr (KIND == real) {
@@ -62,6 +65,11 @@ using Arguments = std::array<Argument, max_arguments>;
 // Calls the op's function. One with a target gives an empty tensor.
 Tensor run_op(Op op, const Arguments& arguments, const Tensor* out);
 
+// The same for an op that has several results.
+using Results = std::array<Tensor, max_results>;
+using Outs = std::array<const Tensor*, max_results>;
+Results run_op(Op op, const Arguments& arguments, const Outs& outs);
+
 template <Op OP, size_t INDEX>
 decltype(auto) argument_of(const Arguments& arguments) {
   constexpr OpParameter parameter = traits(OP).parameters[INDEX];
@@ -73,13 +81,15 @@ struct FunctionOf;
 
 template <Op OP, size_t... INDEX>
 struct FunctionOf<OP, std::index_sequence<INDEX...>> {
-  using type =
-      std::conditional_t<traits(OP).has_out(),
-                         Tensor(Op, decltype(argument_of<OP, INDEX>({}))..., const Tensor* out),
-                         void(Op, decltype(argument_of<OP, INDEX>({}))...)>;
+  static constexpr bool has_several = result_count(OP) > 1;
+  using Result = std::conditional_t<has_several, Results, Tensor>;
+  using Out = std::conditional_t<has_several, const Outs&, const Tensor*>;
+  using type = std::conditional_t<traits(OP).has_out(),
+                                  Result(Op, decltype(argument_of<OP, INDEX>({}))..., Out),
+                                  void(Op, decltype(argument_of<OP, INDEX>({}))...)>;
 
   template <type* FUNCTION>
-  static Tensor call(const Arguments& arguments, const Tensor* out) {
+  static Result call(const Arguments& arguments, Out out) {
     if constexpr (traits(OP).has_out()) {
       return FUNCTION(OP, argument_of<OP, INDEX>(arguments)..., out);
     } else {

@@ -65,7 +65,8 @@ void add_stage(Group& group, const Task& task, Group::Form form, Level level) {
 }
 
 void describe_reduction(Group& group, const Task& task) {
-  if (!can_be_spliced(task[1]) || !is_dense(flat_view(task[0], task[0])) ||
+  // How a variance's merges round depends on which of their counts the compiler knows.
+  if (task.op == Op::var || !can_be_spliced(task[1]) || !is_dense(flat_view(task[0], task[0])) ||
       task[0].size() == task[1].size())
     return;
   add_stage(group, task, Group::Form::reduce, Level::row);

@@ -284,18 +284,85 @@ ts_status ts_take_along_axis(ts_stream* stream, const ts_tensor* x, const ts_ten
 ts_status ts_put_along_axis(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices,
                             const ts_tensor* src, int64_t axis);
 
+/* Sums by index. They give the same bits each time. */
+
+/* As `put`, but it adds to `dst`, and duplicate indices add up. */
+ts_status ts_scatter_add(ts_stream* stream, const ts_tensor* dst, const ts_tensor* indices,
+                         const ts_tensor* src, int64_t axis);
+/* How often each number from 0 up is in the vector x, or the sum of its `weights`. It waits for the
+ * largest; in a capture, `minlength` is the length. `weights` may be NULL. */
+ts_status ts_bincount(ts_stream* stream, const ts_tensor* x, const ts_tensor* weights,
+                      int64_t minlength, ts_tensor** out);
+
+/* Rearranging.  */
+
+/* The tensors, all of one shape, along a new axis. */
+ts_status ts_stack(ts_stream* stream, ts_tensor* const* tensors, size_t count, int64_t axis,
+                   ts_tensor** out);
+/* x, laid end to end this many times along each of the last axes. */
+ts_status ts_tile(ts_stream* stream, const ts_tensor* x, const int64_t* repetitions, size_t count,
+                  ts_tensor** out);
+/* Each element along an axis, as often as a number says. For a vector of numbers it waits. */
+ts_status ts_repeat(ts_stream* stream, const ts_tensor* x, const ts_tensor* repeats, int64_t axis,
+                    ts_tensor** out);
+/* Moves elements on by `shift`, and brings those that pass the end round to the start. With no
+ * axis, it rolls the flat elements. */
+ts_status ts_roll(ts_stream* stream, const ts_tensor* x, const int64_t* shift, size_t shift_count,
+                  const int64_t* axes, size_t axis_count, ts_tensor** out);
+/* x with a border, of a width before and after each axis. Python takes NumPy's `pad_width`. `mode`
+ * is 'constant', 'edge' or 'reflect'. */
+ts_status ts_pad(ts_stream* stream, const ts_tensor* x, const int64_t* before, size_t before_count,
+                 const int64_t* after, size_t after_count, const char* mode, double constant_values,
+                 ts_tensor** out);
+/* Each matrix, with zeros above its kth diagonal. */
+ts_status ts_tril(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out);
+/* Each matrix, with zeros below its kth diagonal. */
+ts_status ts_triu(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out);
+
 /* Element-wise ops. The operands broadcast. */
 
 /* `-x`. */
 ts_status ts_negative(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* The absolute value. */
 ts_status ts_abs(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `+x`. */
+ts_status ts_positive(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* -1, 0 or 1. NaN stays NaN. */
+ts_status ts_sign(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `x * x`. */
+ts_status ts_square(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `1 / x`. */
+ts_status ts_reciprocal(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Rounds down. */
+ts_status ts_floor(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Rounds up. */
+ts_status ts_ceil(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Rounds towards zero. */
+ts_status ts_trunc(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Rounds to the nearest, and a tie to the even one. */
+ts_status ts_round(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Whether it is NaN. */
+ts_status ts_isnan(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Whether it is infinite. */
+ts_status ts_isinf(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Whether it is neither. */
+ts_status ts_isfinite(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* Whether it is negative, or -0. */
+ts_status ts_signbit(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* `max(x, 0)`. NaN stays NaN. */
 ts_status ts_relu(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* e to the power of x. */
 ts_status ts_exp(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* The natural logarithm. */
 ts_status ts_log(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `exp(x) - 1`, precise near 0. */
+ts_status ts_expm1(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `log(1 + x)`, precise near 0. */
+ts_status ts_log1p(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The logarithm to base 2. */
+ts_status ts_log2(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The logarithm to base 10. */
+ts_status ts_log10(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* The square root. */
 ts_status ts_sqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* `1 / sqrt(x)`. */
@@ -304,6 +371,24 @@ ts_status ts_rsqrt(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 ts_status ts_sin(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* The cosine, of radians. */
 ts_status ts_cos(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The tangent, of radians. */
+ts_status ts_tan(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The inverse sine. */
+ts_status ts_asin(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The inverse cosine. */
+ts_status ts_acos(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The inverse tangent. */
+ts_status ts_atan(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The hyperbolic sine. */
+ts_status ts_sinh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The hyperbolic cosine. */
+ts_status ts_cosh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The inverse hyperbolic sine. */
+ts_status ts_asinh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The inverse hyperbolic cosine. */
+ts_status ts_acosh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The inverse hyperbolic tangent. */
+ts_status ts_atanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* The hyperbolic tangent. */
 ts_status ts_tanh(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
 /* The error function. */
@@ -324,6 +409,40 @@ ts_status ts_subtract(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
 ts_status ts_multiply(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
 /* `x / y`. */
 ts_status ts_divide(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x // y`, rounded down. An integer over 0 gives 0. */
+ts_status ts_floor_divide(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                          ts_tensor** out);
+/* `x % y`, with the sign of y. An integer over 0 gives 0. */
+ts_status ts_remainder(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x ** y`. For integers, a negative scalar y is an error, and one in a tensor gives the fraction's
+ * whole part. */
+ts_status ts_pow(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* The angle of the point (x, y). */
+ts_status ts_atan2(ts_stream* stream, const ts_tensor* y, const ts_tensor* x, ts_tensor** out);
+/* `sqrt(x * x + y * y)`, with no overflow on the way. */
+ts_status ts_hypot(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `log(exp(x) + exp(y))`. */
+ts_status ts_logaddexp(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* The size of x, with the sign of y. */
+ts_status ts_copysign(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* The next value of the dtype after x, towards y. */
+ts_status ts_nextafter(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x & y`. */
+ts_status ts_bitwise_and(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                         ts_tensor** out);
+/* `x | y`. */
+ts_status ts_bitwise_or(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
+/* `x ^ y`. */
+ts_status ts_bitwise_xor(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                         ts_tensor** out);
+/* `~x`. */
+ts_status ts_bitwise_invert(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* `x << y`. A y that is negative or past the width shifts all bits out. */
+ts_status ts_bitwise_left_shift(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                                ts_tensor** out);
+/* `x >> y`, which keeps the sign. A y that is negative or past the width shifts all bits out. */
+ts_status ts_bitwise_right_shift(ts_stream* stream, const ts_tensor* x, const ts_tensor* y,
+                                 ts_tensor** out);
 /* The larger, or NaN if either is. */
 ts_status ts_maximum(ts_stream* stream, const ts_tensor* x, const ts_tensor* y, ts_tensor** out);
 /* The smaller, or NaN if either is. */
@@ -382,6 +501,93 @@ ts_status ts_argmin(ts_stream* stream, const ts_tensor* x, const int64_t* axes, 
 /* The int64 index of the first largest value or NaN. Several axes count as one. */
 ts_status ts_argmax(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
                     bool keepdims, ts_tensor** out);
+/* The sum of squared distances from the mean, over their number less `correction`. */
+ts_status ts_var(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                 double correction, bool keepdims, ts_tensor** out);
+/* The square root of `var`. */
+ts_status ts_std(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                 double correction, bool keepdims, ts_tensor** out);
+/* `log(sum(exp(x)))`, with no overflow on the way. */
+ts_status ts_logsumexp(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                       bool keepdims, ts_tensor** out);
+/* Whether none is zero. */
+ts_status ts_all(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                 bool keepdims, ts_tensor** out);
+/* Whether any is not zero. */
+ts_status ts_any(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                 bool keepdims, ts_tensor** out);
+/* How many are not zero, as int64. */
+ts_status ts_count_nonzero(ts_stream* stream, const ts_tensor* x, const int64_t* axes, size_t count,
+                           bool keepdims, ts_tensor** out);
+
+/* Running totals. They accumulate as `sum` and `prod` do. With no axis, they go over the flat
+ * elements. */
+
+/* The sum up to each element. `include_initial` puts a 0 first. */
+ts_status ts_cumulative_sum(ts_stream* stream, const ts_tensor* x, int64_t axis,
+                            bool include_initial, ts_tensor** out);
+/* The product up to each element. `include_initial` puts a 1 first. */
+ts_status ts_cumulative_prod(ts_stream* stream, const ts_tensor* x, int64_t axis,
+                             bool include_initial, ts_tensor** out);
+/* `cumulative_sum`. */
+ts_status ts_cumsum(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out);
+/* `cumulative_prod`. */
+ts_status ts_cumprod(ts_stream* stream, const ts_tensor* x, int64_t axis, ts_tensor** out);
+/* Each element less the one before, n times over, after `prepend` and `append` have been joined on.
+ * For booleans, whether they differ. `prepend` and `append` may be NULL. */
+ts_status ts_diff(ts_stream* stream, const ts_tensor* x, int64_t n, int64_t axis,
+                  const ts_tensor* prepend, const ts_tensor* append, ts_tensor** out);
+
+/* Sorting and searching. Every sort is stable, takes -0 and +0 as equal, and puts NaN last. Indices
+ * are int64. */
+
+/* The values in order along an axis. */
+ts_status ts_sort(ts_stream* stream, const ts_tensor* x, int64_t axis, bool descending, bool stable,
+                  ts_tensor** out);
+/* The indices that sort x along an axis. */
+ts_status ts_argsort(ts_stream* stream, const ts_tensor* x, int64_t axis, bool descending,
+                     bool stable, ts_tensor** out);
+/* The k largest or smallest, best first. Ties go to the lower index, and NaN counts as the largest.
+ * `out` is an array: values, indices. */
+ts_status ts_topk(ts_stream* stream, const ts_tensor* x, int64_t k, int64_t axis, bool largest,
+                  ts_tensor** out);
+/* Where each of `values` would go in the vector x, which is sorted, or which `sorter` sorts: before
+ * its equals, or after them. `sorter` may be NULL. */
+ts_status ts_searchsorted(ts_stream* stream, const ts_tensor* x, const ts_tensor* values, bool side,
+                          const ts_tensor* sorter, ts_tensor** out);
+/* Whether each of x equals any of `values`, or with `invert` none. */
+ts_status ts_isin(ts_stream* stream, const ts_tensor* x, const ts_tensor* values, bool invert,
+                  ts_tensor** out);
+
+/* Shapes that depend on values. These wait for the device, and a capture refuses them. Each NaN is
+ * unique. */
+
+/* For each axis, the indices of the elements that are not zero. In C they are one tensor's rows. */
+ts_status ts_nonzero(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* The distinct values, sorted. */
+ts_status ts_unique_values(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* With how often each occurs. `out` is an array: values, counts. */
+ts_status ts_unique_counts(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* With each element's index among them. `out` is an array: values, inverse_indices. */
+ts_status ts_unique_inverse(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+/* With both, and the flat index of each one's first. `out` is an array: values, indices,
+ * inverse_indices, counts. */
+ts_status ts_unique_all(ts_stream* stream, const ts_tensor* x, ts_tensor** out);
+
+/* Ranges and random numbers. `state` is two uint64: a key, and the number of draws so far, which
+ * each call raises. */
+
+/* Fills `dst` with the integers from `start` on, `step` apart, in the order of its elements. */
+ts_status ts_fill_range(ts_stream* stream, const ts_tensor* dst, int64_t start, int64_t step);
+/* Fills `dst` with random numbers from `low` up to, but not including, `high`. */
+ts_status ts_fill_uniform(ts_stream* stream, const ts_tensor* dst, const ts_tensor* state,
+                          double low, double high);
+/* Fills `dst` with normal random numbers. */
+ts_status ts_fill_normal(ts_stream* stream, const ts_tensor* dst, const ts_tensor* state,
+                         double mean, double deviation);
+/* Fills `dst` with random integers from `lowest` to `highest`, both included. */
+ts_status ts_fill_integers(ts_stream* stream, const ts_tensor* dst, const ts_tensor* state,
+                           double lowest, double highest);
 
 /* Softmax and norms. A norm's `weight` and `bias` may be float32. */
 
@@ -408,6 +614,17 @@ ts_status ts_addmm(ts_stream* stream, const ts_tensor* c, const ts_tensor* a, co
 /* `x @ w.T + bias`, for x [..., K] and w [N, K], rounded once. `bias` may be NULL. */
 ts_status ts_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w,
                     const ts_tensor* bias, ts_tensor** out);
+/* The dot products along an axis, which each operand counts on its own. The others broadcast. */
+ts_status ts_vecdot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, int64_t axis,
+                    ts_tensor** out);
+/* Sums the products over pairs of axes, one of a and one of b. */
+ts_status ts_tensordot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b,
+                       const int64_t* a_axes, size_t a_axes_count, const int64_t* b_axes,
+                       size_t b_axes_count, ts_tensor** out);
+/* Sums of products, in NumPy's notation. Python picks a cheap order for three operands or more; C
+ * goes from left to right. */
+ts_status ts_einsum(ts_stream* stream, const char* subscripts, ts_tensor* const* operands,
+                    size_t count, ts_tensor** out);
 
 /* It stops here. */
 

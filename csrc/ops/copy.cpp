@@ -54,6 +54,13 @@ Tensor reshape(const Tensor& tensor, const Dims& shape) {
   return Recorder::chosen(tensor, &resolved, std::move(*view));
 }
 
+Tensor positive(Op op, const Value& x, const Tensor* out) {
+  const DType dtype = CommonDType(op).add("x", x).result();
+  const Dims shape = x.tensor != nullptr ? x.tensor->shape : Dims{};
+  if (out != nullptr) Call(op, out, {x.tensor}).output(shape, dtype);
+  return copy(op, x, out);
+}
+
 Tensor copy(Op op, const Value& src, const Tensor* out) {
   if (src.tensor != nullptr) return copy_tensor(op, *src.tensor, out);
   Call call(op, out, {});
@@ -71,7 +78,7 @@ void copy_nd(Op op, const Tensor& src, const Tensor& dst, const Dims& shape,
 }
 
 Tensor concat(Op op, std::span<const Tensor* const> tensors, int64_t axis, const Tensor* out) {
-  if (tensors.empty()) fail(ErrorKind::value, "concat: tensors is empty, but needs at least one");
+  if (tensors.empty()) fail(ErrorKind::value, op, ": tensors is empty, but needs at least one");
   Call call(op, out, tensors);
   const Dims& first = tensors.front()->shape;
   const int along = checked_axis("concat", axis, first.rank());

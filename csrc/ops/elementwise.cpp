@@ -3,9 +3,7 @@
 
 #include "args/map.h"
 #include "core/errors.h"
-#include "dispatch/call.h"
-#include "dispatch/dtype_rules.h"
-#include "ops/map.h"
+#include "dispatch/compose.h"
 
 namespace tinsmith {
 namespace {
@@ -151,6 +149,46 @@ Tensor map(Op op, const Value& x, const Value& y, const Tensor* out) {
 
 Tensor map(Op op, const Value& x, const Value& y, const Value& z, const Tensor* out) {
   return map_as(op, op, {operand(op, 0, x), operand(op, 1, y), operand(op, 2, z)}, out);
+}
+
+Tensor power(Op op, const Value& x, const Value& y, const Tensor* out) {
+  if (y.tensor == nullptr) {
+    const DType dtype = common_dtype(op, {{"x", x}, {"y", y}});
+    if (!is_float(dtype) && y.scalar.real < 0)
+      fail(ErrorKind::value, "pow: x is ", dtype, ", whose power ", y.scalar,
+           " is no integer; cast it to a float");
+    if (y.scalar.real == 2 && x.tensor != nullptr && x.tensor->dtype == dtype)
+      return map_as(op, Op::square, {{"x", x}}, out);
+  }
+  return map(op, x, y, out);
+}
+
+Tensor invert(Op op, const Value& x, const Tensor* out) {
+  const DType dtype = common_dtype(op, {{"x", x}});
+  const Value ones = {nullptr,
+                      dtype == DType::boolean
+                          ? Scalar::of_bool(true)
+                          : Scalar::from_bits(dtype, UINT64_MAX >> (64 - 8 * size_of(dtype)))};
+  return map_as(op, Op::bitwise_xor, {{"x", x}, {"x", ones}}, out);
+}
+
+// It counts in the dtype's own bits, which a functor does not see.
+Tensor next_after(Op op, const Tensor& x, const Tensor& y, const Tensor* out) {
+  Composition call(op, out, {&x, &y});
+  const DType dtype = CommonDType(op).add("x", x).add("y", y).result();
+  const Tensor target = call.output(common_shape(op, {{"x", Term(x)}, {"y", Term(y)}}), dtype);
+  if (!call.has_work()) return call.finish();
+  const Tensor from = call.input(x, dtype);
+  const Tensor towards = call.input(y, dtype);
+  const Tensor rises = mapped(Op::less, from, towards);
+  const Tensor start =
+      either(mapped(Op::equal, from, 0), mapped(Op::copysign, from, towards), from);
+  const Tensor bits = reinterpret(start, bits_dtype(dtype));
+  const Tensor next = either(mapped(Op::equal, rises, mapped(Op::signbit, start)),
+                             mapped(Op::subtract, bits, 1), mapped(Op::add, bits, 1));
+  const Tensor moves = mapped(Op::logical_or, rises, mapped(Op::greater, from, towards));
+  either(moves, reinterpret(next, dtype), either(mapped(Op::isnan, from), from, towards), &target);
+  return call.finish();
 }
 
 Tensor gelu(Op op, const Value& x, bool is_approximate, const Tensor* out) {

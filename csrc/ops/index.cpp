@@ -1,7 +1,8 @@
 // take, put, and their forms along an axis. All four walk one index space, in which the indexed
 // tensor has stride 0 on the axes that the indices decide.
-#include "args/index.h"
+#include "ops/index.h"
 
+#include "args/index.h"
 #include "core/errors.h"
 #include "core/streams/recorder.h"
 #include "core/tensor/views.h"
@@ -13,22 +14,6 @@ namespace tinsmith {
 namespace {
 
 bool is_along_axis(Op op) { return op == Op::take_along_axis || op == Op::put_along_axis; }
-
-Dims index_space(Op op, const Tensor& indexed, const Tensor& indices, int axis) {
-  Dims shape = indexed.shape;
-  if (!is_along_axis(op)) {
-    shape.erase(axis);
-    for (int i = 0; i < indices.rank(); ++i) shape.insert(axis + i, indices.shape[i]);
-    return shape;
-  }
-  shape[axis] = 1;
-  if (indices.rank() != indexed.rank() || !broadcast_into(shape, indices.shape)) {
-    fail(ErrorKind::value, op, ": indices has shape ", indices.shape,
-         ", but must have the rank of ", indexed.shape, " and broadcast with it on every axis but ",
-         axis);
-  }
-  return shape;
-}
 
 struct IndexOperands {
   const Tensor& plain;  // broadcasts to the index space
@@ -154,6 +139,28 @@ void run_put(Op op, const IndexOperands& operands) {
 
 }  // namespace
 
+Dims index_space(Op op, const Tensor& indexed, const Tensor& indices, int axis) {
+  Dims shape = indexed.shape;
+  if (!is_along_axis(op)) {
+    shape.erase(axis);
+    for (int i = 0; i < indices.rank(); ++i) shape.insert(axis + i, indices.shape[i]);
+    return shape;
+  }
+  shape[axis] = 1;
+  if (indices.rank() != indexed.rank() || !broadcast_into(shape, indices.shape)) {
+    fail(ErrorKind::value, op, ": indices has shape ", indices.shape,
+         ", but must have the rank of ", indexed.shape, " and broadcast with it on every axis but ",
+         axis);
+  }
+  return shape;
+}
+
+void check_adapts(Op op, const Tensor& dst, const Tensor& src) {
+  if (CommonDType(op).add("dst", dst).add("src", src).result() == dst.dtype) return;
+  fail(ErrorKind::type, op, ": src is ", src.dtype, ", which does not adapt to dst's ", dst.dtype,
+       "; cast it with .astype()");
+}
+
 Tensor take(Op op, const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out) {
   Call call(op, out, {&x, &indices});
   const DType dtype = CommonDType(op).add("x", x).result();
@@ -166,10 +173,7 @@ Tensor take(Op op, const Tensor& x, const Tensor& indices, int64_t axis, const T
 
 void put(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis) {
   Call call(op, &dst, {&indices, &src});
-  if (CommonDType(op).add("dst", dst).add("src", src).result() != dst.dtype) {
-    fail(ErrorKind::type, op, ": src is ", src.dtype, ", which does not adapt to dst's ", dst.dtype,
-         "; cast it with .astype()");
-  }
+  check_adapts(op, dst, src);
   const int along = checked_axis(traits(op).name, axis, dst.rank());
   const Dims shape = index_space(op, dst, indices, along);
   const Tensor trimmed = as_assigned(src, shape, traits(op).name);

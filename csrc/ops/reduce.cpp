@@ -16,16 +16,19 @@ namespace {
 constexpr int64_t max_chunks_across = 16;
 constexpr int64_t max_short_row_chunks = 4;
 
+uint32_t mask_of(Op op, const Tensor& x, const Dims* axes) {
+  return axes != nullptr ? axis_mask(traits(op).name, *axes, x.rank()) : ~0U;
+}
+
 DType result_dtype(Op op, DType dtype, const Tensor* out) {
   if (op == Op::argmin || op == Op::argmax) return DType::int64;
-  if (is_float(dtype) || op == Op::min || op == Op::max) return sum_dtype(dtype, out);
-  if (op == Op::mean) return DType::float32;
-  return traits(dtype).is_signed || dtype == DType::boolean ? DType::int64 : DType::uint64;
+  if (op == Op::min || op == Op::max) return sum_dtype(dtype, out);
+  return op == Op::mean && !is_float(dtype) ? DType::float32 : total_dtype(dtype, out);
 }
 
 Scalar result_of_nothing(Op op, const Tensor& x) {
   if (op == Op::sum || op == Op::prod) return Scalar::of_integer(op == Op::prod ? 1 : 0);
-  if (op == Op::mean) return Scalar::of_real(NAN);
+  if (op == Op::mean || op == Op::var) return Scalar::of_real(NAN);
   fail(ErrorKind::value, op, ": x has shape ", x.shape, ", and there is no ", op,
        " of an empty axis");
 }
@@ -113,7 +116,7 @@ class ReducePlan {
   [[nodiscard]] int64_t state_bytes() const {
     const bool is_wide = x_.itemsize() == 8 || std::string_view(index_) == "int64_t";
     if (op_ == Op::argmin || op_ == Op::argmax) return is_wide ? 16 : 8;
-    return op_ == Op::mean && !is_float(x_.dtype) ? 16 : 8;
+    return op_ == Op::var || (op_ == Op::mean && !is_float(x_.dtype)) ? 16 : 8;
   }
 
   void cut_into_chunks(const Walk<2>& along, const Walk<2>& other, int64_t width) {
@@ -200,6 +203,21 @@ void run_reduce(Op op, const Tensor& out, const Tensor& x, uint32_t mask, const 
 
 }  // namespace
 
+Dims reduced_shape(Op op, const Tensor& x, const Dims* axes, bool keepdims) {
+  const uint32_t mask = mask_of(op, x, axes);
+  Dims shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const bool reduced = (mask >> axis & 1) != 0;
+    if (!reduced || keepdims) shape.push_back(reduced ? 1 : x.shape[axis]);
+  }
+  return shape;
+}
+
+DType total_dtype(DType dtype, const Tensor* out) {
+  if (is_float(dtype)) return sum_dtype(dtype, out);
+  return traits(dtype).is_signed || dtype == DType::boolean ? DType::int64 : DType::uint64;
+}
+
 ReduceArgs walks_of_reduction(const Task& task) {
   return plan_walks(task.op, task[1], task[0], task.as<uint32_t>());
 }
@@ -214,15 +232,12 @@ std::optional<RowOrder> order_along_rows(Device& device, DType dtype, int64_t ro
 Tensor reduce(Op op, const Tensor& x, const Dims* axes, bool keepdims, const Tensor* out) {
   Call call(op, out, {&x});
   const DType dtype = CommonDType(op).add("x", x).result();
-  const uint32_t mask = axes != nullptr ? axis_mask(traits(op).name, *axes, x.rank()) : ~0U;
-  Dims shape;
+  const uint32_t mask = mask_of(op, x, axes);
   bool reduces_nothing = false;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const bool reduced = (mask >> axis & 1) != 0;
-    if (!reduced || keepdims) shape.push_back(reduced ? 1 : x.shape[axis]);
-    reduces_nothing = reduces_nothing || (reduced && x.shape[axis] == 0);
-  }
-  const Tensor& target = call.output(shape, result_dtype(op, dtype, out));
+  for (int axis = 0; axis < x.rank(); ++axis)
+    reduces_nothing = reduces_nothing || ((mask >> axis & 1) != 0 && x.shape[axis] == 0);
+  const Tensor& target =
+      call.output(reduced_shape(op, x, axes, keepdims), result_dtype(op, dtype, out));
   if (reduces_nothing) {
     fill(target, result_of_nothing(op, x));
   } else if (call.has_work()) {

@@ -6,6 +6,10 @@
 
 namespace tinsmith {
 
+Dims reduced_shape(Op op, const Tensor& x, const Dims* axes, bool keepdims);
+// Of a sum or a product.
+DType total_dtype(DType dtype, const Tensor* out);
+
 ReduceArgs walks_of_reduction(const Task& task);
 
 // How a GPU goes through contiguous rows, which settles the order of a sum.

@@ -11,16 +11,18 @@ Rules for all ops:
   queued, and returns at once.
 - The result is a new contiguous tensor, or `out`: a tensor or NumPy array of the result's shape
   and dtype, which may overlap the inputs.
-- Float operands share a dtype, and so do integer ones. Scalars and lists adapt.
+- Dtypes promote as in the array API standard. Scalars and lists adapt.
 - 16-bit floats are computed in float32 and rounded once. float64 is for storage only.
 """
 
+import math as _math
 import os as _os
 import sys as _sys
 import typing as _typing
 
-from . import _core, _dtypes, _errors, _methods
+from . import _core, _dtypes, _errors, _inspection, _methods
 from . import grid as grid
+from . import random as random
 from ._compile import compile as compile
 from ._core import Device as Device
 from ._core import Graph as Graph
@@ -31,9 +33,15 @@ from ._creation import as_strided as as_strided
 from ._creation import asarray as asarray
 from ._creation import broadcast_to as broadcast_to
 from ._creation import empty as empty
+from ._creation import empty_like as empty_like
+from ._creation import eye as eye
 from ._creation import full as full
+from ._creation import full_like as full_like
+from ._creation import linspace as linspace
 from ._creation import ones as ones
+from ._creation import ones_like as ones_like
 from ._creation import zeros as zeros
+from ._creation import zeros_like as zeros_like
 from ._devices import MemoryStats as MemoryStats
 from ._devices import clear_cache as clear_cache
 from ._devices import cuda_stream as cuda_stream
@@ -74,7 +82,10 @@ from ._dtypes import DType as DType
 from ._errors import CompileError as CompileError
 from ._errors import DeviceError as DeviceError
 from ._errors import KernelFault as KernelFault
+from ._files import load as load
+from ._files import save as save
 from ._graph import capture as capture
+from ._inspection import *
 from ._library import Kernel as Kernel
 from ._library import Library as Library
 from ._library import strided as strided
@@ -83,6 +94,8 @@ from ._profile import Counts as Counts
 from ._profile import KernelRun as KernelRun
 from ._profile import Profile as Profile
 from ._profile import profile as profile
+from ._views import *
+from ._wrapped import *
 from .grid import Grid as Grid
 
 _core.configure(
@@ -93,6 +106,10 @@ _core.configure(
     [_os.fsencode(str(path)) for path in _sys.path if _os.path.isdir(str(path))],
 )
 _methods.install()
+
+__array_api_version__ = _inspection.API_VERSIONS[-1]
+__array_namespace_info__ = _inspection.NamespaceInfo
+e, inf, nan, newaxis, pi = _math.e, _math.inf, _math.nan, None, _math.pi
 
 bool = _dtypes.BY_NAME["bool"]
 int8 = _dtypes.BY_NAME["int8"]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core
+from . import _core, _ops
 from ._core import Device, Tensor
 from ._devices import DeviceLike
 from ._dlpack import share, share_operand, speaks_dlpack
@@ -57,12 +58,18 @@ def asarray(
     return _from_host(source, wanted, _core.get_device(device), None if host.is_copy else copy)
 
 
+@contextmanager
+def _renaming_overflow(inner: str, name: str) -> Iterator[None]:
+    try:
+        yield
+    except OverflowError as error:
+        raise OverflowError(str(error).replace(inner, name, 1)) from None
+
+
 def _fill(name: str, target: Tensor, values: Array, dtype: DTypeLike) -> None:
     """Unlike a cast, this refuses an integer that does not fit."""
-    try:
+    with _renaming_overflow("copy", name):
         _core.ops.copy(_core.wrap_operand(values, dtype, True), out=target)
-    except OverflowError as error:
-        raise OverflowError(str(error).replace("copy", name, 1)) from None
 
 
 def _adapt_literal(host: HostArray, dtype: DType | None, device: Device) -> Tensor:
@@ -112,14 +119,93 @@ def ones(
 
 
 def full(
-    shape: Shape, value: Any, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+    shape: Shape,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
 ) -> Tensor:
     """A tensor filled with a value, or with an array that broadcasts. By default, of its dtype."""
+    value = fill_value
     if dtype is not None and isinstance(value, np.integer) and value.dtype.kind != "m":
         value = int(value)
     if isinstance(value, (int, float)) and not isinstance(value, np.generic):
         return _core.full("full", shape, value, dtype, device)
     return _core.ops.copy(broadcast_to(asarray(value, dtype=dtype, device=device), shape))
+
+
+def _like(x: Operand, dtype: DTypeLike | None, device: DeviceLike | None) -> dict[str, Any]:
+    given = asarray(x, device=None if isinstance(x, Tensor) else device)
+    return {"shape": given.shape, "dtype": dtype or given.dtype, "device": device or given.device}
+
+
+def empty_like(
+    x: Operand, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Tensor:
+    """As `empty`, in x's shape, and by default in its dtype and on its device."""
+    return empty(**_like(x, dtype, device))
+
+
+def zeros_like(
+    x: Operand, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Tensor:
+    """As `zeros`, in x's shape, and by default in its dtype and on its device."""
+    return zeros(**_like(x, dtype, device))
+
+
+def ones_like(
+    x: Operand, /, dtype: DTypeLike | None = None, *, device: DeviceLike | None = None
+) -> Tensor:
+    """As `ones`, in x's shape, and by default in its dtype and on its device."""
+    return ones(**_like(x, dtype, device))
+
+
+def full_like(
+    x: Operand,
+    /,
+    fill_value: Any,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """As `full`, in x's shape, and by default in its dtype and on its device."""
+    return full(fill_value=fill_value, **_like(x, dtype, device))
+
+
+def eye(
+    n_rows: int,
+    n_cols: int | None = None,
+    /,
+    k: int = 0,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+) -> Tensor:
+    """A matrix with ones on its kth diagonal, and zeros elsewhere. float32 by default."""
+    matrix = zeros((n_rows, n_rows if n_cols is None else n_cols), dtype, device=device)
+    corner = matrix[max(-k, 0) :, max(k, 0) :]
+    _core.ops.copy(1, out=_core.as_strided(corner, min(corner.shape), matrix.shape[1] + 1, 0))
+    return matrix
+
+
+def linspace(
+    start: float,
+    stop: float,
+    /,
+    num: int,
+    dtype: DTypeLike | None = None,
+    *,
+    device: DeviceLike | None = None,
+    endpoint: bool = True,
+) -> Tensor:
+    """`num` evenly spaced values, worked out in 64 bits and cast. float32 by default."""
+    result = empty(num, dtype, device=device)
+    ends = _number("linspace: start", start), _number("linspace: stop", stop)
+    values = np.linspace(float(ends[0]), float(ends[1]), num, endpoint)
+    _fill(
+        "linspace", result, np.floor(values) if "int" in result.dtype.name else values, values.dtype
+    )
+    return result
 
 
 def arange(
@@ -138,7 +224,7 @@ def arange(
     if stop is None:
         start, stop = 0, start
     given = start, stop, step
-    start, stop, step = _number("start", start), _number("stop", stop), _number("step", step)
+    start, stop, step = map(_number, ("arange: start", "arange: stop", "arange: step"), given)
     if step == 0 or any(isinstance(x, float) and not math.isfinite(x) for x in (start, stop, step)):
         raise ValueError(f"arange: got {start}, {stop}, {step}, but needs finite ones and a step")
     is_whole = all(isinstance(bound, int) for bound in (start, stop, step))
@@ -150,6 +236,14 @@ def arange(
     result = empty(count, default if dtype is None else dtype, device=device)
     is_meta = result.device.kind == "meta"
     if count == 0 or (is_meta and not is_whole):
+        return result
+    if (
+        is_whole
+        and result.dtype.name not in ("bool", "float64")
+        and max(abs(start), abs(stop), abs(step)) < 2**63
+    ):
+        with _renaming_overflow("fill_range", "arange"):
+            _ops.fill_range(result, int(start), int(step))
         return result
     target = result
     if is_meta:  # It holds no values, but its two ends must fit the dtype.
@@ -170,7 +264,7 @@ def _number(name: str, bound: Any) -> float:
     except TypeError:
         if hasattr(bound, "__float__") and not isinstance(bound, (str, bytes)):
             return float(bound)
-    raise TypeError(f"arange: {name} is of type {type(bound).__name__}, but must be a real number")
+    raise TypeError(f"{name} is of type {type(bound).__name__}, but must be a real number")
 
 
 def _float_steps(given: tuple[Any, ...], values: tuple[float, ...]) -> float:

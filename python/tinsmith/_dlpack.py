@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._core import Tensor
+from ._core import Device, Tensor
 from ._numpy import refuse_masked
 
 _LEGACY_DEFAULT_STREAM = 1
@@ -16,16 +16,24 @@ _CPU, _METAL = 1, 8
 _REFUSALS = (BufferError, TypeError, ValueError)
 
 
-def from_dlpack(obj: Any) -> Tensor:
+def from_dlpack(
+    obj: Any, *, device: Device | str | None = None, copy: bool | None = None
+) -> Tensor:
     """A tensor that shares the memory of another library's array, on that array's device.
 
-    Work that the library has queued on the array finishes before ours starts.
+    Work that the library has queued on the array finishes before ours starts. Another `device`, or
+    copy=True, gives a copy; copy=False refuses to.
     """
     if isinstance(obj, Tensor):
-        return obj
-    if not hasattr(obj, "__dlpack__"):
-        return _core.from_capsule(obj)
-    return share(obj, "from_dlpack: obj")
+        shared = obj
+    else:
+        has_protocol = hasattr(obj, "__dlpack__")
+        shared = share(obj, "from_dlpack: obj") if has_protocol else _core.from_capsule(obj)
+    if device is None or _core.get_device(device) is shared.device:
+        return shared.astype(shared.dtype) if copy else shared
+    if copy is False:
+        raise ValueError(f"from_dlpack: copy=False, but obj is on {shared.device}, not {device}")
+    return shared.to(device)
 
 
 def speaks_dlpack(obj: object) -> bool:

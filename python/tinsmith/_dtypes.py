@@ -26,13 +26,8 @@ class DType:
         """NumPy's dtype. NumPy looks for this name, so it takes a DType as a `dtype=`."""
         if self.name != "bfloat16":
             return np.dtype(self.name)
-        try:
-            import ml_dtypes  # Only here: it takes a second to import.
-        except ImportError as error:
-            raise TypeError(
-                "NumPy has no bfloat16 of its own: install ml_dtypes, "
-                "or cast with .astype(ts.float32) first"
-            ) from error
+        import ml_dtypes  # Only here: it takes a second to import.
+
         bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
         return bfloat16
 

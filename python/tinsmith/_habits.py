@@ -117,7 +117,7 @@ def _form_cure(name: str, args: list[Any], kwargs: dict[str, Any]) -> str | None
         or (len(args) > 1 + (name == "layer_norm") and _is_shape(args[0]))
     ):
         return "it works on the last axis, and takes no normalized_shape; the weight comes second"
-    if name in (*_REDUCTIONS, "softmax", "log_softmax") and kwargs.get("dtype") is not None:
+    if name in (*_REDUCTIONS[2:], "softmax", "log_softmax") and kwargs.get("dtype") is not None:
         return "it takes no dtype=; cast first, with x.astype(dtype)"
     return None
 

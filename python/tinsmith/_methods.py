@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from . import _core, _dlpack, _habits, _indexing, _ops, _pickling, _torch
 from ._core import Tensor
 from ._devices import raise_again_later
 from ._errors import DeviceError
+from ._inspection import API_VERSIONS
 from ._numpy import Array, readable_values, to_numpy
 from ._operands import shortcut
 
@@ -22,9 +25,14 @@ _ARITHMETIC: dict[str, _Op] = {
     "mul": _ops.multiply,
     "truediv": _ops.divide,
     "matmul": _ops.matmul,
-    "and": _ops.logical_and,
-    "or": _ops.logical_or,
-    "xor": _ops.logical_xor,
+    "floordiv": _ops.floor_divide,
+    "mod": _ops.remainder,
+    "pow": _ops.pow,
+    "and": _ops.bitwise_and,
+    "or": _ops.bitwise_or,
+    "xor": _ops.bitwise_xor,
+    "lshift": _ops.bitwise_left_shift,
+    "rshift": _ops.bitwise_right_shift,
 }
 
 _COMPARISONS: dict[str, _Op] = {
@@ -37,8 +45,13 @@ _COMPARISONS: dict[str, _Op] = {
 }
 
 
+_IN_NUMPY = {
+    "pow": "power",
+    "bitwise_left_shift": "left_shift",
+    "bitwise_right_shift": "right_shift",
+}
 _BY_UFUNC: dict[np.ufunc, _Op] = {
-    getattr(np, op.__name__.replace("logical", "bitwise")): op
+    getattr(np, _IN_NUMPY.get(op.__name__, op.__name__)): op
     for op in (_ARITHMETIC | _COMPARISONS).values()
 }
 
@@ -89,6 +102,30 @@ def _apply_ufunc(self: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **opt
 def _mean(self: Tensor, axis: Any = None, *, dtype: Any = None, **options: Any) -> Tensor:
     """As `tinsmith.mean`, after a cast to `dtype` if there is one. np.mean passes that name."""
     return _ops.mean(self if dtype is None else self.astype(dtype), axis, **options)
+
+
+def _spread(op: _Op) -> _Op:
+    def method(
+        self: Tensor, axis: Any = None, *, dtype: Any = None, ddof: float = 0, **options: Any
+    ) -> Tensor:
+        options.setdefault("correction", ddof)
+        return op(self if dtype is None else self.astype(dtype), axis, **options)
+
+    method.__doc__ = f"As `tinsmith.{op.__name__}`. It also takes NumPy's `dtype` and `ddof`."
+    return method
+
+
+def _namespace(self: Tensor, /, *, api_version: str | None = None) -> ModuleType:
+    if api_version not in (None, *API_VERSIONS):
+        raise ValueError(f"api_version is {api_version!r}, but must be among {API_VERSIONS}")
+    return sys.modules[__package__]
+
+
+def _to_device(self: Tensor, device: Any, /, *, stream: Any = None) -> Tensor:
+    """As `to`."""
+    if stream is not None:
+        raise ValueError("to_device: it takes no stream; see cuda_stream")
+    return self.to(device)
 
 
 def _tolist(self: Tensor) -> Any:
@@ -150,7 +187,7 @@ def _corners(tensor: Tensor, edge: int) -> Tensor:
 def _contains(self: Tensor, value: Any) -> bool:
     if not _is_operand(_ops.equal, value):
         return False
-    return bool(_ops.sum(_ops.equal(self, value)))
+    return bool(_ops.any(_ops.equal(self, value)))
 
 
 def _represent(self: Tensor) -> str:
@@ -195,9 +232,25 @@ def install() -> None:
         "__pos__": _ops.copy,
         "__neg__": _ops.negative,
         "__abs__": _ops.abs,
-        "__invert__": _ops.logical_not,
+        "__invert__": _ops.bitwise_invert,
+        "__complex__": lambda self: complex(self.item()),
+        "__array_namespace__": _namespace,
+        "to_device": _to_device,
+        "var": _spread(_ops.var),
+        "std": _spread(_ops.std),
     }
-    for name in ("sum", "prod", "min", "max", "argmin", "argmax"):
+    for name in (
+        "sum",
+        "prod",
+        "min",
+        "max",
+        "argmin",
+        "argmax",
+        "all",
+        "any",
+        "cumsum",
+        "cumprod",
+    ):
         members[name] = getattr(_ops, name)
     for name, op in (_ARITHMETIC | _COMPARISONS).items():
         members[f"__{name}__"] = _forward(op)

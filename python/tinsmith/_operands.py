@@ -12,7 +12,7 @@ import numpy.typing as npt
 from . import _core
 from ._core import Device, Tensor
 from ._dlpack import share_operand, speaks_dlpack
-from ._dtypes import DType, from_numpy
+from ._dtypes import DType, as_dtype, from_numpy
 from ._habits import explain
 from ._numpy import Array, host_array
 
@@ -32,12 +32,23 @@ def shortcut(native: Callable[..., Any]) -> Callable[[_Function], _Function]:
     return decorate
 
 
+def op_giving(results: type | None) -> Callable[[_Function], _Function]:
+    """Makes a shortcut to the native op of the same name, which it puts in `_core.ops`.
+
+    `results` is the named tuple of one that has several.
+    """
+
+    def decorate(function: _Function) -> _Function:
+        native = _core.native_op(function, results)
+        setattr(_core.ops, function.__name__, native)
+        function.__module__ = "tinsmith"
+        return shortcut(native)(function)
+
+    return decorate
+
+
 def op(function: _Function) -> _Function:
-    """A shortcut to the native op of the same name, which it puts in `_core.ops`."""
-    native = _core.native_op(function)
-    setattr(_core.ops, function.__name__, native)
-    function.__module__ = "tinsmith"
-    return shortcut(native)(function)
+    return op_giving(None)(function)
 
 
 class Call:
@@ -106,7 +117,7 @@ def _dtype_for_lists(name: str, given: dict[str, Any], out: Out | None) -> DType
     """What a copy casts to, or a float that is among the operands."""
     if name in ("copy", "copy_nd"):
         return _dtype_of(given.get("dst", out))
-    dtypes = map(_dtype_of, given.get("tensors", given.values()))
+    dtypes = map(_dtype_of, given.get("tensors", given.get("operands", given.values())))
     return next((dtype for dtype in dtypes if dtype and "float" in dtype.name), None)
 
 
@@ -116,8 +127,25 @@ def _as_list(what: str, items: Any) -> list[Any]:
     return list(items)
 
 
+def _run_in(dtype: DType, name: str, arguments: dict[str, Any]) -> Tensor:
+    """An op that would widen its result, with its operand and its result both in `dtype`."""
+    from ._creation import asarray
+
+    x, out = arguments["x"], arguments["out"]
+    device = out.device if isinstance(out, Tensor) and not isinstance(x, Tensor) else None
+    total = run(name, arguments | {"x": asarray(x, dtype=dtype, device=device), "out": None})
+    if out is None:
+        return total.astype(dtype, copy=False)
+    if tuple(out.shape) != total.shape or _dtype_of(out) not in (dtype, None):
+        raise ValueError(f"{name}: out must be {dtype} of shape {total.shape}")
+    return run("copy", {"src": total, "out": out})
+
+
 def run(name: str, arguments: dict[str, Any]) -> Tensor:
     """Calls a native op. An `out` is returned as it was given, be it a tensor or not."""
+    arguments = dict(arguments)
+    if (dtype := arguments.pop("dtype", None)) is not None:
+        return _run_in(as_dtype(dtype), name, arguments)
     kinds, out = _core.operand_kinds(name), arguments.get("out")
     given = {
         key: _as_list(f"{name}: {key}", arguments[key]) if kind == "tensors" else arguments[key]
@@ -133,7 +161,9 @@ def run(name: str, arguments: dict[str, Any]) -> Tensor:
             wrapped[key] = call.written(key, obj)
         else:
             wrapped[key] = call.read(key, obj, adapts=kind != "indices")
-    if out is not None:
+    if isinstance(out, tuple):
+        wrapped["out"] = tuple(call.written("out", each) for each in out)
+    elif out is not None:
         wrapped["out"] = call.written("out", out)
     result = getattr(_core.ops, name)(**wrapped)
     call.finish()

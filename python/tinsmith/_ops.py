@@ -4,11 +4,12 @@
 # ruff: noqa: E501, I001, RUF022
 from __future__ import annotations
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 from ._core import Tensor
-from ._operands import Operand, Out, op, run
+from ._dtypes import DTypeLike
+from ._operands import Operand, Out, op, op_giving, run
 
-__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'negative', 'abs', 'relu', 'exp', 'log', 'sqrt', 'rsqrt', 'sin', 'cos', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'linear', 'attention']
+__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'scatter_add', 'bincount', 'stack', 'tile', 'repeat', 'roll', 'tril', 'triu', 'negative', 'abs', 'positive', 'sign', 'square', 'reciprocal', 'floor', 'ceil', 'trunc', 'round', 'isnan', 'isinf', 'isfinite', 'signbit', 'relu', 'exp', 'log', 'expm1', 'log1p', 'log2', 'log10', 'sqrt', 'rsqrt', 'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'asinh', 'acosh', 'atanh', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'floor_divide', 'remainder', 'pow', 'atan2', 'hypot', 'logaddexp', 'copysign', 'nextafter', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_right_shift', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'var', 'std', 'logsumexp', 'all', 'any', 'count_nonzero', 'cumulative_sum', 'cumulative_prod', 'cumsum', 'cumprod', 'diff', 'sort', 'argsort', 'topk', 'searchsorted', 'isin', 'unique_values', 'unique_counts', 'unique_inverse', 'unique_all', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'linear', 'vecdot', 'attention']
 
 @op
 def copy(src: Operand, *, out: Out | None=None) -> Tensor:
@@ -38,7 +39,7 @@ def put(dst: Out, indices: Operand, src: Operand, axis: int=0) -> None:
     run("put", locals())
 
 @op
-def take_along_axis(x: Operand, indices: Operand, axis: int | None, *, out: Out | None=None) -> Tensor:
+def take_along_axis(x: Operand, indices: Operand, axis: int | None=-1, *, out: Out | None=None) -> Tensor:
     """Picks from each line along `axis` by its own indices, which have the rank of `x`."""
     return run("take_along_axis", locals())
 
@@ -46,6 +47,54 @@ def take_along_axis(x: Operand, indices: Operand, axis: int | None, *, out: Out 
 def put_along_axis(dst: Out, indices: Operand, src: Operand, axis: int) -> None:
     """Writes `src`, which broadcasts, to the places that `take_along_axis` would read."""
     run("put_along_axis", locals())
+
+@op
+def scatter_add(dst: Out, indices: Operand, src: Operand, axis: int=0) -> None:
+    """As `put`, but it adds to `dst`, and duplicate indices add up."""
+    run("scatter_add", locals())
+
+@op
+def bincount(x: Operand, weights: Operand | None=None, *, minlength: int=0, out: Out | None=None) -> Tensor:
+    """How often each number from 0 up is in the vector x, or the sum of its `weights`. It waits
+    for the largest; in a capture, `minlength` is the length."""
+    return run("bincount", locals())
+
+@op
+def stack(tensors: Iterable[Operand], axis: int=0, *, out: Out | None=None) -> Tensor:
+    """The tensors, all of one shape, along a new axis."""
+    return run("stack", locals())
+
+@op
+def tile(x: Operand, repetitions: int | Sequence[int], *, out: Out | None=None) -> Tensor:
+    """x, laid end to end this many times along each of the last axes."""
+    return run("tile", locals())
+
+@op
+def repeat(x: Operand, repeats: Operand, axis: int | None=None, *, out: Out | None=None) -> Tensor:
+    """Each element along an axis, as often as a number says. For a vector of numbers it waits."""
+    return run("repeat", locals())
+
+@op
+def roll(x: Operand, shift: int | Sequence[int], axis: int | Sequence[int] | None=None, *, out: Out | None=None) -> Tensor:
+    """Moves elements on by `shift`, and brings those that pass the end round to the start. With
+    no axis, it rolls the flat elements."""
+    return run("roll", locals())
+
+@op
+def pad(x: Operand, before: int | Sequence[int], after: int | Sequence[int], mode: str, constant_values: float, *, out: Out | None=None) -> Tensor:
+    """x with a border, of a width before and after each axis. Python takes NumPy's `pad_width`.
+    `mode` is 'constant', 'edge' or 'reflect'."""
+    return run("pad", locals())
+
+@op
+def tril(x: Operand, k: int=0, *, out: Out | None=None) -> Tensor:
+    """Each matrix, with zeros above its kth diagonal."""
+    return run("tril", locals())
+
+@op
+def triu(x: Operand, k: int=0, *, out: Out | None=None) -> Tensor:
+    """Each matrix, with zeros below its kth diagonal."""
+    return run("triu", locals())
 
 @op
 def negative(x: Operand, *, out: Out | None=None) -> Tensor:
@@ -56,6 +105,66 @@ def negative(x: Operand, *, out: Out | None=None) -> Tensor:
 def abs(x: Operand, *, out: Out | None=None) -> Tensor:
     """The absolute value."""
     return run("abs", locals())
+
+@op
+def positive(x: Operand, *, out: Out | None=None) -> Tensor:
+    """`+x`."""
+    return run("positive", locals())
+
+@op
+def sign(x: Operand, *, out: Out | None=None) -> Tensor:
+    """-1, 0 or 1. NaN stays NaN."""
+    return run("sign", locals())
+
+@op
+def square(x: Operand, *, out: Out | None=None) -> Tensor:
+    """`x * x`."""
+    return run("square", locals())
+
+@op
+def reciprocal(x: Operand, *, out: Out | None=None) -> Tensor:
+    """`1 / x`."""
+    return run("reciprocal", locals())
+
+@op
+def floor(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Rounds down."""
+    return run("floor", locals())
+
+@op
+def ceil(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Rounds up."""
+    return run("ceil", locals())
+
+@op
+def trunc(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Rounds towards zero."""
+    return run("trunc", locals())
+
+@op
+def round(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Rounds to the nearest, and a tie to the even one."""
+    return run("round", locals())
+
+@op
+def isnan(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Whether it is NaN."""
+    return run("isnan", locals())
+
+@op
+def isinf(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Whether it is infinite."""
+    return run("isinf", locals())
+
+@op
+def isfinite(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Whether it is neither."""
+    return run("isfinite", locals())
+
+@op
+def signbit(x: Operand, *, out: Out | None=None) -> Tensor:
+    """Whether it is negative, or -0."""
+    return run("signbit", locals())
 
 @op
 def relu(x: Operand, *, out: Out | None=None) -> Tensor:
@@ -71,6 +180,26 @@ def exp(x: Operand, *, out: Out | None=None) -> Tensor:
 def log(x: Operand, *, out: Out | None=None) -> Tensor:
     """The natural logarithm."""
     return run("log", locals())
+
+@op
+def expm1(x: Operand, *, out: Out | None=None) -> Tensor:
+    """`exp(x) - 1`, precise near 0."""
+    return run("expm1", locals())
+
+@op
+def log1p(x: Operand, *, out: Out | None=None) -> Tensor:
+    """`log(1 + x)`, precise near 0."""
+    return run("log1p", locals())
+
+@op
+def log2(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The logarithm to base 2."""
+    return run("log2", locals())
+
+@op
+def log10(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The logarithm to base 10."""
+    return run("log10", locals())
 
 @op
 def sqrt(x: Operand, *, out: Out | None=None) -> Tensor:
@@ -91,6 +220,51 @@ def sin(x: Operand, *, out: Out | None=None) -> Tensor:
 def cos(x: Operand, *, out: Out | None=None) -> Tensor:
     """The cosine, of radians."""
     return run("cos", locals())
+
+@op
+def tan(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The tangent, of radians."""
+    return run("tan", locals())
+
+@op
+def asin(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The inverse sine."""
+    return run("asin", locals())
+
+@op
+def acos(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The inverse cosine."""
+    return run("acos", locals())
+
+@op
+def atan(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The inverse tangent."""
+    return run("atan", locals())
+
+@op
+def sinh(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The hyperbolic sine."""
+    return run("sinh", locals())
+
+@op
+def cosh(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The hyperbolic cosine."""
+    return run("cosh", locals())
+
+@op
+def asinh(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The inverse hyperbolic sine."""
+    return run("asinh", locals())
+
+@op
+def acosh(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The inverse hyperbolic cosine."""
+    return run("acosh", locals())
+
+@op
+def atanh(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The inverse hyperbolic tangent."""
+    return run("atanh", locals())
 
 @op
 def tanh(x: Operand, *, out: Out | None=None) -> Tensor:
@@ -142,6 +316,78 @@ def multiply(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
 def divide(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
     """`x / y`."""
     return run("divide", locals())
+
+@op
+def floor_divide(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x // y`, rounded down. An integer over 0 gives 0."""
+    return run("floor_divide", locals())
+
+@op
+def remainder(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x % y`, with the sign of y. An integer over 0 gives 0."""
+    return run("remainder", locals())
+
+@op
+def pow(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x ** y`. For integers, a negative scalar y is an error, and one in a tensor gives the
+    fraction's whole part."""
+    return run("pow", locals())
+
+@op
+def atan2(y: Operand, x: Operand, *, out: Out | None=None) -> Tensor:
+    """The angle of the point (x, y)."""
+    return run("atan2", locals())
+
+@op
+def hypot(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`sqrt(x * x + y * y)`, with no overflow on the way."""
+    return run("hypot", locals())
+
+@op
+def logaddexp(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`log(exp(x) + exp(y))`."""
+    return run("logaddexp", locals())
+
+@op
+def copysign(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """The size of x, with the sign of y."""
+    return run("copysign", locals())
+
+@op
+def nextafter(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """The next value of the dtype after x, towards y."""
+    return run("nextafter", locals())
+
+@op
+def bitwise_and(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x & y`."""
+    return run("bitwise_and", locals())
+
+@op
+def bitwise_or(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x | y`."""
+    return run("bitwise_or", locals())
+
+@op
+def bitwise_xor(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x ^ y`."""
+    return run("bitwise_xor", locals())
+
+@op
+def bitwise_invert(x: Operand, *, out: Out | None=None) -> Tensor:
+    """`~x`."""
+    return run("bitwise_invert", locals())
+
+@op
+def bitwise_left_shift(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x << y`. A y that is negative or past the width shifts all bits out."""
+    return run("bitwise_left_shift", locals())
+
+@op
+def bitwise_right_shift(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
+    """`x >> y`, which keeps the sign. A y that is negative or past the width shifts all bits
+    out."""
+    return run("bitwise_right_shift", locals())
 
 @op
 def maximum(x: Operand, y: Operand, *, out: Out | None=None) -> Tensor:
@@ -214,12 +460,12 @@ def where(cond: Operand, x: Operand, y: Operand, *, out: Out | None=None) -> Ten
     return run("where", locals())
 
 @op
-def sum(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, out: Out | None=None) -> Tensor:
+def sum(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None, out: Out | None=None) -> Tensor:
     """The sum. Integers and booleans give a 64-bit integer."""
     return run("sum", locals())
 
 @op
-def prod(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, out: Out | None=None) -> Tensor:
+def prod(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, dtype: DTypeLike | None=None, out: Out | None=None) -> Tensor:
     """The product. Integers and booleans give a 64-bit integer. A partial product never
     overflows."""
     return run("prod", locals())
@@ -248,6 +494,153 @@ def argmin(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=
 def argmax(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, out: Out | None=None) -> Tensor:
     """The int64 index of the first largest value or NaN. Several axes count as one."""
     return run("argmax", locals())
+
+@op
+def var(x: Operand, axis: int | Sequence[int] | None=None, *, correction: float=0.0, keepdims: bool=False, out: Out | None=None) -> Tensor:
+    """The sum of squared distances from the mean, over their number less `correction`."""
+    return run("var", locals())
+
+@op
+def std(x: Operand, axis: int | Sequence[int] | None=None, *, correction: float=0.0, keepdims: bool=False, out: Out | None=None) -> Tensor:
+    """The square root of `var`."""
+    return run("std", locals())
+
+@op
+def logsumexp(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, out: Out | None=None) -> Tensor:
+    """`log(sum(exp(x)))`, with no overflow on the way."""
+    return run("logsumexp", locals())
+
+@op
+def all(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, out: Out | None=None) -> Tensor:
+    """Whether none is zero."""
+    return run("all", locals())
+
+@op
+def any(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, out: Out | None=None) -> Tensor:
+    """Whether any is not zero."""
+    return run("any", locals())
+
+@op
+def count_nonzero(x: Operand, axis: int | Sequence[int] | None=None, *, keepdims: bool=False, out: Out | None=None) -> Tensor:
+    """How many are not zero, as int64."""
+    return run("count_nonzero", locals())
+
+@op
+def cumulative_sum(x: Operand, axis: int | None=None, *, include_initial: bool=False, dtype: DTypeLike | None=None, out: Out | None=None) -> Tensor:
+    """The sum up to each element. `include_initial` puts a 0 first."""
+    return run("cumulative_sum", locals())
+
+@op
+def cumulative_prod(x: Operand, axis: int | None=None, *, include_initial: bool=False, dtype: DTypeLike | None=None, out: Out | None=None) -> Tensor:
+    """The product up to each element. `include_initial` puts a 1 first."""
+    return run("cumulative_prod", locals())
+
+@op
+def cumsum(x: Operand, axis: int | None=None, *, dtype: DTypeLike | None=None, out: Out | None=None) -> Tensor:
+    """`cumulative_sum`."""
+    return run("cumsum", locals())
+
+@op
+def cumprod(x: Operand, axis: int | None=None, *, dtype: DTypeLike | None=None, out: Out | None=None) -> Tensor:
+    """`cumulative_prod`."""
+    return run("cumprod", locals())
+
+@op
+def diff(x: Operand, n: int=1, axis: int=-1, prepend: Operand | None=None, append: Operand | None=None, *, out: Out | None=None) -> Tensor:
+    """Each element less the one before, n times over, after `prepend` and `append` have been
+    joined on. For booleans, whether they differ."""
+    return run("diff", locals())
+
+@op
+def sort(x: Operand, axis: int | None=-1, *, descending: bool=False, stable: bool=True, out: Out | None=None) -> Tensor:
+    """The values in order along an axis."""
+    return run("sort", locals())
+
+@op
+def argsort(x: Operand, axis: int | None=-1, *, descending: bool=False, stable: bool=True, out: Out | None=None) -> Tensor:
+    """The indices that sort x along an axis."""
+    return run("argsort", locals())
+
+class Topk(NamedTuple):
+    values: Tensor
+    indices: Tensor
+
+@op_giving(Topk)
+def topk(x: Operand, k: int, axis: int=-1, *, largest: bool=True, out: tuple[Out, ...] | None=None) -> Topk:
+    """The k largest or smallest, best first. Ties go to the lower index, and NaN counts as the
+    largest."""
+    return Topk(*run("topk", locals()))
+
+@op
+def searchsorted(x: Operand, values: Operand, side: Literal["left", "right"]="left", sorter: Operand | None=None, *, out: Out | None=None) -> Tensor:
+    """Where each of `values` would go in the vector x, which is sorted, or which `sorter` sorts:
+    before its equals, or after them."""
+    return run("searchsorted", locals())
+
+@op
+def isin(x: Operand, values: Operand, *, invert: bool=False, out: Out | None=None) -> Tensor:
+    """Whether each of x equals any of `values`, or with `invert` none."""
+    return run("isin", locals())
+
+@op
+def nonzero(x: Operand, *, out: Out | None=None) -> Tensor:
+    """For each axis, the indices of the elements that are not zero. In C they are one tensor's
+    rows."""
+    return run("nonzero", locals())
+
+@op
+def unique_values(x: Operand, *, out: Out | None=None) -> Tensor:
+    """The distinct values, sorted."""
+    return run("unique_values", locals())
+
+class UniqueCounts(NamedTuple):
+    values: Tensor
+    counts: Tensor
+
+@op_giving(UniqueCounts)
+def unique_counts(x: Operand, *, out: tuple[Out, ...] | None=None) -> UniqueCounts:
+    """With how often each occurs."""
+    return UniqueCounts(*run("unique_counts", locals()))
+
+class UniqueInverse(NamedTuple):
+    values: Tensor
+    inverse_indices: Tensor
+
+@op_giving(UniqueInverse)
+def unique_inverse(x: Operand, *, out: tuple[Out, ...] | None=None) -> UniqueInverse:
+    """With each element's index among them."""
+    return UniqueInverse(*run("unique_inverse", locals()))
+
+class UniqueAll(NamedTuple):
+    values: Tensor
+    indices: Tensor
+    inverse_indices: Tensor
+    counts: Tensor
+
+@op_giving(UniqueAll)
+def unique_all(x: Operand, *, out: tuple[Out, ...] | None=None) -> UniqueAll:
+    """With both, and the flat index of each one's first."""
+    return UniqueAll(*run("unique_all", locals()))
+
+@op
+def fill_range(dst: Out, start: int, step: int) -> None:
+    """Fills `dst` with the integers from `start` on, `step` apart, in the order of its elements."""
+    run("fill_range", locals())
+
+@op
+def fill_uniform(dst: Out, state: Out, low: float, high: float) -> None:
+    """Fills `dst` with random numbers from `low` up to, but not including, `high`."""
+    run("fill_uniform", locals())
+
+@op
+def fill_normal(dst: Out, state: Out, mean: float, deviation: float) -> None:
+    """Fills `dst` with normal random numbers."""
+    run("fill_normal", locals())
+
+@op
+def fill_integers(dst: Out, state: Out, lowest: float, highest: float) -> None:
+    """Fills `dst` with random integers from `lowest` to `highest`, both included."""
+    run("fill_integers", locals())
 
 @op
 def softmax(x: Operand, axis: int=-1, *, out: Out | None=None) -> Tensor:
@@ -295,6 +688,23 @@ def addmm(c: Operand, a: Operand, b: Operand, *, alpha: float=1.0, beta: float=1
 def linear(x: Operand, w: Operand, bias: Operand | None=None, *, out: Out | None=None) -> Tensor:
     """`x @ w.T + bias`, for x [..., K] and w [N, K], rounded once."""
     return run("linear", locals())
+
+@op
+def vecdot(a: Operand, b: Operand, *, axis: int=-1, out: Out | None=None) -> Tensor:
+    """The dot products along an axis, which each operand counts on its own. The others
+    broadcast."""
+    return run("vecdot", locals())
+
+@op
+def tensordot(a: Operand, b: Operand, a_axes: int | Sequence[int], b_axes: int | Sequence[int], *, out: Out | None=None) -> Tensor:
+    """Sums the products over pairs of axes, one of a and one of b."""
+    return run("tensordot", locals())
+
+@op
+def einsum(subscripts: str, operands: Iterable[Operand], *, out: Out | None=None) -> Tensor:
+    """Sums of products, in NumPy's notation. Python picks a cheap order for three operands or
+    more; C goes from left to right."""
+    return run("einsum", locals())
 
 @op
 def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, causal: bool=False, scale: float | None=None, kv_length: Operand | None=None, q_length: Operand | None=None, out: Out | None=None) -> Tensor:

@@ -29,6 +29,72 @@ struct Abs {
   }
 };
 
+struct Sign {
+  static Real apply(Real x) {
+    return x > 0.0f ? as_real(1.0f) : x < 0.0f ? as_real(-1.0f) : x * 0.0f + 0.0f;
+  }
+  template <typename T>
+  static T apply(T x) {
+    return T(int(x > T(0)) - int(x < T(0)));
+  }
+};
+
+struct Floor {
+  static Real apply(Real x) { return floor(x); }
+  template <typename T>
+  static T apply(T x) {
+    return x;
+  }
+};
+
+struct Ceil {
+  static Real apply(Real x) { return -floor(-x); }
+  template <typename T>
+  static T apply(T x) {
+    return x;
+  }
+};
+
+struct Trunc {
+  static Real apply(Real x) { return copysign(floor(fabs(x)), x); }
+  template <typename T>
+  static T apply(T x) {
+    return x;
+  }
+};
+
+struct Round {
+  static Real apply(Real x) { return rint(x); }
+  template <typename T>
+  static T apply(T x) {
+    return x;
+  }
+};
+
+struct IsNan {
+  static Truth<Real> apply(Real x) { return x != x; }
+};
+
+struct IsInf {
+  static Truth<Real> apply(Real x) { return fabs(x) > 3.4028235e38f; }
+};
+
+struct IsFinite {
+  static Truth<Real> apply(Real x) { return fabs(x) <= 3.4028235e38f; }
+};
+
+struct SignBit {
+  static Truth<Real> apply(Real x) { return copysign(as_real(1.0f), x) < 0.0f; }
+};
+
+struct CopySign {
+  static Real apply(Real x, Real y) { return copysign(x, y); }
+};
+
+struct Reciprocal {
+  static Real apply(Real x) { return 1.0f / x; }
+};
+
 struct Relu {
   template <typename T>
   static T apply(T x) {
@@ -66,6 +132,126 @@ struct Cos {
 
 struct Tanh {
   static Real apply(Real x) { return precise::tanh(x); }
+};
+
+struct Tan {
+  static Real apply(Real x) { return precise::tan(x); }
+};
+
+struct Log2 {
+  static Real apply(Real x) { return precise::log2(x); }
+};
+
+struct Log10 {
+  static Real apply(Real x) { return precise::log10(x); }
+};
+
+// The second term is what the rounding of 1 + x lost.
+struct Log1p {
+  static Real apply(Real x) {
+    const Real sum = 1.0f + x;
+    const Real lost = quick_quotient(x - (sum - 1.0f), sum);
+    return sum == 1.0f ? x : precise::log(sum) + (sum > 0.25f && sum < 1e7f ? lost : Real{});
+  }
+};
+
+// Near zero, by its Taylor series.
+struct Expm1 {
+  static Real apply(Real x) {
+    const Real high = 1.0f / 720 + x * (1.0f / 5040 + x * (1.0f / 40320 + x * (1.0f / 362880)));
+    const Real series = 0.5f + x * (1.0f / 6 + x * (1.0f / 24 + x * (1.0f / 120 + x * high)));
+    return fabs(x) < 0.7f ? x * (1.0f + x * series) : precise::exp(x) - 1.0f;
+  }
+};
+
+struct LogAddExp {
+  static Real apply(Real x, Real y) {
+    return higher_real(x, y) + Log1p::apply(exp_decaying(x == y ? Real{} : -fabs(x - y)));
+  }
+};
+
+// (e^x + sign * e^-x) / 2 for x >= 0. It still fits where e^x has just overflowed.
+inline Real half_exponentials(Real x, float sign) {
+  const Real power = precise::exp(x > 80.0f ? x - 2.0f : x);
+  return x > 80.0f ? power * 3.69452805f : 0.5f * (power + quick_quotient(as_real(sign), power));
+}
+
+struct Sinh {
+  static Real apply(Real x) {
+    const Real s = x * x;
+    const Real series = 1.0f / 6 + s * (1.0f / 120 + s * (1.0f / 5040 + s * (1.0f / 362880)));
+    return s < 1.0f ? x * (1.0f + s * series) : copysign(half_exponentials(fabs(x), -1.0f), x);
+  }
+};
+
+struct Cosh {
+  static Real apply(Real x) { return half_exponentials(fabs(x), 1.0f); }
+};
+
+// log(1 + near); or, where the square in `near` would overflow, log(2 * size).
+inline Real log_of_twice(Real size, Real near) {
+  return Log1p::apply(size > 1e9f ? size : near) + (size > 1e9f ? as_real(0.693147181f) : Real{});
+}
+
+struct Asinh {
+  static Real apply(Real x) {
+    const Real rest = quick_quotient(x * x, 1.0f + precise::sqrt(1.0f + x * x));
+    return copysign(log_of_twice(fabs(x), fabs(x) + rest), x);
+  }
+};
+
+struct Acosh {
+  static Real apply(Real x) {
+    return log_of_twice(x, (x - 1.0f) + precise::sqrt(x - 1.0f) * precise::sqrt(x + 1.0f));
+  }
+};
+
+struct Atanh {
+  static Real apply(Real x) {
+    return copysign(0.5f * Log1p::apply(2.0f * fabs(x) / (1.0f - fabs(x))), x);
+  }
+};
+
+// By a minimax fit of the first eighth of a turn, with a relative error of 1.7e-8.
+struct Atan2 {
+  static Real apply(Real y, Real x) {
+    const Truth<Real> is_steep = fabs(y) > fabs(x);
+    const Real low = is_steep ? fabs(x) : fabs(y);
+    const Real high = is_steep ? fabs(y) : fabs(x);
+    const Real t = low == high ? (low == 0.0f ? low : as_real(1.0f)) : low / high;
+    const Real s = t * t;
+    Real sum = 0.00292068603f * s - 0.0163679048f;
+    sum = sum * s + 0.0432118252f;
+    sum = sum * s - 0.0755221173f;
+    sum = sum * s + 0.106660038f;
+    sum = sum * s - 0.142110556f;
+    sum = sum * s + 0.199937731f;
+    sum = sum * s - 0.333331525f;
+    const Real eighth = t + t * (s * sum);
+    const Real quarter = is_steep ? 1.57079633f - eighth : eighth;
+    return copysign(SignBit::apply(x) ? 3.14159265f - quarter : quarter, y);
+  }
+};
+
+struct Atan {
+  static Real apply(Real x) { return Atan2::apply(x, as_real(1.0f)); }
+};
+
+struct Asin {
+  static Real apply(Real x) { return Atan2::apply(x, precise::sqrt((1.0f - x) * (1.0f + x))); }
+};
+
+struct Acos {
+  static Real apply(Real x) { return Atan2::apply(precise::sqrt((1.0f - x) * (1.0f + x)), x); }
+};
+
+// In a unit in which the squares neither overflow nor vanish.
+struct Hypot {
+  static Real apply(Real x, Real y) {
+    const Real unit = inverse_power(at_most(at_least(at_least(fabs(x), fabs(y)), 1.2e-38f), 1e38f));
+    const Real root = precise::sqrt((x * unit) * (x * unit) + (y * unit) * (y * unit));
+    return IsInf::apply(x) ? fabs(x) : IsInf::apply(y) ? fabs(y) : root * inverse_power(unit);
+  }
 };
 
 struct Sigmoid {
@@ -150,6 +336,96 @@ struct Multiply {
 
 struct Divide {
   static Real apply(Real x, Real y) { return x / y; }
+};
+
+struct Squared {
+  template <typename T>
+  static T apply(T x) {
+    return Multiply::apply(x, x);
+  }
+};
+
+// An integer's negative power is the whole part of the fraction.
+struct Pow {
+  static Real apply(Real x, Real y) { return precise::pow(x, y); }
+  template <typename T>
+  static T apply(T x, T y) {
+    if (y < T(0) && x != T(1) && x != T(-1)) return T(0);
+    Wrapping<T> power = 1;
+    Wrapping<T> factor = Wrapping<T>(x);
+    for (Wrapping<T> left = y < T(0) ? y & 1 : y; left != 0; left /= 2, factor *= factor)
+      power *= left % 2 != 0 ? factor : 1;
+    return T(power);
+  }
+};
+
+// Whether a division that truncates left a remainder of the other sign than the divisor.
+template <typename T>
+inline Truth<T> is_rounded_up(T remainder, T divisor) {
+  return remainder != T{} && (remainder < T{}) != (divisor < T{});
+}
+
+// An integer over -1 could overflow, and over 0 gives 0.
+struct Remainder {
+  static Real apply(Real x, Real y) {
+    const Real rest = precise::fmod(x, y);
+    return copysign(is_rounded_up(rest, y) ? rest + y : rest, y);
+  }
+  template <typename T>
+  static T apply(T x, T y) {
+    const T rest = y == T(0) || (y < T(0) && y == T(-1)) ? T(0) : T(x % y);
+    return is_rounded_up(rest, y) ? T(rest + y) : rest;
+  }
+};
+
+// The remainder is exact, where x / y may have been rounded up to a whole number.
+struct FloorDivide {
+  static Real apply(Real x, Real y) {
+    const Real rest = precise::fmod(x, y);
+    const Real whole = rint((x - rest) / y) - (is_rounded_up(rest, y) ? as_real(1.0f) : Real{});
+    return rest != rest || IsInf::apply(y) ? x / y : copysign(whole, x * y);
+  }
+  template <typename T>
+  static T apply(T x, T y) {
+    if (y == T(0)) return T(0);
+    if (y < T(0) && y == T(-1)) return Negative::apply(x);
+    return T(x / y - T(is_rounded_up(T(x % y), y)));
+  }
+};
+
+struct BitwiseAnd {
+  template <typename T>
+  static T apply(T x, T y) {
+    return T(x & y);
+  }
+};
+
+struct BitwiseOr {
+  template <typename T>
+  static T apply(T x, T y) {
+    return T(x | y);
+  }
+};
+
+struct BitwiseXor {
+  template <typename T>
+  static T apply(T x, T y) {
+    return T(x ^ y);
+  }
+};
+
+struct ShiftLeft {
+  template <typename T>
+  static T apply(T x, T y) {
+    return Wrapping<T>(y) < 8 * sizeof(T) ? T(Wrapping<T>(x) << y) : T(0);
+  }
+};
+
+struct ShiftRight {
+  template <typename T>
+  static T apply(T x, T y) {
+    return Wrapping<T>(y) < 8 * sizeof(T) ? T(x >> y) : x < T(0) ? T(-1) : T(0);
+  }
 };
 
 struct Swiglu {

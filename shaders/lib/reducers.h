@@ -8,6 +8,7 @@
 struct Sum;
 struct Prod;
 struct Mean;
+struct Variance;
 struct Max;
 struct Min;
 template <typename Op>
@@ -153,6 +154,41 @@ struct Reduction<Mean, T, I, float> {
     if (isfinite(state.plain)) return state.plain / float(count);
     const float mean = state.shrunk / float(count) * two_to_the_64;
     return isfinite(state.shrunk) ? clamp(mean, -FLT_MAX, FLT_MAX) : mean;
+  }
+};
+
+// The mean is kept in two floats, so that values far from zero lose nothing to its rounding.
+struct alignas(16) Moments {
+  float center;
+  float offset;
+  float variance;
+  float count;
+};
+
+inline Moments exchange(Moments moments, ushort mask) {
+  return {exchange(moments.center, mask), exchange(moments.offset, mask),
+          exchange(moments.variance, mask), exchange(moments.count, mask)};
+}
+
+// Within a chunk the counts are constants, and so are the shares.
+template <typename T, typename I>
+struct Reduction<Variance, T, I, float> {
+  using State = Moments;
+  static State identity() { return {0.0f, 0.0f, 0.0f, 0.0f}; }
+  static State lift(T value, I) { return {widen(value), -0.0f, -0.0f, 1.0f}; }
+  static State merge(State a, State b) {
+    if (a.count == 0.0f) return b;
+    if (b.count == 0.0f) return a;
+    const float count = a.count + b.count;
+    const float first_share = a.count / count;
+    const float second_share = b.count / count;
+    const float gap = (b.center - a.center) + (b.offset - a.offset);
+    const float shift = gap * second_share;
+    return {a.center, a.offset + shift,
+            (a.variance + gap * shift) * first_share + b.variance * second_share, count};
+  }
+  static float result(State state, int64_t) {
+    return isfinite(state.center) ? fabs(state.variance) : NAN;
   }
 };
 

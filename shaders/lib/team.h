@@ -77,6 +77,42 @@ inline State merge_team(State state, uint lanes, threadgroup State* scratch, uin
   return merge_lanes<Merger>(state, simds);
 }
 
+template <typename State>
+struct Scanned {
+  State before;  // the merge of the earlier threads' states
+  State total;
+};
+
+template <typename Merger, typename State>
+inline Scanned<State> scan_lanes(State state, uint lanes, uint member) {
+  Scanned<State> found = {Merger::identity(), state};
+#pragma unroll
+  for (uint mask = 1; mask < simd_width; mask *= 2) {
+    if (mask >= lanes) break;
+    const State other = exchange(found.total, ushort(mask));
+    if ((member & mask) != 0) found.before = Merger::merge(other, found.before);
+    found.total = Merger::merge(found.total, other);
+  }
+  return found;
+}
+
+// As merge_team, and it also tells each thread what comes before it.
+template <typename Merger, typename State>
+inline Scanned<State> scan_team(State state, uint lanes, threadgroup State* scratch, uint member) {
+  const Scanned<State> own = scan_lanes<Merger>(state, lanes, member);
+  if (lanes <= simd_width) return own;
+  if (member % simd_width == 0) scratch[member / simd_width] = own.total;
+  threadgroup_barrier(mem_flags::mem_threadgroup);
+  Scanned<State> found = {own.before, Merger::identity()};
+  const uint first = (member & ~(lanes - 1)) / simd_width;
+  for (uint simd = first; simd < first + lanes / simd_width; ++simd) {
+    if (simd == member / simd_width) found.before = Merger::merge(found.total, own.before);
+    const State total = scratch[simd];
+    found.total = Merger::merge(found.total, total);
+  }
+  return found;
+}
+
 // Takes the threads as `lanes` rows of `width`, both powers of two, and merges down each column,
 // for the first row's threads. `scratch` has an entry for each thread, and after another barrier
 // holds that row's states too.

@@ -19,6 +19,8 @@ using Wrapping = conditional_t<is_same<T, float>::value, float,
 // Lets `if` skip what few values need. On the CPU it looks at a whole vector.
 inline bool any_lane(bool holds) { return holds; }
 
+inline float as_real(float x) { return x; }
+
 inline float at_least(float x, float low) { return x < low ? low : x; }
 
 inline float at_most(float x, float high) { return x > high ? high : x; }

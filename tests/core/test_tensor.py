@@ -119,9 +119,7 @@ def test_indexing(device, key):
         assert_same(t, x)
 
 
-@each(
-    "key", [3, -4, 10**30, (0, 0, 0), (..., ...), 1.5, "a", True, ([0], [0]), np.array([True] * 3)]
-)
+@each("key", [3, -4, 10**30, (0, 0, 0), (..., ...), 1.5, "a", ([0], [2]), np.array([True] * 2)])
 def test_bad_keys(device, key):
     with pytest.raises(IndexError):
         ts.zeros((3, 2))[key]
@@ -268,7 +266,7 @@ def test_a_pickle_without_all_its_data_is_refused(data):
 def test_ops_look_like_functions():
     assert list(inspect.signature(ts.softmax).parameters) == ["x", "axis", "out"]
     assert pickle.loads(pickle.dumps(ts.softmax)) is ts.softmax
-    assert all(getattr(ts, name).__doc__ for name in ts.__all__)
+    assert all(getattr(ts, name).__doc__ for name in ts.__all__ if name != "newaxis")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from tinsmith.bench.references import ROWS, arity_of, exact
 def result_dtype(name, dtype):
     """Of an element-wise op that works in `dtype`."""
     row = ROWS[name]
-    if row.steps:
+    if not row.is_exact_for(dtype):
         return dtype if is_float(dtype) else "float32"
     found = row.result(*[np.ones(1, "int32")] * arity_of(name))
     return "bool" if found.dtype == bool else dtype
@@ -20,13 +20,14 @@ def result_dtype(name, dtype):
 def assert_elementwise(name, got, *operands):
     """The operands are as the op reads them, but that an inexact one reads integers as floats."""
     row = ROWS[name]
-    if row.steps:
+    is_exact = row.is_exact_for(got.dtype.name)
+    if not is_exact:
         operands = [x if is_float(x.dtype) else x.astype(np.float32) for x in operands]
     with np.errstate(all="ignore"):
         expected, scale = row.expected(*operands)
         expected = np.asarray(expected)
         computed = expected.astype(np.float32) if is_float(expected.dtype) else expected
-        if row.steps:
+        if not is_exact:
             assert_close(got, expected, row.steps, scale)
         else:
             assert_same(got, computed.astype(got.dtype))

@@ -72,17 +72,25 @@ def test_awkward_values(device, dtype, name):
     assert_elementwise(name, got, *operands)
 
 
+@pytest.mark.unsampled
 @pytest.mark.simulated(name=[])
-@each("name", [name for name, row in ELEMENTWISE.items() if row.steps and arity_of(name) == 1])
+@each("name", [name for name, row in ELEMENTWISE.items() if row.steps and name != "swiglu"])
 def test_every_exponent(device, name):
-    assert_elementwise(name, op_of(name)(place(of_every_exponent())).numpy(), of_every_exponent())
+    x = of_every_exponent()
+    for operands in ([x, x[::-1]], [x, random(x.shape, scale=2)]):
+        operands = operands[: arity_of(name)]
+        assert_elementwise(name, op_of(name)(*map(place, operands)).numpy(), *operands)
+
+
+def functor_of(name):
+    """Its name, and whether it takes only floats. An op that is made of others has none."""
+    return _core.functors().get({"gelu-erf": "gelu"}.get(name, name.replace("-", "_")))
 
 
 def functor_call(name):
     """An op's functor on the first of x, y and z."""
-    op = {"gelu-erf": "gelu"}.get(name, name.replace("-", "_"))
     operands = "yx" if name.startswith("greater") else "xyz"[: arity_of(name)]
-    return f"{_core.functors()[op][0]}::apply({', '.join(operands)})"
+    return f"{functor_of(name)[0]}::apply({', '.join(operands)})"
 
 
 @pytest.mark.devices("sim")
@@ -92,7 +100,7 @@ def test_every_functor_in_one_shader(build, request, dtype):
     names = [
         n
         for n, row in ELEMENTWISE.items()
-        if dtype in row.dtypes and (is_float(dtype) or not row.steps)
+        if dtype in row.dtypes and functor_of(n) and (is_float(dtype) or not functor_of(n)[1])
     ]
     operands = operands_for("clip", dtype)
     if is_float(dtype):
@@ -133,6 +141,51 @@ def test_clip_with_missing_bounds(device):
     assert ts.clip(x, None, 5).tolist() == [-3, 0, 5]
     assert ts.clip(x, None, None).tolist() == [-3, 0, 100]
     assert ts.clip(x, -1000, 1000).tolist() == [-3, 0, 100]
+
+
+def test_signs_in_division_and_shifts_past_the_width(device):
+    x, y = ts.asarray([-9, 9, 125], dtype=ts.int8), ts.asarray([4, -4, -30], dtype=ts.int8)
+    assert ((x // y).tolist(), (x % y).tolist()) == ([-3, -3, -5], [3, -3, -25])
+    assert (ts.asarray(200, dtype=ts.uint8) >> [3, 8, 33]).tolist() == [25, 0, 0]
+
+
+@pytest.mark.devices("cpu", "cuda")
+def test_powers_and_logarithms_that_are_whole(device):
+    counts = np.arange(11)
+    assert (
+        ts.log2(2.0 ** counts.astype("f4")).tolist()
+        == ts.log10(10.0 ** counts.astype("f4")).tolist()
+        == [*counts]
+    )
+    assert (ts.asarray([-2.0, 3, 10]) ** [3, 2, 4]).tolist() == [-8, 9, 10000]
+    assert ts.cos([0.0, -0.0]).tolist() == [1, 1]
+    with pytest.raises(ValueError, match="power -1 is no integer"):
+        ts.arange(3) ** -1
+
+
+@pytest.mark.simulated(first=["int8"], second=["uint8"])
+@each("first", ARITHMETIC)
+@each("second", ARITHMETIC)
+def test_dtypes_promote(device, first, second):
+    x, y = (
+        abs(random(9, dtype, scale=9)) % 99 if dtype != "bool" else random(9, dtype)
+        for dtype in (first, second)
+    )
+    x, y = x.astype(numpy_dtype(first)), y.astype(numpy_dtype(second))
+    floats = {dtype for dtype in (first, second) if is_float(dtype)}
+    wanted = (
+        np.result_type(first, second).name
+        if not floats
+        else min(floats)
+        if len(floats) == 1
+        else "float32"
+    )
+    if wanted == "float64":
+        with pytest.raises(TypeError, match="no dtype holds both"):
+            ts.add(x, y)
+        return
+    assert ts.result_type(first, second) == wanted
+    assert_same(ts.add(place(x), place(y)), (exact(x) + exact(y)).astype(numpy_dtype(wanted)))
 
 
 def test_logic(device):

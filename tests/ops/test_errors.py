@@ -24,11 +24,11 @@ def heads(count=1, tokens=2, size=4):
 # Each call would give a float32 of shape (2, 4), if its input were right.
 BAD_CALLS = {
     TypeError: {
-        "add: x is float32 but y is float16": lambda out: ts.add(
-            f(2, 4), f(4, dtype="float16"), out=out
+        "bitwise_or: x is float32, but must be an integer or bool": lambda out: ts.bitwise_or(
+            f(2, 4), i(4), out=out
         ),
-        "divide: x is int32 but y is int8": lambda out: ts.divide(
-            i(2, 4), i(4, dtype="int8"), out=out
+        "divide: x is int32 but y is uint64": lambda out: ts.divide(
+            i(2, 4), i(4, dtype="uint64"), out=out
         ),
         r"exp: x is float64.*x.astype\(ts.float32\)": lambda out: ts.exp(np.ones((2, 4)), out=out),
         "add: out is float32, but the result is int32": lambda out: ts.add(i(2, 4), 1, out=out),
@@ -40,8 +40,10 @@ BAD_CALLS = {
             f(2, 4), f(4, dtype="float16"), out=out
         ),
         "take: indices is float32": lambda out: ts.take(f(3, 4), f(2), out=out),
-        "put: dst is float32 but src is float16": lambda out: ts.put(out, 0, f(4, dtype="float16")),
-        "concat: .*float16": lambda out: ts.concat([f(1, 4), f(1, 4, dtype="float16")], out=out),
+        "put: src is float64, which does not adapt": lambda out: ts.put(
+            out, 0, f(4, dtype="float64")
+        ),
+        "concat: .*uint64": lambda out: ts.concat([i(1, 4), i(1, 4, dtype="uint64")], out=out),
         "multiply: y has dtype complex": lambda out: ts.multiply(
             f(2, 4), np.ones(4, complex), out=out
         ),
@@ -225,7 +227,7 @@ def test_any_slice_or_permute_may_be_an_out():
         (ValueError, "arange: .*too large", lambda: ts.arange(10**400)),
         (TypeError, "arange: stop is of type str", lambda: ts.arange("3")),
         (TypeError, "concat: tensors is of type NoneType", lambda: ts.concat(None)),
-        (TypeError, "indices is bool.*see where", lambda: f(2)[[True, False]]),
+        (TypeError, "indices is bool.*see where", lambda: ts.take(f(2), [True, False])),
         (IndexError, "made of integers", lambda: f(2)[np.float32(1)]),
     ],
 )

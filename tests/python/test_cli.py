@@ -41,8 +41,10 @@ def test_selftest_sees_a_fault_in_any_op(capsys, monkeypatch):
         @functools.wraps(right)
         def faulty(*arguments, right=right, **options):
             called.append(right.__name__)
-            writes_in_place = right.__name__.startswith(("put", "copy_nd"))
-            return None if writes_in_place else right(*arguments, **options) + 1
+            if right.__name__.startswith(("put", "copy_nd", "scatter")):
+                return None
+            found = right(*arguments, **options)
+            return (found[0] if isinstance(found, tuple) else found) + 1
 
         monkeypatch.setattr(ts, name, faulty)
     assert cli.main(["selftest", "--device", "cpu"]) == 1

@@ -35,24 +35,24 @@ def erfc(x: float) -> float:
     return tail if x >= 0 else 2 - tail
 
 
-def log1p(x: float) -> float:
-    """The quotient makes up for the rounding of 1 + x."""
-    rounded = 1.0 + x
-    return x if rounded == 1 or x == math.inf else math.log(rounded) * (x / (rounded - 1))
+def positive(x: Any) -> Any:
+    return +x
 
 
-def expm1(x: float) -> float:
-    if math.fabs(x) > 0.5:
-        return math.exp(x) - 1
-    half = math.tanh(x / 2)
-    return 2 * half / (1 - half)
+def bitwise_invert(x: Any) -> Any:
+    return ~x
 
 
-def hypot(x: float, y: float) -> float:
-    if math.isinf(x) or math.isinf(y):
-        return math.inf
-    large, small = maximum(math.fabs(x), math.fabs(y)), minimum(math.fabs(x), math.fabs(y))
-    return float(large if large == 0 else large * math.sqrt(1 + float(small / large) ** 2))
+def log1p(x: float) -> Any:
+    return ops.log1p(x)
+
+
+def expm1(x: float) -> Any:
+    return ops.expm1(x)
+
+
+def hypot(x: float, y: float) -> Any:
+    return ops.hypot(x, y)
 
 
 def radians(x: float) -> float:
@@ -66,7 +66,7 @@ def degrees(x: float) -> float:
 _STAND_INS: dict[int, Callable[..., Any]] = {
     id(getattr(module, formula.__name__)): formula
     for module, formulas in (
-        (ops, [clip, relu, where]),
+        (ops, [bitwise_invert, clip, positive, relu, where]),
         (math, [erfc, log1p, expm1, hypot, radians, degrees]),
     )
     for formula in cast("list[Callable[..., Any]]", formulas)

@@ -155,6 +155,8 @@ def _by_functor(op: str, body: Body, *values: Value) -> Value:
     common = FLOAT if works_in_floats else reduce(Type.join, (scalar(x).type for x in values))
     if common.kind is Kind.INT:
         common = INT64
+    elif op.endswith("_shift"):
+        raise Refusal(f"{op} needs integers")
     arguments = (convert(value, common) for value in values)
     return call(BOOL if gives_bool else common, f"{functor}::apply", *arguments)
 
@@ -228,7 +230,10 @@ def _add_ops() -> None:
     _add(ops.gelu, _gelu)
     _add(ops.maximum, partial(_bound, "maximum", max))
     _add(ops.minimum, partial(_bound, "minimum", min))
-    for name, symbol in {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}.items():
+    for name, symbol in {
+        **{"add": "+", "subtract": "-", "multiply": "*", "divide": "/"},
+        **{"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"},
+    }.items():
         _add(getattr(ops, name), _operator(binary, symbol))
     for name, symbol in {
         **{"equal": "==", "not_equal": "!=", "less": "<", "less_equal": "<="},

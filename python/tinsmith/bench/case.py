@@ -27,7 +27,7 @@ class Input:
 
     shape: Shape
     _: KW_ONLY
-    values: Literal["normal", "bool", "permutation"] = "normal"
+    values: Literal["normal", "bool", "permutation", "ascending"] = "normal"
     mean: float = 0.0
     deviation: float = 1.0
     dtype: str | None = None
@@ -71,10 +71,10 @@ class Case:
         for operand in self.operands:
             if min(operand.shape, default=1) < 1:
                 raise ValueError(f"an input of shape {operand.shape} is empty")
-            if operand.values not in ("normal", "bool", "permutation"):
+            if operand.values not in ("normal", "bool", "permutation", "ascending"):
                 raise ValueError(
                     f"{self.name}: values is {operand.values!r}, "
-                    "but must be 'normal', 'bool' or 'permutation'"
+                    "but must be 'normal', 'bool', 'permutation' or 'ascending'"
                 )
 
     @property

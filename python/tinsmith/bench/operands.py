@@ -77,6 +77,8 @@ def _normal(spec: Input, dtype: str, device: ts.Device, rng: np.random.Generator
 
 
 def _stored(spec: Input, dtype: str, device: ts.Device, rng: np.random.Generator) -> ts.Tensor:
+    if spec.values == "ascending":
+        return ts.linspace(-3, 3, spec.shape[0], dtype, device=device)
     if spec.values == "permutation":
         order = rng.permutation(math.prod(spec.shape)).reshape(spec.shape)
         return ts.asarray(order, device=device)

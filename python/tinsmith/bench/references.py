@@ -23,6 +23,7 @@ FLOATS = ["float32", "float16", "bfloat16"]
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 NUMBERS = [*INTEGERS, *FLOATS]
 ARITHMETIC = ["bool", *NUMBERS]
+BITS = ["bool", *INTEGERS]
 ALL_DTYPES = [*ARITHMETIC, "float64"]
 
 Pair = tuple[Any, Any]
@@ -39,6 +40,10 @@ class Row(NamedTuple):
     has cases of its own in table.py."""
     options: Mapping[str, Any] = {}
 
+    def is_exact_for(self, dtype: str) -> bool:
+        """An op that refuses booleans keeps integers as they are. Others make floats of both."""
+        return not self.steps or ("float" not in dtype and "bool" not in self.dtypes)
+
     def expected(self, *operands: Any, **options: Any) -> Pair:
         """The result, and the size of its errors if that is not its own."""
         found = self.reference(*map(exact, operands), **{**self.options, **options})
@@ -51,6 +56,10 @@ class Row(NamedTuple):
 def op_of(name: str) -> Callable[..., Any]:
     """A row's op. What follows a dash names its options."""
     op = getattr(ts, name.partition("-")[0])
+    if name == "stack":
+        return lambda *parts, **options: op(parts, **options)
+    if name == "einsum":
+        return partial(op, ROWS[name].options["subscripts"])
     return partial(op, **ROWS[name].options) if ROWS[name].options else op
 
 
@@ -76,6 +85,31 @@ def maximum(x: Any, y: Any) -> Any:
 
 def minimum(x: Any, y: Any) -> Any:
     return np.where((x == y) & np.signbit(x), x, np.where(x == y, y, np.minimum(x, y)))
+
+
+def _of_floats(function: Any) -> Callable[[Array], Any]:
+    """NumPy before 2.1 makes floats of integers."""
+    return lambda x: function(x) if x.dtype.kind == "f" else x
+
+
+def power(x: Array, y: Array) -> Any:
+    if np.result_type(x, y).kind == "f":
+        return np.power(x, y)
+    return np.where(y >= 0, x ** np.maximum(y, 0), np.where((x == 1) | (x == -1), x ** (y & 1), 0))
+
+
+def floor_divide(x: Array, y: Array) -> Any:
+    """With an infinity, the array API standard has the plain quotient."""
+    return (
+        np.where(np.isinf(x) | np.isinf(y), x / y, x // y)
+        if np.result_type(x, y).kind == "f"
+        else x // y
+    )
+
+
+def logaddexp(x: Array, y: Array) -> Pair:
+    total, larger = np.logaddexp(x, y), np.maximum(x, y)
+    return total, abs(larger) + (total - larger) * (1 + np.minimum(abs(x - y), 1e3))
 
 
 def _above_minus_infinity(x: Array) -> Any:
@@ -106,6 +140,57 @@ def reduce(name: str, x: Array, axis: Any, keepdims: bool = False) -> Any:
     count = math.prod(x.shape[each] for each in axis)
     found = getattr(np, name)(last.reshape(*last.shape[: x.ndim - len(axis)], count), axis=-1)
     return np.expand_dims(found, axis) if keepdims else np.asarray(found)
+
+
+def spread(
+    function: Any, x: Array, axis: Any = None, correction: float = 0, keepdims: bool = False
+) -> Any:
+    return function(x.astype(np.float64), axis, ddof=correction, keepdims=keepdims)
+
+
+def logsumexp(x: Array, axis: Any = None, keepdims: bool = False) -> Pair:
+    total = np.logaddexp.reduce(x.astype(np.float64), axis, keepdims=keepdims)
+    return total, abs(total) + np.log(x.size / max(total.size, 1) + 2)
+
+
+def running(name: str, x: Array, axis: int | None = None, include_initial: bool = False) -> Pair:
+    x, axis = (x.ravel(), 0) if axis is None else (x, axis)
+    if include_initial:
+        x = np.insert(x, 0, name == "cumprod", axis)
+    totals = getattr(np, name)(x, axis)
+    if name == "cumsum":
+        return totals, np.cumsum(abs(x), axis)
+    return totals, abs(totals) * np.cumsum(np.ones(x.shape), axis) ** 0.5
+
+
+def argsort(x: Array, axis: int = -1, descending: bool = False) -> Any:
+    return np.argsort((-x if x.dtype.kind == "f" else ~x) if descending else x, axis, "stable")
+
+
+def sort(x: Array, axis: int = -1, descending: bool = False) -> Any:
+    return np.take_along_axis(x, argsort(x, axis, descending), axis)
+
+
+def topk(x: Array, k: int, axis: int = -1, largest: bool = True) -> list[Any]:
+    backwards = x.shape[axis] - 1 - np.flip(argsort(np.flip(x, axis), axis), axis)
+    indices = np.take(backwards if largest else argsort(x, axis), range(k), axis)
+    return [np.take_along_axis(x, indices, axis), indices]
+
+
+def _unique(*wanted: int) -> Callable[[Array], list[Any]]:
+    def unique(x: Array) -> list[Any]:
+        found = list(np.unique(x.ravel(), True, True, True, equal_nan=False))
+        found[2] = found[2].reshape(x.shape)
+        return [found[place] for place in wanted]
+
+    return unique
+
+
+def _contraction(function: Callable[..., Any]) -> Callable[..., Pair]:
+    return lambda *given, **options: (
+        function(*given, **options),
+        function(*map(abs, given), **options),
+    )
 
 
 def log_softmax(x: Array, axis: int = -1) -> Pair:
@@ -198,11 +283,18 @@ def attention(
     return result, np.where(weights > 0, weights * (1 + score_size), 0) @ abs(finite)
 
 
-# These three give what `dst` becomes.
+# These four give what `dst` becomes.
 def put(dst: Array, indices: Array, src: Array, axis: int = 0) -> Array:
     dst = dst.copy()
     dst[(slice(None),) * (axis % dst.ndim) + (indices,)] = src
     return dst
+
+
+def scatter_add(dst: Array, indices: Array, src: Array, axis: int = 0) -> Pair:
+    sums, sizes = dst.copy(), abs(dst)
+    np.add.at(sums, key := (slice(None),) * (axis % dst.ndim) + (indices,), src)
+    np.add.at(sizes, key, abs(src))
+    return sums, sizes
 
 
 def put_along_axis(dst: Array, indices: Array, src: Array, axis: int) -> Array:
@@ -225,6 +317,26 @@ def _positive(count: int) -> Callable[[int, int], list[Input]]:
     return lambda *shape: [Input(shape, mean=4, deviation=0.4)] * count
 
 
+def _within_one(*shape: int) -> list[Input]:
+    return [Input(shape, deviation=0.1)]
+
+
+def _small_integers(count: int) -> Callable[[int, int], list[Input]]:
+    return lambda *shape: [Input(shape, values="permutation")] * count
+
+
+def _near_one(*shape: int) -> list[Input]:
+    return [Input(shape, mean=1, deviation=0.01)]
+
+
+def _masks(*shape: int) -> list[Input]:
+    return [Input(shape, values="bool")]
+
+
+def _along_rows(method: str) -> Equivalent:
+    return lambda _, x: getattr(x, method)(1)
+
+
 def _order(*shape: int) -> Input:
     return Input(shape, values="permutation")
 
@@ -243,6 +355,45 @@ def _move(reference: Any, sample: Any = None, torch: Any = None, **options: Any)
 ELEMENTWISE = {
     "negative": Row(np.negative, NUMBERS, 0, "negative"),
     "abs": Row(np.abs, ARITHMETIC, 0, "abs"),
+    "positive": Row(np.positive, NUMBERS, 0, "clone"),
+    "sign": Row(np.sign, NUMBERS, 0, "sign"),
+    "square": Row(np.square, NUMBERS, 0, "square"),
+    "reciprocal": Row(lambda x: 1 / x, ARITHMETIC, 4, "reciprocal", _positive(1)),
+    **{
+        name: Row(_of_floats(getattr(np, name)), ARITHMETIC, 0, name)
+        for name in ("floor", "ceil", "trunc", "round")
+    },
+    **{
+        name: Row(getattr(np, name), ARITHMETIC, 0, name)
+        for name in ("isnan", "isinf", "isfinite", "signbit")
+    },
+    **{
+        name: Row(getattr(np, name), ARITHMETIC, 4, name)
+        for name in ("expm1", "sinh", "cosh", "hypot")
+    },
+    **{
+        name: Row(getattr(np, name), ARITHMETIC, 4, name, _positive(1))
+        for name in ("log1p", "log2", "log10")
+    },
+    "tan": Row(np.tan, ARITHMETIC, 4, "tan", _within_one),
+    "asin": Row(np.arcsin, ARITHMETIC, 4, "asin", _within_one),
+    "acos": Row(np.arccos, ARITHMETIC, 4, "acos", _within_one),
+    "atan": Row(np.arctan, ARITHMETIC, 4, "atan"),
+    "atan2": Row(np.arctan2, ARITHMETIC, 4, "atan2"),
+    "asinh": Row(np.arcsinh, ARITHMETIC, 4, "asinh"),
+    "acosh": Row(np.arccosh, ARITHMETIC, 4, "acosh", _positive(1)),
+    "atanh": Row(np.arctanh, ARITHMETIC, 4, "atanh", _within_one),
+    "logaddexp": Row(logaddexp, ARITHMETIC, 4, "logaddexp"),
+    "copysign": Row(np.copysign, ARITHMETIC, 0.5, "copysign"),
+    "pow": Row(power, NUMBERS, 4, "pow", _positive(2)),
+    "floor_divide": Row(floor_divide, NUMBERS, 2, "floor_divide"),
+    "remainder": Row(np.remainder, NUMBERS, 1, "remainder"),
+    "bitwise_and": Row(np.bitwise_and, BITS, 0, "bitwise_and", _small_integers(2)),
+    "bitwise_or": Row(np.bitwise_or, BITS, 0, "bitwise_or", _small_integers(2)),
+    "bitwise_xor": Row(np.bitwise_xor, BITS, 0, "bitwise_xor", _small_integers(2)),
+    "bitwise_invert": Row(np.invert, BITS, 0, "bitwise_not", _small_integers(1)),
+    "bitwise_left_shift": Row(np.left_shift, INTEGERS, 0, None, _small_integers(2)),
+    "bitwise_right_shift": Row(np.right_shift, INTEGERS, 0, None, _small_integers(2)),
     "relu": Row(lambda x: maximum(x, np.zeros_like(x)), NUMBERS, 0, "relu"),
     "exp": Row(np.exp, ARITHMETIC, 4, "exp"),
     "log": Row(np.log, ARITHMETIC, 4, "log", _positive(1)),
@@ -307,6 +458,92 @@ ROWS = ELEMENTWISE | {
     "max": _reduction("max", 0),
     "argmin": _reduction("argmin", 0, "argmin", _matrix),
     "argmax": _reduction("argmax", 0),
+    "var": Row(
+        partial(spread, np.var),
+        ARITHMETIC,
+        16,
+        lambda _, x: x.var(1, correction=0),
+        _matrix,
+        {"axis": 1},
+    ),
+    "std": Row(
+        partial(spread, np.std),
+        ARITHMETIC,
+        16,
+        lambda _, x: x.std(1, correction=0),
+        _matrix,
+        {"axis": 1},
+    ),
+    "logsumexp": Row(logsumexp, ARITHMETIC, 4, lambda _, x: x.logsumexp(1), _matrix, {"axis": 1}),
+    **{
+        name: _move(getattr(np, name), _masks, _along_rows(name), axis=1)
+        for name in ("all", "any", "count_nonzero")
+    },
+    **{
+        name: Row(partial(running, kind), ARITHMETIC, 4, _along_rows(kind), sample, {"axis": 1})
+        for kind, sample in (("cumsum", _matrix), ("cumprod", _near_one))
+        for name in (kind, f"cumulative_{kind[3:]}")
+    },
+    "diff": Row(np.diff, ARITHMETIC, 0, "diff", _matrix),
+    "sort": _move(sort, _matrix, lambda _, x: x.sort(stable=True)[0]),
+    "argsort": _move(argsort, _matrix, lambda _, x: x.argsort(stable=True)),
+    "topk": _move(topk, _matrix, lambda _, x: x.topk(8)[0], k=8),
+    "searchsorted": _move(
+        np.searchsorted,
+        lambda m, n: [Input((n,), values="ascending"), (m, n)],
+        "searchsorted",
+    ),
+    "isin": Row(np.isin, ARITHMETIC, 0, "isin", lambda m, n: [_order(m, n), _order(m)]),
+    "nonzero": _move(lambda x: list(np.nonzero(x)), _masks, lambda _, x: x.nonzero()[:, 0]),
+    "unique_values": Row(lambda x: _unique(0)(x)[0], ARITHMETIC, 0, "unique", _small_integers(1)),
+    "unique_counts": Row(_unique(0, 3), ARITHMETIC, 0, None, _small_integers(1)),
+    "unique_inverse": Row(_unique(0, 2), ARITHMETIC, 0, None, _small_integers(1)),
+    "unique_all": Row(_unique(0, 1, 2, 3), ARITHMETIC, 0, None, _small_integers(1)),
+    "scatter_add": Row(
+        scatter_add,
+        NUMBERS,
+        4,
+        lambda _, x, i, src: x.index_add(0, i, src),
+        lambda m, n: [(m, n), _order(m), (m, n)],
+    ),
+    "bincount": Row(np.bincount, INTEGERS, 0, "bincount", lambda m, n: [_order(m * n)]),
+    "stack": _move(
+        lambda *parts, axis=0: np.stack(parts, axis),
+        lambda *shape: [shape] * 2,
+        lambda torch, *parts: torch.stack(parts),
+    ),
+    "tile": _move(
+        lambda x, repetitions: np.tile(x, repetitions),
+        _matrix,
+        lambda _, x: x.tile(1, 2),
+        repetitions=(1, 2),
+    ),
+    "repeat": _move(np.repeat, _matrix, lambda _, x: x.repeat_interleave(2, 0), repeats=2, axis=0),
+    "roll": _move(np.roll, _matrix, lambda _, x: x.roll(3, 1), shift=3, axis=1),
+    "pad": _move(
+        np.pad, _matrix, lambda torch, x: torch.nn.functional.pad(x, (1,) * 4), pad_width=1
+    ),
+    "tril": _move(np.tril, _matrix, "tril"),
+    "triu": _move(np.triu, _matrix, "triu"),
+    "nextafter": Row(np.nextafter, FLOATS, 1, "nextafter", lambda *shape: [shape] * 2),
+    "vecdot": Row(
+        _contraction(lambda a, b: (a * b).sum(-1)),
+        ARITHMETIC,
+        4,
+        "linalg.vecdot",
+        lambda *shape: [shape] * 2,
+    ),
+    "tensordot": Row(
+        _contraction(np.tensordot), ARITHMETIC, 4, None, lambda m, n: [(8, n), (n, m)], {"axes": 1}
+    ),
+    "einsum": Row(
+        _contraction(lambda *given, subscripts: np.einsum(subscripts, *given)),
+        ARITHMETIC,
+        4,
+        lambda torch, a, b: torch.einsum("ik,jk->ji", a, b),
+        lambda m, n: [(8, n), (m, n)],
+        {"subscripts": "ik,jk->ji"},
+    ),
     "softmax": Row(softmax, FLOATS, 4, lambda _, x: x.softmax(-1)),
     "log_softmax": Row(log_softmax, FLOATS, 4, lambda _, x: x.log_softmax(-1), _matrix),
     "rms_norm": Row(rms_norm, FLOATS, 4),

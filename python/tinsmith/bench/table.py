@@ -418,6 +418,14 @@ def _returning_dst(op: Callable[..., Any], place: int) -> Callable[..., ts.Tenso
     return changed
 
 
+def _first_result(function: Callable[..., Any]) -> Callable[..., Any]:
+    def first(*operands: Any) -> Any:
+        found = function(*operands)
+        return found[0] if isinstance(found, (tuple, list)) else found
+
+    return first
+
+
 def _from_row(name: str, *shape: int) -> Case:
     row, op = ROWS[name], op_of(name)
     usual = Input(shape, values="bool" if row.dtypes == ["bool"] else "normal")
@@ -428,7 +436,7 @@ def _from_row(name: str, *shape: int) -> Case:
     if isinstance(row.reference, np.ufunc):
         peers |= dict.fromkeys(["numpy", "cupy"], row.reference.__name__)
     axes = ",".join(["rc"] * len(inputs)) + "->rc" if name in ELEMENTWISE else None
-    return Case("", inputs, op, row.result, axes=axes, peers=peers)
+    return Case("", inputs, _first_result(op), _first_result(row.result), axes=axes, peers=peers)
 
 
 FROM_ROWS = [

@@ -59,6 +59,8 @@ def read_as(operand, dtype):
 def test_elementwise(draw, name):
     dtype = draw.dtype(ROWS[name].dtypes)
     operands, gives = draw_operands(draw, arity_of(name), dtype), result_dtype(name, dtype)
+    if name == "pow" and not is_float(dtype) and np.isscalar(operands[1]):
+        operands[1] = int(operands[1]) % 128  # A negative one is refused.
     # What adapts keeps float32's precision, but for a scalar or a list in a comparison.
     precise = "float32" if is_float(dtype) or is_float(gives) else dtype
     values = [

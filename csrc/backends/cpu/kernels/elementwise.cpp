@@ -20,6 +20,10 @@ Loop loop_for(DType dtype) {
   };
   if constexpr (traits(OP).domain == Domain::booleans) {
     return {on_integers(Tag<uint8_t>()), arity, dtype, dtype};
+  } else if constexpr (traits(OP).domain == Domain::bits) {
+    return {with_width(size_of(dtype), on_integers), arity, dtype, dtype};
+  } else if constexpr (traits(OP).domain == Domain::integers) {
+    return {with_integer_type(dtype, on_integers), arity, dtype, dtype};
   } else {
     if constexpr (!only_floats) {
       if (!is_float(dtype)) return {with_integer_type(dtype, on_integers), arity, dtype, dtype};

@@ -336,6 +336,9 @@ void add_reduce_kernels(KernelTable& table) {
   table[Op::sum] = reduce<Sum>;
   table[Op::prod] = reduce<Prod>;
   table[Op::mean] = reduce<Mean>;
+  table[Op::var] = [](Bindings bindings) {
+    run_reduction(bindings, Steps<Variance, float>::functions());
+  };
   table[Op::min] = reduce<Min>;
   table[Op::max] = reduce<Max>;
   table[Op::argmin] = reduce<ArgMin>;

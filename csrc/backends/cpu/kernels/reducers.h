@@ -141,6 +141,82 @@ struct Mean {
   }
 };
 
+// Sums of distances from one of the values, in double, which has bits to spare for what cancels.
+struct Variance {
+  struct State {
+    double count;
+    double mean;
+    double squares;
+  };
+  using Result = float;
+
+  static State identity() { return {0, 0, 0}; }
+
+  static State of_sums(double count, double center, double sum, double squares) {
+    return count == 0 ? identity()
+                      : State{count, center + sum / count, squares - sum * sum / count};
+  }
+
+  static State merge(State a, State b) {
+    if (a.count == 0 || b.count == 0) return a.count == 0 ? b : a;
+    const double shift = (b.mean - a.mean) * (b.count / (a.count + b.count));
+    return {a.count + b.count, a.mean + shift,
+            a.squares + b.squares + (b.mean - a.mean) * shift * a.count};
+  }
+
+  static State of_run(const float* values, int64_t count, int64_t, int64_t) {
+    constexpr int64_t width = 2 * lanes;
+    const double center = values[0];
+    std::array<double, width> sums{};
+    std::array<double, width> squares{};
+    const auto add = [&](const float* some, int64_t length) {
+      for (size_t i = 0; i < static_cast<size_t>(length); ++i) {
+        sums[i] += some[i] - center;
+        squares[i] += (some[i] - center) * (some[i] - center);
+      }
+    };
+    int64_t first = 0;
+    for (; first + width <= count; first += width) add(values + first, width);
+    add(values + first, count - first);
+    const auto total = [&](const auto& terms) {
+      return std::accumulate(terms.begin(), terms.begin() + std::min(count, width), 0.0);
+    };
+    return of_sums(static_cast<double>(count), center, total(sums), total(squares));
+  }
+
+  static Result result(State state, int64_t) {
+    return static_cast<float>(std::abs(state.squares) / state.count);
+  }
+
+  struct Columns {
+    std::array<float, widest> centers;
+    std::array<double, widest> sums;
+    std::array<double, widest> squares;
+    std::array<double, widest> counts;
+
+    void reset(int64_t count) {
+      for (auto* each : {&sums, &squares, &counts}) std::fill_n(each->data(), count, 0.0);
+      std::fill_n(centers.data(), count, 0.0F);
+    }
+    void add(const float* values, int64_t count, int64_t) {
+      TINSMITH_INDEPENDENT
+      for (size_t i = 0; i < static_cast<size_t>(count); ++i) {
+        const float value = values[i];
+        const float center = centers[i];
+        centers[i] = counts[i] == 0 ? value : center;
+        const double distance = double{value} - centers[i];
+        sums[i] += distance;
+        squares[i] += distance * distance;
+        counts[i] += 1;
+      }
+    }
+    [[nodiscard]] State at(int64_t column) const {
+      const auto i = static_cast<size_t>(column);
+      return of_sums(counts[i], centers[i], sums[i], squares[i]);
+    }
+  };
+};
+
 // A sum or mean of floats all in double, for where a run of them overflowed.
 struct WideSum {
   using State = double;

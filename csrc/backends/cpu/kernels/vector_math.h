@@ -53,19 +53,95 @@ inline Floats power_of_two(Ints exponent) { return as<Floats>((as<Words>(exponen
   return fraction * as<Floats>(shifted << 23);
 }
 
-[[gnu::always_inline]] inline Floats log(Floats x) {
+inline Floats copysign(Floats x, Floats sign) { return flip_sign(fabs(x), as<Words>(sign)); }
+
+// From 2^23 on, every float is whole.
+inline Floats rint(Floats x) {
+  return fabs(x) < 0x1p23F ? copysign(fabs(x) + 0x1p23F - 0x1p23F, x) : x;
+}
+inline Floats floor(Floats x) { return rint(x) > x ? rint(x) - 1.0F : rint(x); }
+
+// x = 2^whole * m, with m between sqrt(1/2) and sqrt(2).
+[[gnu::always_inline]] inline Floats split_power(Floats x, Floats& whole) {
   const Ints denormal = x < 0x1p-126F;
   const auto bits = as<Words>(denormal ? x * 0x1p24F : x);
-  // x = 2^exponent * m, with m between sqrt(1/2) and sqrt(2), and log m = 2 atanh s.
   const Ints exponent = as<Ints>(bits - 0x3f3504f3) >> 23;
-  const auto m = as<Floats>(bits - (as<Words>(exponent) << 23));
-  const Floats whole = __builtin_convertvector(exponent - (denormal & 24), Floats);
+  whole = __builtin_convertvector(exponent - (denormal & 24), Floats);
+  return as<Floats>(bits - (as<Words>(exponent) << 23));
+}
+
+// `join` makes it of the power of two, and of the natural logarithm of the rest: 2 atanh s.
+template <typename Join>
+[[gnu::always_inline]] inline Floats logarithm(Floats x, const Join& join) {
+  Floats whole;
+  const Floats m = split_power(x, whole);
   const Floats s = (m - 1.0F) / (m + 1.0F);
   const Floats rest = s * s * s * polynomial(s * s, 0.149360359F, 0.199887767F, 0.33333388F);
-  Floats result = whole * ln2_high + (2.0F * (s + rest) + whole * ln2_low);
+  Floats result = join(whole, 2.0F * (s + rest));
   result = x < infinity ? result : x;
   result = x < 0.0F ? splat(NAN) : result;
   return x == 0.0F ? splat(-infinity) : result;
+}
+
+[[gnu::always_inline]] inline Floats log(Floats x) {
+  return logarithm(
+      x, [](Floats whole, Floats rest) { return whole * ln2_high + (rest + whole * ln2_low); });
+}
+
+inline Floats log2(Floats x) {
+  return logarithm(
+      x, [](Floats whole, Floats rest) { return whole + rest * std::numbers::log2e_v<float>; });
+}
+
+inline Floats log10(Floats x) {
+  return logarithm(x, [](Floats whole, Floats rest) {
+    return whole * 0.30078125F + (rest * std::numbers::log10e_v<float> + whole * 2.48745664e-4F);
+  });
+}
+
+using Doubles = double __attribute__((vector_size(8 * lanes)));
+
+inline Doubles widened(Floats x) { return __builtin_convertvector(x, Doubles); }
+inline Floats narrowed(Doubles x) { return __builtin_convertvector(x, Floats); }
+
+// Leaves the rare lanes to the C library.
+[[gnu::noinline]] inline Floats with_rare_lanes(Floats usual, Ints is_usual, Floats x, Floats y,
+                                                float (*function)(float, float)) {
+  // It would take a signalling NaN for another value than a quiet one.
+  x = is_nan(x) ? splat(NAN) : x;
+  y = is_nan(y) ? splat(NAN) : y;
+  for (int lane = 0; lane < lanes; ++lane) {
+    if (is_usual[lane] == 0) usual[lane] = function(x[lane], y[lane]);
+  }
+  return usual;
+}
+
+// The exponent of the result needs more bits than a float has.
+[[gnu::noinline]] inline Floats pow(Floats x, Floats y) {
+  Floats whole;
+  const Doubles m = widened(split_power(fabs(x), whole));
+  const Doubles s = (m - 1.0) / (m + 1.0);
+  const Doubles t = s * s;
+  const Doubles series =
+      1.0 + t * (1.0 / 3 + t * (1.0 / 5 + t * (1.0 / 7 + t * (1.0 / 9 + t * (1.0 / 11)))));
+  const Doubles exponent = widened(y) * (widened(whole) + 2 * std::numbers::log2e * s * series);
+  const Floats nearest = rint(narrowed(exponent));
+  const Floats rest = narrowed((exponent - widened(nearest)) * std::numbers::ln2);
+  const Ints is_usual =
+      fabs(nearest) < 126.0F && fabs(x) < infinity && x != 0.0F && (x > 0.0F || rint(y) == y);
+  const Floats size =
+      exp(rest) * power_of_two(__builtin_convertvector(is_usual ? nearest : Floats{}, Ints));
+  const Floats result = x < 0.0F && rint(0.5F * y) != 0.5F * y ? -size : size;
+  return any_lane(~is_usual) ? with_rare_lanes(result, is_usual, x, y, ::powf) : result;
+}
+
+// A quotient of under 24 bits times the divisor is exact in double.
+[[gnu::noinline]] inline Floats fmod(Floats x, Floats y) {
+  const Floats quotient = floor(fabs(x / y));
+  const Floats rest = narrowed(widened(fabs(x)) - widened(quotient) * widened(fabs(y)));
+  const Ints is_usual = quotient < 0x1p23F && fabs(y) < infinity && rest >= 0.0F;
+  const Floats result = copysign(rest, x);
+  return any_lane(~is_usual) ? with_rare_lanes(result, is_usual, x, y, ::fmodf) : result;
 }
 
 inline Floats sqrt(Floats x) {
@@ -96,7 +172,6 @@ inline Floats sqrt(Floats x) {
 
 template <bool IS_COSINE>
 Floats sine_or_cosine(Floats x) {
-  using Doubles = double __attribute__((vector_size(8 * lanes)));
   constexpr float limit = 1e5F;
   // Pi in two parts, the first short enough for its multiples to be exact.
   constexpr double pi_high = 0x1.921fb54p+1;
@@ -104,13 +179,15 @@ Floats sine_or_cosine(Floats x) {
   constexpr float phase = IS_COSINE ? 0.5F : 0.0F;
   const Floats size = fabs(x);
   const Floats shifted = (size * std::numbers::inv_pi_v<float> + phase) + rounder;
-  const Doubles turns = __builtin_convertvector(shifted - rounder - phase, Doubles);
-  const Floats r = __builtin_convertvector(
-      __builtin_convertvector(size, Doubles) - turns * pi_high - turns * pi_low, Floats);
+  const Doubles turns = widened(shifted - rounder - phase);
+  const Floats r = narrowed(widened(size) - turns * pi_high - turns * pi_low);
   Floats result = r + r * r * r *
                           polynomial(r * r, -2.38874662e-08F, 2.75254342e-06F, -0.000198408728F,
                                      0.00833333097F, -0.166666672F);
   result = flip_sign(result, as<Words>(shifted) << 31 ^ (IS_COSINE ? Words{} : as<Words>(x)));
+  // So that the cosine of 0 is exactly 1.
+  if (IS_COSINE)
+    result = size < 0.25F ? polynomial(x * x, -1.0F / 720, 1.0F / 24, -0.5F, 1.0F) : result;
   if (!any_lane(size > limit)) return result;
   for (int lane = 0; lane < lanes; ++lane) {
     if (size[lane] > limit)
@@ -124,6 +201,7 @@ using Real = Floats;
 template <typename T>
 using Truth = decltype(T{} < T{});
 
+inline Floats as_real(float x) { return splat(x); }
 inline constexpr auto higher_real = maximum;
 inline constexpr auto lower_real = minimum;
 inline Floats inverse_power(Floats x) {
@@ -136,9 +214,11 @@ inline Floats quick_quotient(Floats x, Floats divisor) { return x / divisor; }
 
 namespace precise {
 using TINSMITH_ISA::exp, TINSMITH_ISA::log, TINSMITH_ISA::sqrt, TINSMITH_ISA::tanh;
+using TINSMITH_ISA::fmod, TINSMITH_ISA::log10, TINSMITH_ISA::log2, TINSMITH_ISA::pow;
 inline Floats rsqrt(Floats x) { return 1.0F / sqrt(x); }
 inline Floats sin(Floats x) { return sine_or_cosine<false>(x); }
 inline Floats cos(Floats x) { return sine_or_cosine<true>(x); }
+[[gnu::noinline]] inline Floats tan(Floats x) { return sin(x) / cos(x); }
 }  // namespace precise
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA
