@@ -315,6 +315,48 @@ OP(einsum, einstein_sum, none, arithmetic, own_python_function,
    "Sums of products, in NumPy's notation. Python picks a cheap order for three operands or more; "
    "C goes from left to right.", text("subscripts"), tensors("operands"))
 
+FAMILY(window, "Layers for images and sound",
+       "They have the arguments and shapes of `torch.nn.functional`. `channels_last` moves the "
+       "channel axis of the input, the weight and the result to the end.")
+OP(conv1d, convolve, none, floats, own_python_function,
+   "Input [N, C, L] with weight [O, C / groups, K]. `padding` may be a pair, before and after.",
+   tensor("input"), tensor("weight"), maybe(tensor("bias")), dims("stride", "1"), dims("padding", "0"),
+   dims("dilation", "1"), integer("groups", "1"), channels_last)
+OP(conv2d, convolve, none, floats, own_python_function,
+   "Input [N, C, H, W] with weight [O, C / groups, KH, KW]. `padding` may be four numbers: above, "
+   "below, left and right.",
+   tensor("input"), tensor("weight"), maybe(tensor("bias")), dims("stride", "1"), dims("padding", "0"),
+   dims("dilation", "1"), integer("groups", "1"), channels_last)
+OP(conv_transpose1d, convolve_transposed, none, floats, plain,
+   "The transpose of `conv1d`, with weight [C, O / groups, K].",
+   tensor("input"), tensor("weight"), maybe(tensor("bias")), dims("stride", "1"), dims("padding", "0"),
+   dims("output_padding", "0"), integer("groups", "1"), dims("dilation", "1"), channels_last)
+OP(conv_transpose2d, convolve_transposed, none, floats, plain,
+   "The transpose of `conv2d`, with weight [C, O / groups, KH, KW].",
+   tensor("input"), tensor("weight"), maybe(tensor("bias")), dims("stride", "1"), dims("padding", "0"),
+   dims("output_padding", "0"), integer("groups", "1"), dims("dilation", "1"), channels_last)
+OP(max_pool1d, max_pool, none, floats, plain, "The largest in each window of [N, C, L], or NaN.",
+   tensor("input"), dims("kernel_size"), maybe(dims("stride")), dims("padding", "0"),
+   dims("dilation", "1"), flag("ceil_mode"), channels_last)
+OP(max_pool2d, max_pool, none, floats, plain, "The largest in each window of [N, C, H, W], or NaN.",
+   tensor("input"), dims("kernel_size"), maybe(dims("stride")), dims("padding", "0"),
+   dims("dilation", "1"), flag("ceil_mode"), channels_last)
+OP(avg_pool1d, average_pool, none, floats, plain, "The mean of each window of [N, C, L].",
+   tensor("input"), dims("kernel_size"), maybe(dims("stride")), dims("padding", "0"), flag("ceil_mode"),
+   flag("count_include_pad", "True"), maybe(dims("divisor_override")), channels_last)
+OP(avg_pool2d, average_pool, none, floats, plain, "The mean of each window of [N, C, H, W].",
+   tensor("input"), dims("kernel_size"), maybe(dims("stride")), dims("padding", "0"), flag("ceil_mode"),
+   flag("count_include_pad", "True"), maybe(dims("divisor_override")), channels_last)
+OP(group_norm, group_norm, none, floats, plain,
+   "`layer_norm` over each group of channels and all their pixels, with a weight and a bias for "
+   "each channel. Those may be float32.",
+   tensor("input"), integer("num_groups"), maybe(tensor("weight")), maybe(tensor("bias")),
+   real("eps", "1e-5"), channels_last)
+OP(interpolate, interpolate, none, storage, own_python_function,
+   "Resizes, to the nearest pixel or bilinearly. In C, a scale of 0 is the ratio of the sizes.",
+   tensor("input"), dims("size"), choice("mode", "nearest", "bilinear"), flag("align_corners"),
+   real("down_scale", "0.0"), real("across_scale", "0.0"), channels_last)
+
 FAMILY(attention, "Attention", "")
 OP(attention, attention, none, floats, own_c_function,
    "`softmax(scale * q @ k.mT + mask) @ v`, without ever holding all the scores.\n\n"

@@ -3,6 +3,7 @@
 // output over one part of k. With several parts, `out` has a whole result for each.
 
 #include "args/matmul.h"
+#include "lib/patches.h"
 #include "lib/product.h"
 #include "lib/tile_product.h"
 
@@ -13,14 +14,35 @@ struct Operand {
 
   Window window;
 
-  static Operand of(device const T* corner, I outer, I k, I outer_stride, I k_stride) {
-    if (K_IS_COLUMNS) return {{corner, outer, k, outer_stride, k_stride}};
-    return {{corner, k, outer, k_stride, outer_stride}};
+  // From `first` of the `outer` rows or columns, and `first_k` of `depth`.
+  static Operand of(device const T* matrix, constant MatmulArgs& args, int operand, I first,
+                    I outer, I first_k, I depth) {
+    const I row_stride = I(args.strides[operand].row);
+    const I column_stride = I(args.strides[operand].column);
+    const I outer_stride = operand == matrix_a ? row_stride : column_stride;
+    const I k_stride = operand == matrix_a ? column_stride : row_stride;
+    device const T* corner = matrix + (first * outer_stride + first_k * k_stride);
+    if (K_IS_COLUMNS) return {{corner, outer, depth, outer_stride, k_stride}};
+    return {{corner, depth, outer, k_stride, outer_stride}};
   }
 
   Window at(I step) const thread {
     return K_IS_COLUMNS ? window.from(I(0), step * DEPTH) : window.from(step * DEPTH, I(0));
   }
+};
+
+template <typename T, int DEPTH, typename I>
+struct Operand<T, order_patches, true, DEPTH, I> {
+  using Window = PatchWindow<T, I>;
+
+  Window window;
+
+  static Operand of(device const T* images, constant MatmulArgs& args, int, I first, I outer,
+                    I first_k, I depth) {
+    return {{images, args.patches, first, first_k, first + outer, first_k + depth}};
+  }
+
+  Window at(I step) const thread { return window.from(I(0), step * DEPTH); }
 };
 
 template <typename A, typename B>
@@ -99,10 +121,8 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
   const I depth = lesser(I(args.k) - first_k, I(args.part_length));
 
   const Operands<A, B> operands = {
-      A::of(a + matrix_offset(args, starts, matrix_a, top, first_k), rows, depth,
-            I(args.strides[matrix_a].row), I(args.strides[matrix_a].column)),
-      B::of(b + matrix_offset(args, starts, matrix_b, first_k, left), columns, depth,
-            I(args.strides[matrix_b].column), I(args.strides[matrix_b].row))};
+      A::of(a + starts.of[matrix_a], args, matrix_a, top, rows, first_k, depth),
+      B::of(b + starts.of[matrix_b], args, matrix_b, left, columns, first_k, depth)};
   Team team = Team::of(simd, lane);
   auto sum = tiles::Sum<Team, ROWS, COLUMNS>::zeros(team);
   add_tile_products<FactorTile<T, height, DEPTH, a_turned>, FactorTile<T, DEPTH, breadth, b_turned>,

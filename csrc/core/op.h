@@ -102,6 +102,7 @@ constexpr OpParameter named(OpParameter given) {
 inline constexpr OpParameter x = value("x");
 inline constexpr OpParameter y = value("y");
 inline constexpr OpParameter axes = maybe(dims("axis"));
+inline constexpr OpParameter channels_last = named(flag("channels_last"));
 inline constexpr OpParameter keepdims = named(flag("keepdims"));
 
 #define OP(name, function, functor, domain, flags, summary, ...) \

@@ -626,6 +626,67 @@ ts_status ts_tensordot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b
 ts_status ts_einsum(ts_stream* stream, const char* subscripts, ts_tensor* const* operands,
                     size_t count, ts_tensor** out);
 
+/* Layers for images and sound. They have the arguments and shapes of `torch.nn.functional`.
+ * `channels_last` moves the channel axis of the input, the weight and the result to the end. */
+
+/* Input [N, C, L] with weight [O, C / groups, K]. `padding` may be a pair, before and after. `bias`
+ * may be NULL. */
+ts_status ts_conv1d(ts_stream* stream, const ts_tensor* input, const ts_tensor* weight,
+                    const ts_tensor* bias, const int64_t* stride, size_t stride_count,
+                    const int64_t* padding, size_t padding_count, const int64_t* dilation,
+                    size_t dilation_count, int64_t groups, bool channels_last, ts_tensor** out);
+/* Input [N, C, H, W] with weight [O, C / groups, KH, KW]. `padding` may be four numbers: above,
+ * below, left and right. `bias` may be NULL. */
+ts_status ts_conv2d(ts_stream* stream, const ts_tensor* input, const ts_tensor* weight,
+                    const ts_tensor* bias, const int64_t* stride, size_t stride_count,
+                    const int64_t* padding, size_t padding_count, const int64_t* dilation,
+                    size_t dilation_count, int64_t groups, bool channels_last, ts_tensor** out);
+/* The transpose of `conv1d`, with weight [C, O / groups, K]. `bias` may be NULL. */
+ts_status ts_conv_transpose1d(ts_stream* stream, const ts_tensor* input, const ts_tensor* weight,
+                              const ts_tensor* bias, const int64_t* stride, size_t stride_count,
+                              const int64_t* padding, size_t padding_count,
+                              const int64_t* output_padding, size_t output_padding_count,
+                              int64_t groups, const int64_t* dilation, size_t dilation_count,
+                              bool channels_last, ts_tensor** out);
+/* The transpose of `conv2d`, with weight [C, O / groups, KH, KW]. `bias` may be NULL. */
+ts_status ts_conv_transpose2d(ts_stream* stream, const ts_tensor* input, const ts_tensor* weight,
+                              const ts_tensor* bias, const int64_t* stride, size_t stride_count,
+                              const int64_t* padding, size_t padding_count,
+                              const int64_t* output_padding, size_t output_padding_count,
+                              int64_t groups, const int64_t* dilation, size_t dilation_count,
+                              bool channels_last, ts_tensor** out);
+/* The largest in each window of [N, C, L], or NaN. */
+ts_status ts_max_pool1d(ts_stream* stream, const ts_tensor* input, const int64_t* kernel_size,
+                        size_t kernel_size_count, const int64_t* stride, size_t stride_count,
+                        const int64_t* padding, size_t padding_count, const int64_t* dilation,
+                        size_t dilation_count, bool ceil_mode, bool channels_last, ts_tensor** out);
+/* The largest in each window of [N, C, H, W], or NaN. */
+ts_status ts_max_pool2d(ts_stream* stream, const ts_tensor* input, const int64_t* kernel_size,
+                        size_t kernel_size_count, const int64_t* stride, size_t stride_count,
+                        const int64_t* padding, size_t padding_count, const int64_t* dilation,
+                        size_t dilation_count, bool ceil_mode, bool channels_last, ts_tensor** out);
+/* The mean of each window of [N, C, L]. */
+ts_status ts_avg_pool1d(ts_stream* stream, const ts_tensor* input, const int64_t* kernel_size,
+                        size_t kernel_size_count, const int64_t* stride, size_t stride_count,
+                        const int64_t* padding, size_t padding_count, bool ceil_mode,
+                        bool count_include_pad_count_include_pad, const int64_t* divisor_override,
+                        size_t divisor_override_count, bool channels_last, ts_tensor** out);
+/* The mean of each window of [N, C, H, W]. */
+ts_status ts_avg_pool2d(ts_stream* stream, const ts_tensor* input, const int64_t* kernel_size,
+                        size_t kernel_size_count, const int64_t* stride, size_t stride_count,
+                        const int64_t* padding, size_t padding_count, bool ceil_mode,
+                        bool count_include_pad_count_include_pad, const int64_t* divisor_override,
+                        size_t divisor_override_count, bool channels_last, ts_tensor** out);
+/* `layer_norm` over each group of channels and all their pixels, with a weight and a bias for each
+ * channel. Those may be float32. `weight` and `bias` may be NULL. */
+ts_status ts_group_norm(ts_stream* stream, const ts_tensor* input, int64_t num_groups,
+                        const ts_tensor* weight, const ts_tensor* bias, double eps,
+                        bool channels_last, ts_tensor** out);
+/* Resizes, to the nearest pixel or bilinearly. In C, a scale of 0 is the ratio of the sizes. */
+ts_status ts_interpolate(ts_stream* stream, const ts_tensor* input, const int64_t* size,
+                         size_t count, bool mode, bool align_corners, double down_scale,
+                         double across_scale, bool channels_last, ts_tensor** out);
+
 /* It stops here. */
 
 /* The exact form; ts_gelu_tanh is the approximation. */

@@ -1,5 +1,6 @@
 #include "ops/matmul_plan.h"
 
+#include "core/errors.h"
 #include "core/streams/recorder.h"
 #include "core/tensor/views.h"
 #include "dispatch/launch.h"
@@ -43,12 +44,17 @@ class ProductPlan {
     args_.alpha = product.alpha;
     args_.beta = product.beta;
     describe();
+    if (has_patches()) return;
     fold_batch_into_rows();
     if (args_.n < args_.m && args_.n <= (device_.is_cpu() ? max_skinny_rows : max_thin_rows))
       swap_operands();
   }
 
   void run() {
+    if (has_patches() && !device_.is_cpu()) {
+      if (!run_tiled()) fail(ErrorKind::device, "no convolution's tiles fit on ", device_);
+      return;
+    }
     if (streams_weights() && run_tiled()) return;
     if (splice_ == nullptr && asks_vendor() && run_by_vendor()) return;
     if (device_.is_cpu()) return run_on_cpu(Op::matmul, bindings(), splice_);
@@ -67,7 +73,7 @@ class ProductPlan {
   }
 
   std::optional<RowProduct> as_row() {
-    if (device_.is_cpu() || !is_float(dtype()) || args_.m != 1 || args_.k == 0 ||
+    if (device_.is_cpu() || has_patches() || !is_float(dtype()) || args_.m != 1 || args_.k == 0 ||
         streams_weights() || !runs_down_columns(matrix_b))
       return std::nullopt;
     cut_skinny();
@@ -79,16 +85,21 @@ class ProductPlan {
   }
 
  private:
+  [[nodiscard]] bool has_patches() const { return product_.patches != nullptr; }
   [[nodiscard]] bool is_tiled() const {
     return is_float(dtype()) && args_.m > max_skinny_rows && args_.k > 0;
   }
   [[nodiscard]] bool asks_vendor() const {
-    return is_tiled() && device_.limits().vendor_gemm && args_.alpha.is_zero == 0;
+    return is_tiled() && !has_patches() && device_.limits().vendor_gemm && args_.alpha.is_zero == 0;
   }
   [[nodiscard]] DType dtype() const { return tensors_[matrix_a]->dtype; }
   [[nodiscard]] const char* out_type() const { return shader_type(tensors_[matrix_out]->dtype); }
   [[nodiscard]] const char* index() const {
-    return index_type(device_, {tensors_[0], tensors_[1], tensors_[2], tensors_[3]});
+    const auto reach = [](const Slide& slide) {
+      return std::abs(slide.before) + slide.size + slide.after;
+    };
+    return index_type(device_, {tensors_[0], tensors_[1], tensors_[2], tensors_[3]},
+                      std::max(reach(args_.patches.down), reach(args_.patches.across)));
   }
 
   [[nodiscard]] std::array<Binding, 5> bindings() const {
@@ -104,6 +115,7 @@ class ProductPlan {
       for (size_t i = 0; i < strides.size(); ++i) {
         if (tensors_[i] != nullptr) strides[i] = broadcast_stride(*tensors_[i], axis, rank);
       }
+      if (has_patches()) strides[matrix_a] = axis == 0 ? product_.a.strides[3] : 0;
       return strides;
     };
     for (int axis = rank - 3; axis >= 0; --axis)
@@ -118,7 +130,8 @@ class ProductPlan {
     finish_walk(args_.batch, origins);
     args_.m = out.shape.back(2);
     args_.n = out.shape.back();
-    args_.k = tensors_[matrix_a]->shape.back();
+    args_.k = product_.b.shape.back(2);
+    if (has_patches()) args_.patches = *product_.patches;
   }
 
   // Batches that share `b` are more rows of one product, if the others' strides go along.
@@ -257,7 +270,8 @@ class ProductPlan {
   }
 
   bool run_tiled() {
-    const int64_t a_order = order_of(matrix_a, args_.m, args_.k);
+    const int64_t a_order =
+        has_patches() ? int64_t{order_patches} : order_of(matrix_a, args_.m, args_.k);
     const int64_t b_order = order_of(matrix_b, args_.k, args_.n);
     args_.columns = make_divisor(args_.n);
     args_.out_packed = order_of(matrix_out, args_.m, args_.n) == order_packed;
@@ -401,9 +415,15 @@ class ProductPlan {
   MatmulArgs args_{};
 };
 
+struct ProductOptions {
+  Factor alpha;
+  Factor beta;
+  std::optional<Patches> patches;
+};
+
 Product product_of(const Task& task) {
-  const auto [alpha, beta] = task.as<std::pair<Factor, Factor>>();
-  return {task[0], task[1], task[2], task.optional(3), alpha, beta};
+  const auto& [alpha, beta, patches] = task.as<ProductOptions>();
+  return {task[0], task[1], task[2], task.optional(3), alpha, beta, patches ? &*patches : nullptr};
 }
 
 }  // namespace
@@ -414,7 +434,9 @@ void run_product(const Product& product, const Splice* splice) {
   const auto run = [](const Task& task, const Splice* given) {
     run_product(product_of(task), given);
   };
-  recorder->defer({Task::Kind::product, Op::matmul, std::pair(product.alpha, product.beta), run},
+  ProductOptions options = {product.alpha, product.beta};
+  if (product.patches != nullptr) options.patches = *product.patches;
+  recorder->defer({Task::Kind::product, Op::matmul, options, run},
                   {&product.out, &product.a, &product.b, product.c});
 }
 

@@ -13,6 +13,9 @@ struct Product {
   const Tensor* c;  // null where beta is zero
   Factor alpha;
   Factor beta;
+  // Of a convolution, whose `a` is [batch][row][column][group][channel], and whose batch is the
+  // groups.
+  const Patches* patches = nullptr;
 };
 
 // Picks a kernel for the shapes and strides, and queues it.

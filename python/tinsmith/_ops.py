@@ -9,7 +9,7 @@ from ._core import Tensor
 from ._dtypes import DTypeLike
 from ._operands import Operand, Out, op, op_giving, run
 
-__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'scatter_add', 'bincount', 'stack', 'tile', 'repeat', 'roll', 'tril', 'triu', 'negative', 'abs', 'positive', 'sign', 'square', 'reciprocal', 'floor', 'ceil', 'trunc', 'round', 'isnan', 'isinf', 'isfinite', 'signbit', 'relu', 'exp', 'log', 'expm1', 'log1p', 'log2', 'log10', 'sqrt', 'rsqrt', 'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'asinh', 'acosh', 'atanh', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'floor_divide', 'remainder', 'pow', 'atan2', 'hypot', 'logaddexp', 'copysign', 'nextafter', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_right_shift', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'var', 'std', 'logsumexp', 'all', 'any', 'count_nonzero', 'cumulative_sum', 'cumulative_prod', 'cumsum', 'cumprod', 'diff', 'sort', 'argsort', 'topk', 'searchsorted', 'isin', 'unique_values', 'unique_counts', 'unique_inverse', 'unique_all', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'linear', 'vecdot', 'attention']
+__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'scatter_add', 'bincount', 'stack', 'tile', 'repeat', 'roll', 'tril', 'triu', 'negative', 'abs', 'positive', 'sign', 'square', 'reciprocal', 'floor', 'ceil', 'trunc', 'round', 'isnan', 'isinf', 'isfinite', 'signbit', 'relu', 'exp', 'log', 'expm1', 'log1p', 'log2', 'log10', 'sqrt', 'rsqrt', 'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'asinh', 'acosh', 'atanh', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'floor_divide', 'remainder', 'pow', 'atan2', 'hypot', 'logaddexp', 'copysign', 'nextafter', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_right_shift', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'var', 'std', 'logsumexp', 'all', 'any', 'count_nonzero', 'cumulative_sum', 'cumulative_prod', 'cumsum', 'cumprod', 'diff', 'sort', 'argsort', 'topk', 'searchsorted', 'isin', 'unique_values', 'unique_counts', 'unique_inverse', 'unique_all', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'linear', 'vecdot', 'conv_transpose1d', 'conv_transpose2d', 'max_pool1d', 'max_pool2d', 'avg_pool1d', 'avg_pool2d', 'group_norm', 'attention']
 
 @op
 def copy(src: Operand, *, out: Out | None=None) -> Tensor:
@@ -705,6 +705,58 @@ def einsum(subscripts: str, operands: Iterable[Operand], *, out: Out | None=None
     """Sums of products, in NumPy's notation. Python picks a cheap order for three operands or
     more; C goes from left to right."""
     return run("einsum", locals())
+
+@op
+def conv1d(input: Operand, weight: Operand, bias: Operand | None=None, stride: int | Sequence[int]=1, padding: int | Sequence[int]=0, dilation: int | Sequence[int]=1, groups: int=1, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """Input [N, C, L] with weight [O, C / groups, K]. `padding` may be a pair, before and after."""
+    return run("conv1d", locals())
+
+@op
+def conv2d(input: Operand, weight: Operand, bias: Operand | None=None, stride: int | Sequence[int]=1, padding: int | Sequence[int]=0, dilation: int | Sequence[int]=1, groups: int=1, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """Input [N, C, H, W] with weight [O, C / groups, KH, KW]. `padding` may be four numbers:
+    above, below, left and right."""
+    return run("conv2d", locals())
+
+@op
+def conv_transpose1d(input: Operand, weight: Operand, bias: Operand | None=None, stride: int | Sequence[int]=1, padding: int | Sequence[int]=0, output_padding: int | Sequence[int]=0, groups: int=1, dilation: int | Sequence[int]=1, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """The transpose of `conv1d`, with weight [C, O / groups, K]."""
+    return run("conv_transpose1d", locals())
+
+@op
+def conv_transpose2d(input: Operand, weight: Operand, bias: Operand | None=None, stride: int | Sequence[int]=1, padding: int | Sequence[int]=0, output_padding: int | Sequence[int]=0, groups: int=1, dilation: int | Sequence[int]=1, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """The transpose of `conv2d`, with weight [C, O / groups, KH, KW]."""
+    return run("conv_transpose2d", locals())
+
+@op
+def max_pool1d(input: Operand, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None=None, padding: int | Sequence[int]=0, dilation: int | Sequence[int]=1, ceil_mode: bool=False, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """The largest in each window of [N, C, L], or NaN."""
+    return run("max_pool1d", locals())
+
+@op
+def max_pool2d(input: Operand, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None=None, padding: int | Sequence[int]=0, dilation: int | Sequence[int]=1, ceil_mode: bool=False, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """The largest in each window of [N, C, H, W], or NaN."""
+    return run("max_pool2d", locals())
+
+@op
+def avg_pool1d(input: Operand, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None=None, padding: int | Sequence[int]=0, ceil_mode: bool=False, count_include_pad: bool=True, divisor_override: int | Sequence[int] | None=None, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """The mean of each window of [N, C, L]."""
+    return run("avg_pool1d", locals())
+
+@op
+def avg_pool2d(input: Operand, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None=None, padding: int | Sequence[int]=0, ceil_mode: bool=False, count_include_pad: bool=True, divisor_override: int | Sequence[int] | None=None, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """The mean of each window of [N, C, H, W]."""
+    return run("avg_pool2d", locals())
+
+@op
+def group_norm(input: Operand, num_groups: int, weight: Operand | None=None, bias: Operand | None=None, eps: float=1e-5, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """`layer_norm` over each group of channels and all their pixels, with a weight and a bias
+    for each channel. Those may be float32."""
+    return run("group_norm", locals())
+
+@op
+def interpolate(input: Operand, size: int | Sequence[int], mode: Literal["nearest", "bilinear"]="nearest", align_corners: bool=False, down_scale: float=0.0, across_scale: float=0.0, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """Resizes, to the nearest pixel or bilinearly. In C, a scale of 0 is the ratio of the sizes."""
+    return run("interpolate", locals())
 
 @op
 def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, causal: bool=False, scale: float | None=None, kv_length: Operand | None=None, q_length: Operand | None=None, out: Out | None=None) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -12,7 +13,10 @@ from . import _ops
 from ._core import Tensor
 from ._operands import Operand, Out
 
-__all__ = ["einsum", "nonzero", "pad", "tensordot"]
+__all__ = ["conv1d", "conv2d", "einsum", "interpolate", "nonzero", "pad", "tensordot"]
+
+Sizes = int | Sequence[int]
+Padding = Sizes | Literal["same", "valid"]
 
 
 def _shape_of(x: Operand) -> tuple[int, ...]:
@@ -67,3 +71,95 @@ def einsum(subscripts: str, *operands: Operand, out: Out | None = None) -> Tenso
         taken = [left.pop(place) for place in places]
         left.append(_ops.einsum(step, taken, out=None if left else out))
     return left[0]  # type: ignore[return-value]
+
+
+def _widths(
+    padding: Padding, weight: Operand, stride: Sizes, dilation: Sizes, channels_last: bool
+) -> Sizes:
+    if not isinstance(padding, str):
+        return padding
+    if padding == "valid":
+        return 0
+    if padding != "same" or np.any(np.not_equal(stride, 1)):
+        raise ValueError(
+            f"padding is {padding!r}, but must be numbers, 'valid', or 'same' at stride 1"
+        )
+    taps = _shape_of(weight)[1:-1] if channels_last else _shape_of(weight)[2:]
+    totals = (np.subtract(taps, 1) * dilation).tolist()
+    return [width for total in totals for width in (total // 2, total - total // 2)]
+
+
+def conv1d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Sizes = 1,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    *,
+    channels_last: bool = False,
+    out: Out | None = None,
+) -> Tensor:
+    """Input [N, C, L] with weight [O, C / groups, K], as in PyTorch.
+
+    `padding` may be "same" or "valid". `channels_last` moves the channel axis of the input, the
+    weight and the result to the end.
+    """
+    widths = _widths(padding, weight, stride, dilation, channels_last)
+    return _ops.conv1d(
+        input, weight, bias, stride, widths, dilation, groups, channels_last=channels_last, out=out
+    )
+
+
+def conv2d(
+    input: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    stride: Sizes = 1,
+    padding: Padding = 0,
+    dilation: Sizes = 1,
+    groups: int = 1,
+    *,
+    channels_last: bool = False,
+    out: Out | None = None,
+) -> Tensor:
+    """Input [N, C, H, W] with weight [O, C / groups, KH, KW], as in PyTorch.
+
+    `padding` may be "same" or "valid". `channels_last` moves the channel axis of the input, the
+    weight and the result to the end.
+    """
+    widths = _widths(padding, weight, stride, dilation, channels_last)
+    return _ops.conv2d(
+        input, weight, bias, stride, widths, dilation, groups, channels_last=channels_last, out=out
+    )
+
+
+def interpolate(
+    input: Operand,
+    size: Sizes | None = None,
+    scale_factor: float | Sequence[float] | None = None,
+    mode: Literal["nearest", "bilinear"] = "nearest",
+    align_corners: bool | None = None,
+    *,
+    channels_last: bool = False,
+    out: Out | None = None,
+) -> Tensor:
+    """Resizes [N, C, H, W], or with "nearest" also [N, C, L], to a size or by a factor."""
+    scales = [0.0]
+    if size is None and scale_factor is not None:
+        sizes = _shape_of(input)[1:-1] if channels_last else _shape_of(input)[2:]
+        scales = np.broadcast_to(scale_factor, len(sizes)).tolist() or scales
+        size = [math.floor(each * scale) for each, scale in zip(sizes, scales, strict=False)]
+    elif size is None or scale_factor is not None:
+        raise ValueError("interpolate: it needs either size or scale_factor")
+    return _ops.interpolate(
+        input,
+        size,
+        mode,
+        bool(align_corners),
+        scales[0],
+        scales[-1],
+        channels_last=channels_last,
+        out=out,
+    )

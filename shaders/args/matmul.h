@@ -1,6 +1,6 @@
 #pragma once
 
-#include "args/walk.h"
+#include "args/window.h"
 
 namespace tinsmith {
 
@@ -10,8 +10,8 @@ enum : int64_t { max_thin_rows = 64 };
 enum : int32_t { gemm_band_tiles = 8 };
 
 // How an operand lies in memory. A turned one runs fastest down its columns. A packed one is
-// contiguous that way, in whole aligned packs.
-enum : int32_t { order_turned = 1, order_packed = 2 };
+// contiguous that way, in whole aligned packs. A convolution's left one is patches.
+enum : int32_t { order_turned = 1, order_packed = 2, order_patches = 4 };
 
 enum : int32_t { matrix_out, matrix_a, matrix_b, matrix_c, matrix_operands };
 
@@ -50,6 +50,7 @@ struct MatmulArgs {
   uint32_t b_packed;
   uint32_t c_packed;  // its rows are contiguous, in whole aligned packs
   uint32_t out_packed;
+  Patches patches;
 };
 
 }  // namespace tinsmith

@@ -17,6 +17,7 @@ import numpy as np
 import tinsmith as ts
 
 from .._numpy import Array
+from . import layers
 from .case import Equivalent, Input, Shape
 
 FLOATS = ["float32", "float16", "bfloat16"]
@@ -352,6 +353,19 @@ def _move(reference: Any, sample: Any = None, torch: Any = None, **options: Any)
     return Row(reference, ALL_DTYPES, 0, torch, sample, options)
 
 
+def _layer(name: str, reference: Any, steps: float, *weight: int, **options: Any) -> Row:
+    """Its sample has 8 channels."""
+
+    def sample(rows: int, columns: int) -> list[Shape]:
+        image = (rows, 8, columns) if name.endswith("1d") else (rows, 8, 8, max(columns // 64, 4))
+        return [image, weight][: 1 + bool(weight)]
+
+    def peer(torch: Any, *operands: Any) -> Any:
+        return getattr(torch.nn.functional, name)(*operands, **options)
+
+    return Row(reference, FLOATS, steps, peer, sample, options)
+
+
 ELEMENTWISE = {
     "negative": Row(np.negative, NUMBERS, 0, "negative"),
     "abs": Row(np.abs, ARITHMETIC, 0, "abs"),
@@ -553,4 +567,12 @@ ROWS = ELEMENTWISE | {
     "addmm": Row(addmm, NUMBERS, 4),
     "linear": Row(linear, NUMBERS, 4),
     "attention": Row(attention, FLOATS, 4),
+    "conv1d": _layer("conv1d", layers.conv, 4, 8, 8, 3),
+    "conv2d": _layer("conv2d", layers.conv, 4, 8, 8, 3, 3),
+    "conv_transpose1d": _layer("conv_transpose1d", layers.conv_transpose, 4, 8, 8, 3),
+    "conv_transpose2d": _layer("conv_transpose2d", layers.conv_transpose, 4, 8, 8, 3, 3),
+    **{f"max_pool{n}d": _layer(f"max_pool{n}d", layers.max_pool, 0, kernel_size=2) for n in (1, 2)},
+    **{f"avg_pool{n}d": _layer(f"avg_pool{n}d", layers.avg_pool, 4, kernel_size=2) for n in (1, 2)},
+    "group_norm": _layer("group_norm", layers.group_norm, 4, num_groups=2),
+    "interpolate": _layer("interpolate", layers.interpolate, 4, size=(16, 8)),
 }

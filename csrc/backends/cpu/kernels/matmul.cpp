@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backends/cpu/kernels/chain.h"
+#include "backends/cpu/kernels/patches.h"
 #include "backends/cpu/kernels/thin_products.h"
 #include "backends/cpu/thin_way.h"
 
@@ -47,6 +48,16 @@ class Block {
   [[nodiscard]] Line a_row(int64_t row, int64_t k) const { return row_of(matrix_a, top_ + row, k); }
   [[nodiscard]] Line b_row(int64_t k) const { return row_of(matrix_b, k, left_); }
   [[nodiscard]] int64_t row_stride(size_t operand) const { return args_.strides[operand].row; }
+
+  [[nodiscard]] bool has_patches() const { return args_.patches.channels.value != 0; }
+
+  // `count` columns of its rows of `a`, from k on, as floats.
+  void read_a(float* values, int64_t pitch, int64_t k, int64_t count) const {
+    if (!has_patches())
+      return read_matrix(values, pitch, a_row(0, k), row_stride(matrix_a), rows, count);
+    const Line images = line_of(bindings_[matrix_a], 1).moved(starts_[matrix_a]);
+    read_patches(values, pitch, images, args_.patches, {top_, rows}, {k, count});
+  }
 
   // Scales one row's sums in place, adds c, and writes them.
   template <typename T>
@@ -167,10 +178,11 @@ struct Tiled {
       const int64_t depth = std::min(slab, block.depth - k);
       const Line a_row = block.a_row(0, k);
       FloatMatrix factors = {a.data(), pitch, 1};
-      if (is_direct(a_row) && (depth < min_copied_depth || padded == panel_width)) {
+      if (!block.has_patches() && is_direct(a_row) &&
+          (depth < min_copied_depth || padded == panel_width)) {
         factors = {reinterpret_cast<const float*>(a_row.data), block.row_stride(matrix_a), 1};
       } else {
-        read_matrix(a.data(), pitch, a_row, block.row_stride(matrix_a), block.rows, depth);
+        block.read_a(a.data(), pitch, k, depth);
       }
       read_matrix(b.data(), pitch, block.b_row(k), block.row_stride(matrix_b), depth,
                   block.columns);
@@ -199,7 +211,7 @@ void compute_thin(const Block& block) {
   const int64_t step = round_up(ceil_div(block.depth, ceil_div(block.depth, slab)), 16);
   for (int64_t k = 0; k < block.depth; k += step) {
     const int64_t depth = std::min(step, block.depth - k);
-    read_matrix(a, a_pitch, block.a_row(0, k), block.row_stride(matrix_a), block.rows, depth);
+    block.read_a(a, a_pitch, k, depth);
     for (int64_t row = 0; row < block.rows && depth % lanes != 0; ++row)
       std::fill(a + row * a_pitch + depth, a + row * a_pitch + round_up(depth, lanes), 0.0F);
     const Line b = block.b_row(k);
@@ -388,7 +400,7 @@ void matmul(Bindings bindings) {
     const int64_t widest = by_dots ? 512 : std::min(widest_skinny, cached_sums / args.m);
     for_each_block(bindings, max_thin_rows, width_for(args, max_thin_rows, widest),
                    by_dots ? compute_thin<true> : compute_thin<false>);
-  } else if (args.m <= max_skinny_rows) {
+  } else if (args.m <= max_skinny_rows && args.patches.channels.value == 0) {
     multiply_skinny(bindings);
   } else {
     const int64_t height = round_up(ceil_div(args.m, ceil_div(args.m, Tiled::height)), 12);

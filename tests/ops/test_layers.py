@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from checks import assert_right
+
+import tinsmith as ts
+from support import assert_same, each, place, random
+from support.tools import imported
+
+
+def test_a_window_past_the_padding(device):
+    x = ts.asarray([[2.0, 4, 6, 8, 10, 12]])
+    assert ts.avg_pool1d(x, 3, 2, 1, ceil_mode=True).tolist() == [[2, 6, 10, 6]]
+
+
+AS_IN_PYTORCH = [
+    ("conv1d", [(6, 20), (4, 3, 4)], {"padding": "same", "dilation": 3, "groups": 2}),
+    ("conv2d", [(2, 3, 9, 8), (5, 3, 2, 3), (5,)], {"padding": "same"}),
+    ("conv2d", [(0, 3, 9, 8), (5, 3, 3, 3)], {"padding": "valid", "stride": (1, 2)}),
+    ("conv_transpose2d", [(1, 4, 3, 5), (4, 3, 2, 3), (6,)],
+     {"stride": (4, 2), "padding": 1, "output_padding": 1, "groups": 2, "dilation": 2}),
+    ("max_pool2d", [(3, 9, 8)], {"kernel_size": 3, "stride": 2, "padding": 1, "ceil_mode": True}),
+    ("avg_pool2d", [(1, 3, 9, 8)], {"kernel_size": (2, 4), "padding": 1, "ceil_mode": True}),
+    ("group_norm", [(2, 6, 5)], {"num_groups": 3}),
+    ("interpolate", [(1, 2, 7)], {"scale_factor": 2.3}),
+    ("interpolate", [(1, 2, 7, 5)], {"scale_factor": (0.6, 1.7), "mode": "bilinear"}),
+    ("interpolate", [(1, 2, 7, 5)], {"size": 9, "mode": "bilinear", "align_corners": True}),
+]  # fmt: skip
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize(("name", "shapes", "options"), AS_IN_PYTORCH)
+def test_as_in_pytorch(device, name, shapes, options):
+    torch, arrays = imported("torch"), [random(shape) for shape in shapes]
+    expected = getattr(torch.nn.functional, name)(*map(torch.from_numpy, arrays), **options)
+    np.testing.assert_allclose(
+        getattr(ts, name)(*arrays, **options), expected, atol=1e-5, strict=True
+    )
+
+
+# Many tiles; a cut along k; a few rows; one pixel at a time; and each channel on its own.
+@pytest.mark.simulated(x=[(1, 256, 4, 4), (2, 16, 9, 9)], dtype=["float16"])
+@each("dtype", ["float32", "float16", "bfloat16"])
+@each(
+    "x, w, groups",
+    [
+        ((8, 3, 64, 64), (300, 3, 7, 7), 1),
+        ((1, 256, 4, 4), (64, 256, 3, 3), 1),
+        ((1, 64, 7, 7), (130, 64, 3, 3), 1),
+        ((4, 64, 30, 30), (200, 32, 1, 1), 2),
+        ((2, 16, 9, 9), (16, 1, 5, 5), 16),
+    ],
+)
+def test_plans(device, dtype, x, w, groups):
+    arrays = random(x, dtype), random(w, dtype), random(w[0], dtype)
+    options = {"padding": w[2] // 2, "groups": groups}
+    last = [place(np.moveaxis(each, 1, -1)) for each in arrays[:2]]
+    got = ts.conv2d(*last, place(arrays[2]), **options, channels_last=True)
+    assert_right("conv2d", got.permute(0, 3, 1, 2), *arrays, **options)
+
+
+@pytest.mark.devices("cpu", "sim", "cuda")
+def test_a_convolution_takes_its_epilogue_and_never_unfolds(device):
+    def block(x, w, bias):
+        return ts.relu(ts.conv2d(x, w, bias, padding=1, channels_last=True) + x[..., :1])
+
+    operands = [place(random(shape)) for shape in [(1, 6, 6, 8), (128, 3, 3, 8), (128,)]]
+    step = ts.capture(block, *operands)
+    assert (step.launches, step.arena_bytes) == (1, 0)
+    assert_same(step(*operands), block(*operands).numpy())
+
+
+@pytest.mark.devices("cpu")
+def test_refusals(device):
+    x, w = ts.zeros((1, 4, 5, 5)), ts.zeros((2, 4, 3, 3))
+    for call, message in [
+        (lambda: ts.conv2d(x, w, channels_last=True), "does not fit input"),
+        (lambda: ts.conv2d(x, w, groups=0), "groups=0"),
+        (lambda: ts.conv2d(x, w, dilation=3), "a window of 7 does not fit an axis of 5"),
+        (lambda: ts.conv2d(x, w, stride=0), "stride is"),
+        (lambda: ts.conv2d(x, w, ts.zeros(3)), "bias has shape"),
+        (lambda: ts.conv2d(x, w, stride=2, padding="same"), "'same' at stride 1"),
+        (lambda: ts.conv1d(x, w), "needs 3 axes"),
+        (lambda: ts.max_pool2d(x, 2, padding=2), "at most half"),
+        (lambda: ts.group_norm(x, 3), "makes 3 groups"),
+        (lambda: ts.interpolate(x), "either size or scale_factor"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
