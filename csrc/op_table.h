@@ -106,7 +106,7 @@ ELEMENTWISE(round, map, Round, arithmetic, plain, "Rounds to the nearest, and a 
 ELEMENTWISE(isnan, map, IsNan, to_float, gives_bool, "Whether it is NaN.", x)
 ELEMENTWISE(isinf, map, IsInf, to_float, gives_bool, "Whether it is infinite.", x)
 ELEMENTWISE(isfinite, map, IsFinite, to_float, gives_bool, "Whether it is neither.", x)
-ELEMENTWISE(signbit, map, SignBit, to_float, gives_bool, "Whether it is negative, or -0.", x)
+ELEMENTWISE(signbit, map, SignBit, to_float, gives_bool | signs_only, "Whether it is negative, or -0.", x)
 ELEMENTWISE(relu, map, Relu, numbers, plain, "`max(x, 0)`. NaN stays NaN.", x)
 ELEMENTWISE(exp, map, Exp, to_float, plain, "e to the power of x.", x)
 ELEMENTWISE(log, map, Log, to_float, plain, "The natural logarithm.", x)
@@ -151,7 +151,7 @@ ELEMENTWISE(pow, power, Pow, numbers, plain,
 ELEMENTWISE(atan2, map, Atan2, to_float, plain, "The angle of the point (x, y).", y, x)
 ELEMENTWISE(hypot, map, Hypot, to_float, plain, "`sqrt(x * x + y * y)`, with no overflow on the way.", x, y)
 ELEMENTWISE(logaddexp, map, LogAddExp, to_float, plain, "`log(exp(x) + exp(y))`.", x, y)
-ELEMENTWISE(copysign, map, CopySign, to_float, plain, "The size of x, with the sign of y.", x, y)
+ELEMENTWISE(copysign, map, CopySign, to_float, signs_only, "The size of x, with the sign of y.", x, y)
 OP(nextafter, next_after, none, to_float, plain,
    "The next value of the dtype after x, towards y.", tensor("x"), tensor("y"))
 ELEMENTWISE(bitwise_and, map, BitwiseAnd, bits, plain, "`x & y`.", x, y)

@@ -1,4 +1,4 @@
-"""What both examples need of a Hugging Face model: its files, its weights, and the options."""
+"""What the examples need of a Hugging Face model: its files, its weights, and the options."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def run(main: Callable[[], None]) -> None:
 
 
 class Checkpoint:
-    def __init__(self, name: str, model_type: str) -> None:
+    def __init__(self, name: str, *model_types: str) -> None:
         self.folder = Path(name)
         if not self.folder.is_dir():
             from huggingface_hub import snapshot_download
@@ -38,7 +38,7 @@ class Checkpoint:
             wanted = ["*.json", "*.jinja", "model*.safetensors"]
             self.folder = Path(snapshot_download(name, allow_patterns=wanted))
         self.config = json.loads(self.file("config.json").read_bytes())
-        self.require("model_type", model_type)
+        self.require("model_type", *model_types)
 
     def file(self, name: str) -> Path:
         if not (self.folder / name).is_file():
@@ -50,10 +50,11 @@ class Checkpoint:
         path = self.folder / name
         return json.loads(path.read_bytes()) if path.is_file() else {}
 
-    def require(self, key: str, value: object) -> None:
+    def require(self, key: str, *values: object) -> None:
         """Refuses a model that the example would run wrongly."""
-        if self.config.get(key, value) != value:
-            raise ValueError(f"{key} is {self.config[key]!r}, but this example runs only {value!r}")
+        if key in self.config and self.config[key] not in values:
+            known = " and ".join(map(repr, values))
+            raise ValueError(f"{key} is {self.config[key]!r}, but this example runs only {known}")
 
     def weights(self, dtype: str) -> dict[str, ts.Tensor]:
         """The float tensors, on the default device."""

@@ -7,41 +7,27 @@ import sys
 
 import tinsmith as ts
 from checkpoint import Checkpoint, make_parser, run
+from transformer import Transformer
 
 BATCH_SIZE = 64
 
 
-class Bert:
+class Bert(Transformer):
     def __init__(self, checkpoint: Checkpoint, dtype: str) -> None:
         checkpoint.require("hidden_act", "gelu")
         checkpoint.require("position_embedding_type", "absolute")
-        self.config = checkpoint.config
-        self.weights = {
-            name.removeprefix("bert."): t for name, t in checkpoint.weights(dtype).items()
-        }
-
-    def linear(self, x: ts.Tensor, name: str) -> ts.Tensor:
-        return ts.addmm(self.weights[f"{name}.bias"], x, self.weights[f"{name}.weight"].T)
-
-    def norm(self, x: ts.Tensor, name: str) -> ts.Tensor:
-        weight, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
-        return ts.layer_norm(x, weight, bias, eps=self.config["layer_norm_eps"])
+        config = self.config = checkpoint.config
+        weights = {name.removeprefix("bert."): t for name, t in checkpoint.weights(dtype).items()}
+        super().__init__(weights, config["num_attention_heads"], config["layer_norm_eps"])
 
     def layer(self, x: ts.Tensor, lengths: ts.Tensor, name: str) -> ts.Tensor:
-        def by_head(t: ts.Tensor) -> ts.Tensor:
-            heads = self.config["num_attention_heads"]
-            return t.reshape(*t.shape[:2], heads, -1).permute(0, 2, 1, 3)
-
         q, k, v = (
-            by_head(self.linear(x, f"{name}.attention.self.{part}"))
-            for part in ("query", "key", "value")
+            self.linear(x, f"{name}.attention.self.{part}") for part in ("query", "key", "value")
         )
-        attended = ts.empty(x.shape, x.dtype)
-        ts.attention(q, k, v, kv_length=lengths, out=by_head(attended))
-        output = f"{name}.attention.output"
-        x = self.norm(x + self.linear(attended, f"{output}.dense"), output)
-        hidden = ts.gelu(self.linear(x, f"{name}.intermediate.dense"))
-        return self.norm(x + self.linear(hidden, f"{name}.output.dense"), f"{name}.output")
+        x = x + self.linear(self.attend(q, k, v, lengths), f"{name}.attention.output.dense")
+        x = self.norm(x, f"{name}.attention.output.LayerNorm")
+        x = x + self.mlp(x, f"{name}.intermediate.dense", f"{name}.output.dense")
+        return self.norm(x, f"{name}.output.LayerNorm")
 
     def embed(self, texts: list[list[int]]) -> ts.Tensor:
         """For each text's tokens, the mean of their last states, as a float32 of length 1."""
@@ -52,7 +38,7 @@ class Bert:
             self.weights[f"embeddings.{part}_embeddings.weight"]
             for part in ("word", "position", "token_type")
         )
-        x = self.norm(words[padded] + types[0] + places[:longest], "embeddings")
+        x = self.norm(words[padded] + types[0] + places[:longest], "embeddings.LayerNorm")
         for index in range(self.config["num_hidden_layers"]):
             x = self.layer(x, lengths, f"encoder.layer.{index}")
         is_token = ts.arange(longest) < lengths[:, None]

@@ -69,7 +69,8 @@ class Parameter:
     @property
     def in_c(self) -> str:
         is_axes = (self.kind, self.name) == ("dims", "axis")
-        return TYPES[self.kind][1].format("axes" if is_axes else self.name)
+        name = f"is_{self.other}" if self.other else "axes" if is_axes else self.name
+        return TYPES[self.kind][1].format(name)
 
 
 class Op(NamedTuple):
@@ -88,9 +89,10 @@ class Op(NamedTuple):
     @property
     def in_c(self) -> list[str]:
         """The declarations. Where there are two lists, each count has its list's name."""
-        if sum("count" in each.in_c for each in self.parameters) < 2:
+        count = "size_t count"
+        if sum(count in each.in_c for each in self.parameters) < 2:
             return [each.in_c for each in self.parameters]
-        return [each.in_c.replace("count", f"{each.name}_count") for each in self.parameters]
+        return [each.in_c.replace(count, f"size_t {each.name}_count") for each in self.parameters]
 
     @property
     def has_out(self) -> bool:

@@ -181,12 +181,11 @@ TINSMITH_GROUPS_PER_CORE(4)
       fetch_all(packs, in, row * stride, lanes * stride);
 #pragma unroll
       for (int j = 0; j < W; ++j) {
-        State state = Reducer::lift(packs[0].at(j), row);
+        T values[loads_in_flight];
 #pragma unroll
-        for (int i = 1; i < loads_in_flight; ++i) {
-          state = merge_in_order<Reducer>(state, Reducer::lift(packs[i].at(j), row + i * lanes));
-        }
-        states.at[j] = Reducer::merge(states.at[j], state);
+        for (int i = 0; i < loads_in_flight; ++i) values[i] = packs[i].at(j);
+        states.at[j] =
+            Reducer::merge(states.at[j], Folding<Reducer>::template of<1>(values, row, lanes));
       }
     }
   }

@@ -553,8 +553,8 @@ ts_status ts_topk(ts_stream* stream, const ts_tensor* x, int64_t k, int64_t axis
                   ts_tensor** out);
 /* Where each of `values` would go in the vector x, which is sorted, or which `sorter` sorts: before
  * its equals, or after them. `sorter` may be NULL. */
-ts_status ts_searchsorted(ts_stream* stream, const ts_tensor* x, const ts_tensor* values, bool side,
-                          const ts_tensor* sorter, ts_tensor** out);
+ts_status ts_searchsorted(ts_stream* stream, const ts_tensor* x, const ts_tensor* values,
+                          bool is_right, const ts_tensor* sorter, ts_tensor** out);
 /* Whether each of x equals any of `values`, or with `invert` none. */
 ts_status ts_isin(ts_stream* stream, const ts_tensor* x, const ts_tensor* values, bool invert,
                   ts_tensor** out);
@@ -669,13 +669,13 @@ ts_status ts_max_pool2d(ts_stream* stream, const ts_tensor* input, const int64_t
 ts_status ts_avg_pool1d(ts_stream* stream, const ts_tensor* input, const int64_t* kernel_size,
                         size_t kernel_size_count, const int64_t* stride, size_t stride_count,
                         const int64_t* padding, size_t padding_count, bool ceil_mode,
-                        bool count_include_pad_count_include_pad, const int64_t* divisor_override,
+                        bool count_include_pad, const int64_t* divisor_override,
                         size_t divisor_override_count, bool channels_last, ts_tensor** out);
 /* The mean of each window of [N, C, H, W]. */
 ts_status ts_avg_pool2d(ts_stream* stream, const ts_tensor* input, const int64_t* kernel_size,
                         size_t kernel_size_count, const int64_t* stride, size_t stride_count,
                         const int64_t* padding, size_t padding_count, bool ceil_mode,
-                        bool count_include_pad_count_include_pad, const int64_t* divisor_override,
+                        bool count_include_pad, const int64_t* divisor_override,
                         size_t divisor_override_count, bool channels_last, ts_tensor** out);
 /* `layer_norm` over each group of channels and all their pixels, with a weight and a bias for each
  * channel. Those may be float32. `weight` and `bias` may be NULL. */
@@ -684,7 +684,7 @@ ts_status ts_group_norm(ts_stream* stream, const ts_tensor* input, int64_t num_g
                         bool channels_last, ts_tensor** out);
 /* Resizes, to the nearest pixel or bilinearly. In C, a scale of 0 is the ratio of the sizes. */
 ts_status ts_interpolate(ts_stream* stream, const ts_tensor* input, const int64_t* size,
-                         size_t count, bool mode, bool align_corners, double down_scale,
+                         size_t count, bool is_bilinear, bool align_corners, double down_scale,
                          double across_scale, bool channels_last, ts_tensor** out);
 
 /* It stops here. */

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import operator
 import os
-from typing import Any
+from typing import Any, SupportsIndex
 
 from . import _ops
 from ._core import Device, Tensor
@@ -101,7 +101,7 @@ class Generator:
 
     def permutation(self, x: int | Operand, axis: int = 0) -> Tensor:
         """The numbers below x, or x's slices along an axis, in a random order."""
-        if hasattr(x, "__index__") and not getattr(x, "shape", ()):
+        if isinstance(x, SupportsIndex) and not getattr(x, "shape", ()):
             return _ops.argsort(self.integers(2**64, size=operator.index(x), dtype="uint64"))
         given = asarray(x, device=self.device)
         return _ops.take(given, self.permutation(given.shape[axis]), axis)

@@ -143,7 +143,7 @@ struct Log2 {
 };
 
 struct Log10 {
-  static Real apply(Real x) { return precise::log10(x); }
+  static Real apply(Real x) { return decimal_log(x); }
 };
 
 // The second term is what the rounding of 1 + x lost.

@@ -7,6 +7,47 @@
 // Loads that a thread issues before it uses the first.
 constant constexpr int loads_in_flight = 4;
 
+template <typename Reducer>
+struct Folding {
+  using State = typename Reducer::State;
+
+  // Of N values, of which value `n` lies at `first + n / W * step + n % W`. Where order is free it
+  // goes across the chunks first: chunk by chunk, the compiler puts loads off, and their waits add
+  // up.
+  template <int W, typename T, int N, typename I>
+  static State of(thread const T (&values)[N], I first, I step) {
+    constexpr bool in_order = HasPosition<State>::value;
+    State state = Reducer::lift(values[0], first);
+#pragma unroll
+    for (int next = 1; next < N; ++next) {
+      const int chunk = in_order ? next / W : next % (N / W);
+      const int i = in_order ? next % W : next / (N / W);
+      state = merge_in_order<Reducer>(
+          state, Reducer::lift(values[chunk * W + i], first + chunk * step + i));
+    }
+    return state;
+  }
+};
+
+// Two passes over values at hand are far quicker than merging them one by one. Each term is divided
+// before it is added, so that nothing overflows unless the variance does.
+template <typename T, typename I>
+struct Folding<Reduction<Variance, T, I>> {
+  template <int W, int N>
+  static Moments of(thread const T (&values)[N], I, I) {
+    const float center = widen(values[0]);
+    float offset = 0.0f, variance = 0.0f;
+#pragma unroll
+    for (int i = 1; i < N; ++i) offset = fma(widen(values[i]) - center, 1.0f / N, offset);
+#pragma unroll
+    for (int i = 0; i < N; ++i) {
+      const float gap = (widen(values[i]) - center) - offset;
+      variance = fma(gap * (1.0f / N), gap, variance);
+    }
+    return {center, offset, variance, float(N)};
+  }
+};
+
 template <typename Reducer, typename T, int W, typename I>
 inline typename Reducer::State fold_chunk(Fetched<T, W> chunk, I valid, I position, I step) {
   typename Reducer::State state = Reducer::lift(chunk.at(0), position);
@@ -18,18 +59,12 @@ inline typename Reducer::State fold_chunk(Fetched<T, W> chunk, I valid, I positi
   return state;
 }
 
-// Whole chunks, `step` apart. Where order is free it goes across them first: chunk by chunk, the
-// compiler puts loads off, and their waits add up.
+// Whole chunks, `step` apart.
 template <typename Reducer, typename T, int W, int N, typename I>
 inline typename Reducer::State fold_chunks(thread const Fetched<T, W> (&chunks)[N], I first,
                                            I step) {
-  constexpr bool in_order = HasPosition<typename Reducer::State>::value;
-  typename Reducer::State state = Reducer::lift(chunks[0].at(0), first);
+  T values[N * W];
 #pragma unroll
-  for (int next = 1; next < N * W; ++next) {
-    const int chunk = in_order ? next / W : next % N, i = in_order ? next % W : next / N;
-    state = merge_in_order<Reducer>(state,
-                                    Reducer::lift(chunks[chunk].at(i), first + chunk * step + i));
-  }
-  return state;
+  for (int i = 0; i < N * W; ++i) values[i] = chunks[i / W].at(i % W);
+  return Folding<Reducer>::template of<W>(values, first, step);
 }

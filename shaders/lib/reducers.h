@@ -170,7 +170,6 @@ inline Moments exchange(Moments moments, ushort mask) {
           exchange(moments.variance, mask), exchange(moments.count, mask)};
 }
 
-// Within a chunk the counts are constants, and so are the shares.
 template <typename T, typename I>
 struct Reduction<Variance, T, I, float> {
   using State = Moments;
@@ -180,8 +179,8 @@ struct Reduction<Variance, T, I, float> {
     if (a.count == 0.0f) return b;
     if (b.count == 0.0f) return a;
     const float count = a.count + b.count;
-    const float first_share = a.count / count;
-    const float second_share = b.count / count;
+    const float first_share = quick_quotient(a.count, count);
+    const float second_share = quick_quotient(b.count, count);
     const float gap = (b.center - a.center) + (b.offset - a.offset);
     const float shift = gap * second_share;
     return {a.center, a.offset + shift,

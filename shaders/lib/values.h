@@ -44,6 +44,14 @@ inline float inverse_power(float x) {
 // e^x for x <= 0, to full relative precision. The CPU has a quicker way to it.
 inline float exp_decaying(float x) { return precise::exp(x); }
 
+// Exact at the powers of ten, which `log10` need not be. The exponent's part is in two terms.
+inline float decimal_log(float x) {
+  const bool is_normal = x >= FLT_MIN && x <= FLT_MAX;
+  const int whole = is_normal ? int(as_type<uint>(x) - 0x3f3504f3u) >> 23 : 0;
+  const float rest = precise::log(as_type<float>(as_type<uint>(x) - (uint(whole) << 23)));
+  return fma(float(whole), 0.30078125f, fma(rest, 0.434294482f, float(whole) * 2.48745664e-4f));
+}
+
 // For a divisor from 1 to 2^126, where a division's checks and branch would be half of its cost.
 inline float quick_quotient(float x, float divisor) {
   const float rough = fast::divide(1.0f, divisor);

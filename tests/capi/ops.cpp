@@ -14,6 +14,9 @@ void elementwise_ops() {
   b.gives(with_each_null(ts_gelu_tanh, b.stream, x, b.out()), {1.3995716});
   b.gives(with_each_null(ts_copy, b.stream, x, b.out()), {1.5});
   ts_tensor* left = b.tensor({3}, {1, 2, 3});
+  b.gives(with_each_null(ts_nextafter, b.stream, b.tensor({1}, {1}, TS_BFLOAT16),
+                         b.tensor({1}, {2}, TS_BFLOAT16), b.out()),
+          {1.0078125});
   ts_tensor* right = b.scalar(2);
   b.gives(with_each_null(ts_subtract, b.stream, left, right, b.out()), {-1, 0, 1});
   b.gives(with_each_null(ts_greater, b.stream, left, right, b.out()), {0, 0, 1});

@@ -227,14 +227,21 @@ def test_the_api_has_every_op_and_each_function_has_a_test():
 def test_an_elementwise_function_gives_what_python_does(name):
     api, pointer = ctypes.CDLL(_core.__file__), ctypes.c_void_p
     device, stream, out = pointer(), pointer(), pointer()
-    values = [True, False] if ELEMENTWISE[name].dtypes == ["bool"] else [0.75, 1.5, 1.25]
+    dtypes = ELEMENTWISE[name].dtypes
+    values = (
+        [0.75, 1.5, 1.25] if "float32" in dtypes else [6, 3] if "int64" in dtypes else [True, False]
+    )
+    makers = {
+        float: (api.ts_scalar_float, ctypes.c_double),
+        int: (api.ts_scalar_int, ctypes.c_int64),
+        bool: (api.ts_scalar_bool, ctypes.c_bool),
+    }
     operands = [pointer() for _ in values[: arity_of(name)]]
     assert api.ts_device_open(b"cpu", ctypes.byref(device)) == 0
     assert api.ts_device_stream(device, ctypes.byref(stream)) == 0
     for value, operand in zip(values, operands, strict=False):
-        is_bool = isinstance(value, bool)
-        make = api.ts_scalar_bool if is_bool else api.ts_scalar_float
-        assert make(value if is_bool else ctypes.c_double(value), ctypes.byref(operand)) == 0
+        make, in_c = makers[type(value)]
+        assert make(in_c(value), ctypes.byref(operand)) == 0
     assert getattr(api, f"ts_{name}")(stream, *operands, ctypes.byref(out)) == 0
     first = ts.asarray(values[0], device="cpu")
     expected = op_of(name)(first, *values[1 : arity_of(name)]).numpy().tobytes()

@@ -5,7 +5,7 @@ import numpy as np
 import tinsmith as ts
 from support import is_float, random
 from tinsmith import _core
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 
 def tensor(*shape, dtype="float32", seed=0, scale=1.0):

@@ -7,7 +7,7 @@ import python_kernels as examples
 import tinsmith as ts
 from msl_lint import lint
 from support import assert_close, place, random
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 pytestmark = pytest.mark.usefixtures("portable_python_kernels")
 everywhere = pytest.mark.devices("cpu", "sim", "cuda", "metal")

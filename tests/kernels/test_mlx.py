@@ -6,7 +6,7 @@ import pytest
 import tinsmith as ts
 from support import assert_close, each, random
 from support.wheels import MLX_KERNELS, mlx_includes
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 

@@ -5,7 +5,7 @@ import pytest
 from expressions import assert_exact, evaluate, like, rounded
 
 from support import EPS32, random
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 

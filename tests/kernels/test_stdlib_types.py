@@ -8,7 +8,7 @@ from expressions import assert_exact, rounded
 
 import tinsmith as ts
 from support import each, numpy_dtype, random
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 

@@ -7,7 +7,8 @@ import tinsmith as ts
 from support import assert_close, each, place, random
 from support.variants import limited
 from support.wheels import MLX_KERNELS, mlx_includes
-from tinsmith.bench.references import ROWS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ROWS
 
 SOURCE = """
 #include <tinsmith/tiles.h>

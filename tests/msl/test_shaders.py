@@ -105,7 +105,7 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
         ts.attention(heads[:, :, :6], cache, cache), ts.copy(x.astype(ts.float32).T)
         ts.cumulative_sum(x, axis=0), ts.cumulative_sum(x, axis=1), ts.sort(x), ts.sort(long)
         ts.searchsorted(long, x), ts.scatter_add(x, [0, 1], x[:2]), ts.topk(long, 3)
-        ts.random.Generator(0).uniform(shape=4), ts.max_pool2d(heads, 2)
+        ts.random.Generator(0).uniform(size=4), ts.max_pool2d(heads, 2)
         (graph := ts.capture(fused))()
     # Other tests' pipelines don't count.
     launched = {run.name for run in profile.kernels}

@@ -5,7 +5,8 @@ import numpy as np
 
 import tinsmith as ts
 from support import EPS32, assert_close, assert_same, is_float, random, run_op
-from tinsmith.bench.references import ROWS, arity_of, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ROWS, arity_of
 
 
 def result_dtype(name, dtype):

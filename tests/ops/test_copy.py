@@ -18,7 +18,8 @@ from support import (
 )
 from support.casts import awkward_values, cast_by_hand
 from tinsmith import _core
-from tinsmith.bench.references import ALL_DTYPES, INTEGERS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ALL_DTYPES, INTEGERS
 
 # Scalars, tails of a pack, short runs, runs past a CPU block, and part-filled transposing tiles.
 SHAPES = [(), (0, 3), (1,), (37,), (50, 3), (3, 1100), (17, 20), (70, 131), (3, 4, 5, 6)]

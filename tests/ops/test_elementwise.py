@@ -19,15 +19,8 @@ from support import (
     run_op,
 )
 from tinsmith import _core
-from tinsmith.bench.references import (
-    ARITHMETIC,
-    ELEMENTWISE,
-    INTEGERS,
-    ROWS,
-    arity_of,
-    exact,
-    op_of,
-)
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ARITHMETIC, ELEMENTWISE, INTEGERS, ROWS, arity_of, op_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -287,3 +280,10 @@ def test_integers_and_lists_are_not_rounded_before_arithmetic(device):
         assert_close(x / count, [4000 / 70000, 2048 / 2049])
         assert_close(count - x * 2, [62000, -2047])
     assert (x < ts.asarray([0, 2049])).tolist() == [False, True]
+
+
+@each("dtype", ["float16", "bfloat16", "float32"])
+def test_a_nan_has_a_sign(device, dtype):
+    nans = ts.asarray(np.array([np.nan, -np.nan], dtype))
+    assert ts.signbit(nans).tolist() == [False, True]
+    assert ts.copysign(ts.ones(2, dtype), nans).tolist() == [1, -1]

@@ -6,7 +6,7 @@ import pytest
 import tinsmith as ts
 from support import assert_close, assert_same, each, random
 from support.matrix_calls import MATRIX_CALLS
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 pytestmark = [pytest.mark.huge, pytest.mark.devices("cpu", "cuda", "cuda-apple")]
 

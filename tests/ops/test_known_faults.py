@@ -7,7 +7,7 @@ import tinsmith as ts
 from support import assert_close, assert_same, each, place, random
 from support.matrix_calls import MATRIX_CALLS
 from tinsmith import _core
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 
 def approx(values):

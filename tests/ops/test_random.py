@@ -3,7 +3,8 @@ import pytest
 
 import tinsmith as ts
 from support import assert_close, assert_same, each
-from tinsmith.bench.references import FLOATS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import FLOATS
 from tinsmith.random import default_rng
 
 

@@ -6,7 +6,8 @@ from checks import assert_elementwise, check_normalize, check_reduce
 
 import tinsmith as ts
 from support import assert_close, assert_same, each, numpy_dtype, place, random
-from tinsmith.bench.references import ELEMENTWISE, FLOATS, arity_of, exact, op_of
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ELEMENTWISE, FLOATS, arity_of, op_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

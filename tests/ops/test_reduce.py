@@ -6,7 +6,8 @@ from checks import check_reduce
 
 import tinsmith as ts
 from support import LAYOUTS, assert_close, assert_same, each, is_float, numpy_dtype, place, random
-from tinsmith.bench.references import ARITHMETIC, FLOATS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ARITHMETIC, FLOATS
 
 NAMES = ["sum", "prod", "mean", "min", "max", "argmin", "argmax"]
 

@@ -3,7 +3,8 @@ import pytest
 
 import tinsmith as ts
 from support import ONE_OF_EACH_WIDTH, assert_same, each, place, random, run_op
-from tinsmith.bench.references import ROWS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ROWS
 
 
 def with_ties(shape, dtype):

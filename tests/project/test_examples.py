@@ -3,14 +3,9 @@
 TINSMITH_TEST_LLAMA and TINSMITH_TEST_BERT may name local folders, for machines with no network.
 """
 
-import contextlib
 import functools
-import io
 import json
 import os
-import runpy
-import sys
-from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -19,12 +14,12 @@ import tinsmith as ts
 from checkpoint import Checkpoint
 from generate import Llama
 from support import each, run_python
+from support.examples import EXAMPLES, printed_by
 from support.installs import ROOT
 from support.tools import imported
 
 pytestmark = [pytest.mark.models, pytest.mark.devices("cpu", "cuda")]
 
-EXAMPLES = ROOT / "examples"
 LLAMA = os.environ.get("TINSMITH_TEST_LLAMA", "HuggingFaceTB/SmolLM2-135M-Instruct")
 BERT = os.environ.get("TINSMITH_TEST_BERT", "sentence-transformers/all-MiniLM-L6-v2")
 RAW_PROMPT = "def fibonacci(n):"
@@ -57,16 +52,6 @@ def torch():
 @pytest.fixture(scope="module")
 def transformers(torch):
     return imported("transformers")
-
-
-def printed_by(script, *arguments):
-    """Runs it in this process, which has already imported what it needs."""
-    with (
-        patch.multiple(sys, argv=["", *map(str, arguments)], path=sys.path[:]),
-        contextlib.redirect_stdout(io.StringIO()) as printed,
-    ):
-        runpy.run_path(str(script), run_name="__main__")
-    return printed.getvalue()
 
 
 @pytest.fixture(scope="module")

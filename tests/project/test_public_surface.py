@@ -93,8 +93,8 @@ SURFACES = {"python": python_surface, "command-line": command_line_surface, "c":
 
 
 def still_holds(pinned, line):
-    """A Python signature may gain arguments with defaults, if the old ones keep their places. A
-    struct that says its size may gain last fields."""
+    """A Python signature may gain defaults, and arguments with them, if the old ones keep their
+    places. A struct that says its size may gain last fields."""
     if line == pinned or (
         "{ size_t struct_size;" in pinned and line.startswith(pinned.split("}")[0])
     ):
@@ -106,6 +106,9 @@ def still_holds(pinned, line):
         [re.findall(r"[^ ,][^,]*", part) for part in each[2].partition("*,")[::2]]
         for each in (old, new)
     )
+    now_placed = [
+        each if each.split("=")[0] not in placed else each.split("=")[0] for each in now_placed
+    ]
     added = {*now_placed, *now_named} - {*placed, *named}
     return (
         now_placed[: len(placed)] == placed

@@ -11,7 +11,7 @@ import pytest
 import tinsmith as ts
 from support import assert_same, each
 from support.tools import imported
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 pytestmark = pytest.mark.devices("cpu", "sim", "cuda", "metal")
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 # Data movement is keyed by width.
 ONE_OF_EACH_WIDTH = ["uint8", "bfloat16", "float32", "float64"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from support import assert_close
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 
 def to_texels(images, padding=np.nan):

@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._numpy import Array
-
-Pair = tuple[Any, Any]
+from .definitions import Pair
 
 
 def _each_axis(x: Array, *options: Any) -> list[Array]:
@@ -134,7 +133,7 @@ def group_norm(
 def interpolate(x: Array, size: Any, mode: str = "nearest", align_corners: bool = False) -> Pair:
     """The places are in float32, as PyTorch has them."""
     sizes = abs(x)
-    for axis, wanted in enumerate(*_each_axis(x, size), 2):
+    for axis, wanted in enumerate(_each_axis(x, size)[0], 2):
         half = np.float32(0.5 if mode == "bilinear" and not align_corners else 0)
         ratio = np.float32((x.shape[axis] - align_corners) / max(wanted - align_corners, 1))
         places = np.maximum((np.arange(wanted, dtype=np.float32) + half) * ratio - half, 0)

@@ -24,7 +24,7 @@ from backends.metal.coreml.driver import (
 )
 from support import Placed, assert_close, each, random
 from support.textures import assert_texels_hold_product, to_texels
-from tinsmith.bench.references import exact
+from tinsmith.bench.definitions import exact
 
 TS_OK, TS_ERROR_TYPE, TS_ERROR_VALUE, TS_ERROR_RUNTIME = 0, 1, 2, 11
 

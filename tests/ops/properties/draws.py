@@ -9,7 +9,8 @@ from hypothesis import assume
 from hypothesis import strategies as st
 
 from support import is_float, numpy_dtype, random
-from tinsmith.bench.references import INTEGERS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import INTEGERS
 
 MAX_RANK = 16
 # Enough for long rows in parts, and for the CPU's threads.

@@ -9,7 +9,8 @@ from laws import for_ops
 
 import tinsmith as ts
 from support import assert_close, assert_same, is_float, numpy_dtype
-from tinsmith.bench.references import FLOATS, ROWS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import FLOATS, ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 

@@ -8,6 +8,7 @@ from laws import for_all, for_ops
 
 import tinsmith as ts
 from support import assert_same, is_float, numpy_dtype
+from tinsmith.bench.definitions import exact
 from tinsmith.bench.references import (
     ALL_DTYPES,
     ARITHMETIC,
@@ -15,7 +16,6 @@ from tinsmith.bench.references import (
     INTEGERS,
     ROWS,
     arity_of,
-    exact,
     op_of,
 )
 

@@ -10,7 +10,8 @@ from laws import for_all, for_ops
 import tinsmith as ts
 from support import assert_same, numpy_dtype
 from support.casts import awkward_values, cast_by_hand
-from tinsmith.bench.references import ALL_DTYPES, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ALL_DTYPES
 
 
 def draw_source(draw, shape):

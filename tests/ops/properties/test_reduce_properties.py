@@ -9,7 +9,8 @@ from laws import for_ops
 
 import tinsmith as ts
 from support import assert_close, assert_same, is_float, random
-from tinsmith.bench.references import ARITHMETIC, ROWS, exact
+from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ARITHMETIC, ROWS
 
 pytestmark = pytest.mark.filterwarnings("ignore:Mean of empty slice")
 

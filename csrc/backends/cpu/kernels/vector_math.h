@@ -93,7 +93,7 @@ inline Floats log2(Floats x) {
       x, [](Floats whole, Floats rest) { return whole + rest * std::numbers::log2e_v<float>; });
 }
 
-inline Floats log10(Floats x) {
+inline Floats decimal_log(Floats x) {
   return logarithm(x, [](Floats whole, Floats rest) {
     return whole * 0.30078125F + (rest * std::numbers::log10e_v<float> + whole * 2.48745664e-4F);
   });
@@ -214,7 +214,7 @@ inline Floats quick_quotient(Floats x, Floats divisor) { return x / divisor; }
 
 namespace precise {
 using TINSMITH_ISA::exp, TINSMITH_ISA::log, TINSMITH_ISA::sqrt, TINSMITH_ISA::tanh;
-using TINSMITH_ISA::fmod, TINSMITH_ISA::log10, TINSMITH_ISA::log2, TINSMITH_ISA::pow;
+using TINSMITH_ISA::fmod, TINSMITH_ISA::log2, TINSMITH_ISA::pow;
 inline Floats rsqrt(Floats x) { return 1.0F / sqrt(x); }
 inline Floats sin(Floats x) { return sine_or_cosine<false>(x); }
 inline Floats cos(Floats x) { return sine_or_cosine<true>(x); }
