@@ -59,7 +59,7 @@ GenerateArgs plan_reals(Op op, DType dtype, double first, double second) {
 GenerateArgs plan_integers(Op op, DType dtype, const Scalar& first, const Scalar& second) {
   const auto whole = [&](const Scalar& given) {
     const bool is_real = given.kind == Kind::floating;
-    if (is_real && !(std::floor(given.real) == given.real && std::abs(given.real) < 0x1p100))
+    if (is_real && (std::floor(given.real) != given.real || std::abs(given.real) >= 0x1p100))
       fail(ErrorKind::value, op, ": the bound ", given, " is no whole number");
     const Scalar bound =
         Scalar::of_integer(is_real ? static_cast<Scalar::Integer>(given.real) : given.integer);

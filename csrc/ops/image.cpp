@@ -26,7 +26,7 @@ Tensor resized(const Tensor& x, int axis, Resizing wanted) {
       mapped(Op::multiply, mapped(Op::add, counting(wanted.size, x.device()), centre), ratio);
   const Tensor places = mapped(Op::maximum, mapped(Op::subtract, scaled, centre), 0);
   const Tensor lower = mapped(Op::minimum, cast(places, DType::int64), size - 1);
-  const Tensor first = take(Op::take, x, lower, axis, nullptr);
+  Tensor first = take(Op::take, x, lower, axis, nullptr);
   if (!wanted.is_linear) return first;
   const Tensor second =
       take(Op::take, x, mapped(Op::minimum, mapped(Op::add, lower, 1), size - 1), axis, nullptr);

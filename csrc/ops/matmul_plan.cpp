@@ -69,7 +69,7 @@ class ProductPlan {
     args_.beta = Factor::zero();
     return is_float(dtype()) && args_.n >= min_epilogue_row &&
            args_.strides[matrix_out].column == 1 &&
-           !(asks_vendor() && device_.vendor_gemm(bindings()) != nullptr);
+           (!asks_vendor() || device_.vendor_gemm(bindings()) == nullptr);
   }
 
   std::optional<RowProduct> as_row() {

@@ -134,7 +134,7 @@ class NormalizePlan {
         args_.rows.count * args_.length < min_shifted_elements)
       return std::nullopt;
     args_.affine_pitch = round_up(args_.length + 1, width_) - 1;
-    const Tensor copies = empty({width_, args_.affine_pitch}, affine->dtype, device_);
+    Tensor copies = empty({width_, args_.affine_pitch}, affine->dtype, device_);
     copy_into(*affine, slice(copies, 1, 0, args_.length));
     binding = read(copies);
     return copies;

@@ -28,7 +28,7 @@ Tensor log_sum_exp(Op op, const Tensor& x, const Dims* axes, bool keepdims, cons
   const Tensor target = call.output(reduced_shape(op, x, axes, keepdims), sum_dtype(dtype, out));
   if (!call.has_work()) return call.finish();
   if (x.size() == 0) {
-    fill(target, Scalar::of_real(-INFINITY));
+    fill(target, Scalar::of_real(-HUGE_VAL));
     return call.finish();
   }
   const Tensor source = call.input(x, dtype);

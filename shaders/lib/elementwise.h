@@ -352,7 +352,7 @@ struct Pow {
   static T apply(T x, T y) {
     if (y < T(0) && x != T(1) && x != T(-1)) return T(0);
     Wrapping<T> power = 1;
-    Wrapping<T> factor = Wrapping<T>(x);
+    Wrapping<T> factor = Wrapping<T>(+x);
     for (Wrapping<T> left = y < T(0) ? y & 1 : y; left != 0; left /= 2, factor *= factor)
       power *= left % 2 != 0 ? factor : 1;
     return T(power);
@@ -366,6 +366,12 @@ inline Truth<T> is_rounded_up(T remainder, T divisor) {
 }
 
 // An integer over -1 could overflow, and over 0 gives 0.
+// The lowest value over it would overflow, and trap.
+template <typename T>
+inline bool is_minus_one(T y) {
+  return y < T(0) && T(y + T(1)) == T(0);
+}
+
 struct Remainder {
   static Real apply(Real x, Real y) {
     const Real rest = precise::fmod(x, y);
@@ -373,7 +379,7 @@ struct Remainder {
   }
   template <typename T>
   static T apply(T x, T y) {
-    const T rest = y == T(0) || (y < T(0) && y == T(-1)) ? T(0) : T(x % y);
+    const T rest = y == T(0) || is_minus_one(y) ? T(0) : T(x % y);
     return is_rounded_up(rest, y) ? T(rest + y) : rest;
   }
 };
@@ -388,7 +394,7 @@ struct FloorDivide {
   template <typename T>
   static T apply(T x, T y) {
     if (y == T(0)) return T(0);
-    if (y < T(0) && y == T(-1)) return Negative::apply(x);
+    if (is_minus_one(y)) return Negative::apply(x);
     return T(x / y - T(is_rounded_up(T(x % y), y)));
   }
 };

@@ -49,10 +49,10 @@ inline NormalPair normal_pair(Real size, Real turn) {
   // The sine and cosine of half the angle, by their Taylor series.
   const Real x = 3.14159265f * turn;
   const Real s = x * x;
-  const Real far_sine = -1.0f / 5040 + s * (1.0f / 362880 - s * (1.0f / 39916800));
+  const Real far_sine = -1.0f / 5040 + s * (1.0f / 362880 - s * (1.0f / 39916800.0f));
   const Real sine = x * (1.0f + s * (-1.0f / 6 + s * (1.0f / 120 + s * far_sine)));
   const Real far_cosine =
-      -1.0f / 720 + s * (1.0f / 40320 + s * (-1.0f / 3628800 + s * (1.0f / 479001600)));
+      -1.0f / 720 + s * (1.0f / 40320 + s * (-1.0f / 3628800 + s * (1.0f / 479001600.0f)));
   const Real cosine = 1.0f + s * (-0.5f + s * (1.0f / 24 + s * far_cosine));
   return {radius * (cosine * cosine - sine * sine), 2.0f * radius * (sine * cosine)};
 }

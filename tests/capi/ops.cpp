@@ -140,7 +140,8 @@ void an_op_writes_into_its_out_or_leaves_it() {
   ts_tensor* result = nullptr;
   refused(ts_exp(b.stream, x, &longer), TS_ERROR_VALUE, "out has shape (4,)");
   refused(ts_exp(b.stream, x, &halves), TS_ERROR_TYPE, "out is float16");
-  refused(ts_add(b.stream, x, halves, &result), TS_ERROR_TYPE, "y is float16");
+  refused(ts_add(b.stream, b.tensor({1}, {0}, TS_INT8), b.tensor({1}, {0}, TS_UINT64), &result),
+          TS_ERROR_TYPE, "y is uint64");
   refused(ts_exp(b.stream, doubles, &result), TS_ERROR_TYPE, "storage only");
   refused(ts_add(b.stream, x, longer, &result), TS_ERROR_VALUE, "don't broadcast");
   refused(ts_softmax(b.stream, x, INT64_MIN, &result), TS_ERROR_AXIS, "out of range");

@@ -47,9 +47,10 @@ constexpr Flags unchecked_flags = {"-O2 -fsanitize=return,float-cast-overflow",
                                    "-fsanitize-trap=return,float-cast-overflow"};
 
 // The link leaves the sanitizers' runtime out: sim_hooks.h takes its place. GCC must inline every
-// call, as the entry point asks, or it would miss accesses.
+// call, as the entry point asks, or it would miss accesses. Compiling takes longer than most runs,
+// so it optimises little.
 constexpr Flags checked_flags = {
-    "-O1 -fsanitize=thread,alignment,integer-divide-by-zero,return,float-cast-overflow "
+    "-Og -fsanitize=thread,alignment,integer-divide-by-zero,return,float-cast-overflow "
     "-fno-sanitize-recover=alignment,integer-divide-by-zero,float-cast-overflow",
     "-fsanitize=bounds-strict,object-size -fno-sanitize-recover=object-size "
     "--param=tsan-instrument-func-entry-exit=0 -Dnoinline=__unused__",
