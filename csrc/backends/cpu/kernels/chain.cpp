@@ -8,6 +8,7 @@ using fusion::CpuProgram, fusion::Level;
 // A few rooms and the next block's inputs must fit in the first-level cache.
 constexpr int64_t chain_block = 1024;
 constexpr int64_t rows_block = 4096;
+constexpr int64_t streamed_piece = 256;
 constexpr int64_t min_long_run = 512;
 constexpr int64_t min_foreseen_bytes = int64_t{256} << 10;
 
@@ -80,6 +81,7 @@ void Chain::prepare(size_t index) {
     if (run.strides[0] != 1 || run.size.value < min_long_run || node.level == Level::row) return;
     if (node.is(Node::Kind::store) && !program_.places[index].is_read_too) {
       step.streams = binding.traffic >= min_streamed_bytes;
+      streamed_copies_ += step.streams && !can_stream(static_cast<size_t>(node.inputs[0])) ? 1 : 0;
     } else if (node.is(Node::Kind::load) && binding.traffic >= min_foreseen_bytes) {
       upcoming_[upcoming_count_++].load = &node;
     }
@@ -215,16 +217,18 @@ void Chain::run_stage(size_t index, const Line& target, int64_t rows) {
 
 void Chain::foresee(Range elements) {
   const bool is_inside = elements.first + elements.count <= program_.count && program_.maps > 0;
+  const int64_t shares = static_cast<int64_t>(program_.maps) +
+                         streamed_copies_ * ceil_div(elements.count, streamed_piece);
   for (Ahead& ahead : std::span(upcoming_).first(upcoming_count_)) {
     ahead.bytes = 0;
     if (!is_inside) continue;
     ahead.data = within_one_run(*ahead.load, {elements.first, 0}).value_or(Line{}).data;
-    ahead.bytes =
-        ceil_div(elements.count * size_of(ahead.load->dtype), static_cast<int64_t>(program_.maps));
+    ahead.bytes = ceil_div(elements.count * size_of(ahead.load->dtype), shares);
   }
 }
 
-// Each map asks for its share of the next block, so that memory is busy while the loops are.
+// Each map, and each piece that a store streams, asks for its share of the next block. So memory is
+// being read all the while.
 void Chain::prefetch() {
   for (Ahead& ahead : std::span(upcoming_).first(upcoming_count_)) {
     for (int64_t byte = 0; byte < ahead.bytes; byte += cache_line)
@@ -239,13 +243,16 @@ Line Chain::room_of(size_t index) const {
 }
 
 // What is streamed can't be read back quickly.
+bool Chain::can_stream(size_t index) const {
+  return program_.places[index].readers <= 1 && program_.nodes[index].is(Node::Kind::map);
+}
+
 Line Chain::target_of(size_t index, Range range) const {
   const CpuProgram::Place& place = program_.places[index];
   if (place.store == Node::none) return room_of(index);
   const auto store = static_cast<size_t>(place.store);
   const bool streams = steps_[store].streams;
-  if (streams && (place.readers > 1 || !program_.nodes[index].is(Node::Kind::map)))
-    return room_of(index);
+  if (streams && !can_stream(index)) return room_of(index);
   const std::optional<Line> line = within_one_run(program_.nodes[store], range);
   return line && line->stride == 1 ? Line{line->data, 1, line->dtype, streams} : room_of(index);
 }
@@ -272,13 +279,22 @@ Line Chain::load(size_t index, Range range) {
   return room_of(index);
 }
 
-void Chain::store(size_t index, Range range) const {
+void Chain::store(size_t index, Range range) {
   const Node& node = program_.nodes[index];
   const Line& values = values_[static_cast<size_t>(node.inputs[0])];
   std::optional<Line> line = within_one_run(node, range);
   if (!line) return move_runs(node, range, values);
   line->streams = steps_[index].streams;
-  if (line->data != values.data) move_elements(*line, values, range.count);
+  if (line->data == values.data) return;
+  if (!line->streams) return move_elements(*line, values, range.count);
+  const bool asks = !can_stream(static_cast<size_t>(node.inputs[0]));
+  for (int64_t done = 0; done < range.count;) {
+    const Line target = line->from(done);
+    const int64_t length = length_to_cache_line(target, streamed_piece, range.count - done);
+    if (asks) prefetch();
+    move_elements(target, values.from(done), length);
+    done += length;
+  }
 }
 
 // Gathers a load's runs into `packed`, or scatters a store's from it.

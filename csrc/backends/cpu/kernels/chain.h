@@ -46,7 +46,7 @@ class Chain {
   struct Ahead {
     const Node* load;
     const std::byte* data;
-    int64_t bytes;  // that each map asks for
+    int64_t bytes;  // of each share
   };
 
   void prepare(size_t index);
@@ -61,10 +61,11 @@ class Chain {
   void prefetch();
 
   [[nodiscard]] Line room_of(size_t index) const;
+  [[nodiscard]] bool can_stream(size_t index) const;
   [[nodiscard]] Line target_of(size_t index, Range range) const;
   [[nodiscard]] std::optional<Line> within_one_run(const Node& node, Range range) const;
   Line load(size_t index, Range range);
-  void store(size_t index, Range range) const;
+  void store(size_t index, Range range);
   void move_runs(const Node& node, Range range, Line packed) const;
 
   Bindings bindings_;
@@ -76,6 +77,7 @@ class Chain {
   std::vector<Step> steps_;
   std::array<Ahead, fusion::max_operands> upcoming_;
   size_t upcoming_count_ = 0;
+  int64_t streamed_copies_ = 0;  // stores that stream from a room
   ReduceArgs reduction_;
   NormalizeArgs norm_;
 };

@@ -9,6 +9,12 @@ namespace {
 template <typename T, size_t>
 using Repeated = T;
 
+// Takes any byte but zero as true, so that booleans need no pass of their own to be normalised.
+template <typename Functor>
+struct OnTruths {
+  static uint8_t apply(auto... bytes) { return Functor::apply(uint8_t{bytes != 0}...) != 0; }
+};
+
 // Only the loops that the op's domain can reach are compiled.
 template <typename Functor, Op OP, size_t... INPUT>
 Loop loop_for(DType dtype) {
@@ -19,7 +25,8 @@ Loop loop_for(DType dtype) {
                      Repeated<T, INPUT>...>::run;
   };
   if constexpr (traits(OP).domain == Domain::booleans) {
-    return {on_integers(Tag<uint8_t>()), arity, dtype, dtype};
+    return {PlainLoop<OnTruths<Functor>, uint8_t, Repeated<uint8_t, INPUT>...>::run, arity,
+            DType::uint8, DType::uint8};
   } else if constexpr (traits(OP).domain == Domain::bits) {
     return {with_width(size_of(dtype), on_integers), arity, dtype, dtype};
   } else if constexpr (traits(OP).domain == Domain::integers) {
@@ -47,6 +54,9 @@ Loop choose_loop(DType dtype, MapLines& lines) {
       lines[0].dtype = lines[1].dtype = DType::uint16;
       return {PlainLoop<OnSignBit<Functor>, uint16_t, uint16_t>::run, 1, DType::uint16};
     }
+  }
+  if constexpr (traits(OP).domain == Domain::booleans) {
+    for (Line& line : lines) line.dtype = DType::uint8;
   }
   // A test gives only 0 and 1, which need not be normalised.
   if constexpr (traits(OP).has(op_rows::gives_bool)) lines[0].dtype = DType::uint8;

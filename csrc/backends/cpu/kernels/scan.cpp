@@ -39,6 +39,14 @@ struct RunningProduct {
   }
 };
 
+// Apart from its caller, so that the total stays in a register.
+template <typename Running, typename Value>
+[[gnu::noinline]] Running run_along(Running total, Value* results, const Value* values,
+                                    int64_t count) {
+  for (int64_t i = 0; i < count; ++i) results[i] = total.take(values[i]);
+  return total;
+}
+
 template <typename Running>
 void scan_lines(Bindings bindings) {
   using Value = typename Running::Value;
@@ -50,14 +58,14 @@ void scan_lines(Bindings bindings) {
   const Line out = line_of(bindings[0], by_columns ? beside.strides[0] : args.out_stride);
   const DType computed = compute_dtype(is_float(in.dtype) ? in.dtype : out.dtype);
 
-  // Calls take(index, value) on some elements, and writes what it gives.
+  // Calls take(results, values) on some elements, and writes the results.
   const auto pass = [&](Offsets<2> at, int64_t count, const auto& take) {
     std::array<uint64_t, block_length> loaded;
     std::array<Value, block_length> scratch;
     const auto* values =
         reinterpret_cast<const Value*>(read_as(computed, in.moved(at[1]), count, loaded).data);
     Value* results = workplace(out.moved(at[0]), scratch.data());
-    for (int64_t i = 0; i < count; ++i) results[i] = take(i, values[i]);
+    take(results, values);
     write_line(results, out.moved(at[0]), count);
   };
   const auto moved = [&](Offsets<2> start, int64_t steps) {
@@ -65,15 +73,19 @@ void scan_lines(Bindings bindings) {
   };
   const auto scan_columns = [&](Offsets<2> start, int64_t count) {
     std::array<Running, block_length> totals;
-    for (int64_t at = 0; at < args.length; ++at)
-      pass(moved(start, at), count,
-           [&](int64_t i, Value value) { return totals.data()[i].take(value); });
+    for (int64_t at = 0; at < args.length; ++at) {
+      pass(moved(start, at), count, [&](Value* results, const Value* values) {
+        for (int64_t i = 0; i < count; ++i) results[i] = totals.data()[i].take(values[i]);
+      });
+    }
   };
   const auto scan_row = [&](Offsets<2> start, int64_t) {
     Running total;
     for (int64_t at = 0; at < args.length; at += block_length) {
-      pass(moved(start, at), std::min(block_length, args.length - at),
-           [&](int64_t, Value value) { return total.take(value); });
+      const int64_t count = std::min(block_length, args.length - at);
+      pass(moved(start, at), count, [&](Value* results, const Value* values) {
+        total = run_along(total, results, values, count);
+      });
     }
   };
   const int64_t together =
