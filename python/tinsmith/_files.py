@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import os
-import secrets
-import zipfile
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
@@ -37,6 +34,8 @@ def _read_safetensors(path: Path) -> Named:
 
 
 def _read_shards(path: Path) -> Named:
+    import json
+
     index = json.loads(path.read_bytes())
     shards = index.get("weight_map") if isinstance(index, dict) else None
     if not isinstance(shards, dict):
@@ -54,6 +53,7 @@ def _read_shards(path: Path) -> Named:
 
 
 def _read_npz(path: Path) -> Named:
+    import zipfile
     import zlib
 
     try:
@@ -111,6 +111,8 @@ def _write_safetensors(path: Path, arrays: dict[str, Array]) -> None:
 
 
 def _write_npz(path: Path, arrays: dict[str, Array]) -> None:
+    import zipfile
+
     # np.savez would take the names "file" and "allow_pickle" for its own arguments.
     with zipfile.ZipFile(path, "w") as archive:
         for name, array in arrays.items():
@@ -133,7 +135,7 @@ def save(path: str | os.PathLike[str], tensors: Mapping[str, Operand]) -> None:
         name: asarray(each, device="cpu").contiguous().numpy() for name, each in tensors.items()
     }
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     draft.touch(exist_ok=False)
     try:
         mode = (target if target.exists() else draft).stat().st_mode

@@ -35,14 +35,15 @@ template <typename T, typename I>
 struct Folding<Reduction<Variance, T, I>> {
   template <int W, int N>
   static Moments of(thread const T (&values)[N], I, I) {
-    const float center = widen(values[0]);
+    const float center = 0.25f * widen(values[0]);
     float offset = 0.0f, variance = 0.0f;
 #pragma unroll
-    for (int i = 1; i < N; ++i) offset = fma(widen(values[i]) - center, 1.0f / N, offset);
+    for (int i = 1; i < N; ++i)
+      offset = fma(fma(0.25f, widen(values[i]), -center), 1.0f / N, offset);
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      const float gap = (widen(values[i]) - center) - offset;
-      variance = fma(gap * (1.0f / N), gap, variance);
+      const float gap = fma(0.25f, widen(values[i]), -center) - offset;
+      variance = fma(gap * (16.0f / N), gap, variance);
     }
     return {center, offset, variance, float(N)};
   }

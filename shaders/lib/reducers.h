@@ -157,7 +157,8 @@ struct Reduction<Mean, T, I, float> {
   }
 };
 
-// The mean is kept in two floats, so that values far from zero lose nothing to its rounding.
+// The mean is kept in two floats, so that values far from zero lose nothing to its rounding. It is
+// that of the values' quarters, whose differences can't overflow.
 struct alignas(16) Moments {
   float center;
   float offset;
@@ -174,7 +175,7 @@ template <typename T, typename I>
 struct Reduction<Variance, T, I, float> {
   using State = Moments;
   static State identity() { return {0.0f, 0.0f, 0.0f, 0.0f}; }
-  static State lift(T value, I) { return {widen(value), -0.0f, -0.0f, 1.0f}; }
+  static State lift(T value, I) { return {0.25f * widen(value), 0.0f, 0.0f, 1.0f}; }
   static State merge(State a, State b) {
     if (a.count == 0.0f) return b;
     if (b.count == 0.0f) return a;
@@ -184,10 +185,12 @@ struct Reduction<Variance, T, I, float> {
     const float gap = (b.center - a.center) + (b.offset - a.offset);
     const float shift = gap * second_share;
     return {a.center, a.offset + shift,
-            (a.variance + gap * shift) * first_share + b.variance * second_share, count};
+            a.variance * first_share + b.variance * second_share +
+                (4.0f * shift) * (4.0f * first_share * gap),
+            count};
   }
   static float result(State state, int64_t) {
-    return isfinite(state.center) ? fabs(state.variance) : NAN;
+    return isfinite(state.center) && isfinite(state.offset) ? state.variance : NAN;
   }
 };
 

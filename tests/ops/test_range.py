@@ -146,3 +146,11 @@ def test_denormals_whose_results_are_not(device, name):
 )
 def test_arange_is_as_long_as_numpys(device, bounds):
     assert_same(np.array(ts.arange(*bounds).size), np.array(np.arange(*bounds).size))
+
+
+@each("count", [1, 3000])
+def test_a_variance_is_infinite_only_if_it_overflows(device, count):
+    pairs = [[3e38, -3e38], [1e19, -1e19], [3e38, 3e38], [1e8, 1e8 + 8], [1, np.inf], [np.inf, 1]]
+    rows = ts.asarray(np.tile(np.float32(pairs), count))
+    for found in (rows.var(1), rows.T.contiguous().var(0)):
+        np.testing.assert_allclose(found.numpy(), [np.inf, 1e38, 0, 16, np.nan, np.nan], 1e-6)
