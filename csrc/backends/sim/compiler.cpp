@@ -131,6 +131,10 @@ class Build {
           compile(is_clang() ? checked_assembly(file) : file, "shader.o", checked_flags));
       link.push_back(folder_.write("hooks.o", hooks_object()));
     }
+#ifdef __linux__
+    // Reading the C++ library, which a shader does not use, would be half of the link's time.
+    link.insert(link.end(), {"-nodefaultlibs", "-lm", "-lc", "-lgcc"});
+#endif
     return read_file(make(std::move(link), "built.so"));
   }
 
