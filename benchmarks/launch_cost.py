@@ -44,9 +44,10 @@ def repeat(op: Callable[..., object], *operands: object, calls: int = CALLS) -> 
     return loop
 
 
-def chain(x: ts.Tensor, y: ts.Tensor) -> ts.Tensor:
+def chain(x: ts.Tensor) -> ts.Tensor:
+    """Of scans, which don't fuse."""
     for _ in range(CHAIN):
-        x = x + y
+        x = ts.cumsum(x)
     return x
 
 
@@ -66,13 +67,14 @@ def main() -> None:
     checked(bare.prepare(CHAIN))
     theirs = torch.randn(16, device="cuda")
     ours = ts.from_dlpack(theirs)
-    graph = ts.capture(chain, ours, ours)
-    assert graph(ours, ours).tolist() == chain(ours, ours).tolist()
+    graph = ts.capture(chain, ours)
+    assert graph.launches == CHAIN
+    assert graph(ours).tolist() == chain(ours).tolist()
     cost = microseconds(
         {
             "launch": lambda: checked(bare.run_launches(CALLS)),
             "node": lambda: checked(bare.run_chains(CALLS // CHAIN)),
-            "replay": repeat(graph, ours, ours, calls=CALLS // CHAIN),
+            "replay": repeat(graph, ours, calls=CALLS // CHAIN),
             "add": repeat(ts.add, ours, ours),
             "torch add": repeat(torch.add, theirs, theirs),
             "softmax": repeat(ts.softmax, ours, -1),

@@ -83,14 +83,16 @@ OP(repeat, repeat, none, storage, plain,
 OP(roll, roll, none, storage, plain,
    "Moves elements on by `shift`, and brings those that pass the end round to the start. With no "
    "axis, it rolls the flat elements.", tensor("x"), dims("shift"), axes)
-OP(pad, pad, none, storage, own_python_function,
-   "x with a border, of a width before and after each axis. Python takes NumPy's `pad_width`. `mode` is "
-   "'constant', 'edge' or 'reflect'.",
-   tensor("x"), dims("before"), dims("after"), text("mode"), number("constant_values"))
 OP(tril, triangle, none, storage, plain, "Each matrix, with zeros above its kth diagonal.",
    tensor("x"), integer("k", "0"))
 OP(triu, triangle, none, storage, plain, "Each matrix, with zeros below its kth diagonal.",
    tensor("x"), integer("k", "0"))
+
+FAMILY(pad, "Padding", "")
+OP(pad, pad, none, storage, own_python_function,
+   "x with a border, of a width before and after each axis. Python takes NumPy's `pad_width`. `mode` is "
+   "'constant', 'edge' or 'reflect'.",
+   tensor("x"), dims("before"), dims("after"), text("mode"), number("constant_values"))
 
 FAMILY(elementwise, "Element-wise ops", "The operands broadcast.")
 ELEMENTWISE(negative, map, Negative, numbers, plain, "`-x`.", x)
@@ -152,7 +154,7 @@ ELEMENTWISE(atan2, map, Atan2, to_float, plain, "The angle of the point (x, y)."
 ELEMENTWISE(hypot, map, Hypot, to_float, plain, "`sqrt(x * x + y * y)`, with no overflow on the way.", x, y)
 ELEMENTWISE(logaddexp, map, LogAddExp, to_float, plain, "`log(exp(x) + exp(y))`.", x, y)
 ELEMENTWISE(copysign, map, CopySign, to_float, signs_only, "The size of x, with the sign of y.", x, y)
-OP(nextafter, next_after, none, to_float, plain,
+OP(nextafter, next_after, NextAfter, to_float, plain,
    "The next value of the dtype after x, towards y.", tensor("x"), tensor("y"))
 ELEMENTWISE(bitwise_and, map, BitwiseAnd, bits, plain, "`x & y`.", x, y)
 ELEMENTWISE(bitwise_or, map, BitwiseOr, bits, plain, "`x | y`.", x, y)
@@ -205,7 +207,7 @@ OP(var, variance, Variance, to_float, plain,
    tensor("x"), axes, named(real("correction", "0.0")), keepdims)
 OP(std, variance, none, to_float, plain, "The square root of `var`.",
    tensor("x"), axes, named(real("correction", "0.0")), keepdims)
-OP(logsumexp, log_sum_exp, none, to_float, plain, "`log(sum(exp(x)))`, with no overflow on the way.",
+OP(logsumexp, reduce, LogSumExp, to_float, plain, "`log(sum(exp(x)))`, with no overflow on the way.",
    tensor("x"), axes, keepdims)
 OP(all, reduce_truths, none, storage, plain, "Whether none is zero.", tensor("x"), axes, keepdims)
 OP(any, reduce_truths, none, storage, plain, "Whether any is not zero.", tensor("x"), axes, keepdims)
@@ -286,6 +288,11 @@ OP(layer_norm, norm, LayerNorm, floats, plain,
    "`(x - mean(x)) / sqrt(var(x) + eps) * weight + bias`, along the last axis. The variance is the "
    "biased one.",
    tensor("x"), maybe(tensor("weight")), maybe(tensor("bias")), named(real("eps", "1e-5")))
+OP(group_norm, group_norm, GroupNorm, floats, plain,
+   "`layer_norm` over each group of channels and all their pixels, with a weight and a bias for "
+   "each channel. The channels are on axis 1, or with `channels_last` on the last.",
+   tensor("input"), integer("num_groups"), maybe(tensor("weight")), maybe(tensor("bias")),
+   real("eps", "1e-5"), channels_last)
 
 FAMILY(rope, "Rotary position embedding", "")
 OP(rope, rope, none, floats, own_c_function,
@@ -315,7 +322,7 @@ OP(einsum, einstein_sum, none, arithmetic, own_python_function,
    "Sums of products, in NumPy's notation. Python picks a cheap order for three operands or more; "
    "C goes from left to right.", text("subscripts"), tensors("operands"))
 
-FAMILY(window, "Layers for images and sound",
+FAMILY(convolve, "Convolutions",
        "They have the arguments and shapes of `torch.nn.functional`. `channels_last` moves the "
        "channel axis of the input, the weight and the result to the end.")
 OP(conv1d, convolve, none, floats, own_python_function,
@@ -335,6 +342,8 @@ OP(conv_transpose2d, convolve_transposed, none, floats, plain,
    "The transpose of `conv2d`, with weight [C, O / groups, KH, KW].",
    tensor("input"), tensor("weight"), maybe(tensor("bias")), dims("stride", "1"), dims("padding", "0"),
    dims("output_padding", "0"), integer("groups", "1"), dims("dilation", "1"), channels_last)
+
+FAMILY(window, "Pooling", "These follow `torch.nn.functional`, and take `channels_last`, as convolutions do.")
 OP(max_pool1d, max_pool, none, floats, plain, "The largest in each window of [N, C, L], or NaN.",
    tensor("input"), dims("kernel_size"), maybe(dims("stride")), dims("padding", "0"),
    dims("dilation", "1"), flag("ceil_mode"), channels_last)
@@ -347,11 +356,8 @@ OP(avg_pool1d, average_pool, none, floats, plain, "The mean of each window of [N
 OP(avg_pool2d, average_pool, none, floats, plain, "The mean of each window of [N, C, H, W].",
    tensor("input"), dims("kernel_size"), maybe(dims("stride")), dims("padding", "0"), flag("ceil_mode"),
    flag("count_include_pad", "True"), maybe(dims("divisor_override")), channels_last)
-OP(group_norm, group_norm, none, floats, plain,
-   "`layer_norm` over each group of channels and all their pixels, with a weight and a bias for "
-   "each channel. Those may be float32.",
-   tensor("input"), integer("num_groups"), maybe(tensor("weight")), maybe(tensor("bias")),
-   real("eps", "1e-5"), channels_last)
+
+FAMILY(resize, "Resizing images", "`channels_last` is as for convolutions.")
 OP(interpolate, interpolate, none, storage, own_python_function,
    "Resizes, to the nearest pixel or bilinearly. In C, a scale of 0 is the ratio of the sizes.",
    tensor("input"), dims("size"), choice("mode", "nearest", "bilinear"), flag("align_corners"),

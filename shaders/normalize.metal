@@ -1,4 +1,4 @@
-// softmax, log_softmax, rms_norm and layer_norm: measure each row, then rescale it.
+// softmax, log_softmax and the norms: measure each row, then rescale it.
 // With W == 1 any strides do. With W > 1 rows are contiguous; they are also aligned and a multiple
 // of W long, or else RAGGED: then each row of the output is aligned as that of the input is.
 // Weight and bias are contiguous and aligned, and are read only where `args` says they exist.
@@ -87,7 +87,7 @@ inline RowStats merge_row(RowStats stats, uint width, threadgroup RowStats* scra
   return scratch[member % width];
 }
 
-// With several slices, this comes first, and measures each into partials[row][slice].
+// With several slices or siblings, this comes first, and measures each into partials[row][slice].
 template <typename Op, typename T, int W, int ITEMS, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void measure_slices(
     device RowStats* partials [[buffer(0)]], device const T* in [[buffer(1)]],
@@ -118,18 +118,19 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, typename I
   const uint member = simd * simd_width + lane;
   const I from_end = I(groups.x) * I(groups.y) - 1 - flat_group<I>(group, groups);
   const Assignment<I> own = assign<W, THREADS>(args, from_end, member);
-  const I slices = I(args.slices);
+  const I siblings = is_same<Op, GroupNorm>::value ? I(args.channels.siblings) : I(1);
+  const I slices = I(args.slices) * siblings;
   RowStats stats = stats_of_nothing();
   if (slices == 1) {
     stats = measure_all<Op, T, W, ITEMS>(TINSMITH_INPUT(in), args, own);
   } else if (own.row >= 0) {
     for (I slice = I(member / own.width); slice < slices; slice += I(args.lanes)) {
-      const RowStats partial = partials[own.row * slices + slice];
+      const RowStats partial = partials[own.row / siblings * slices + slice];
       stats = Op::merge(stats, partial);
     }
   }
   stats = merge_row<Op, THREADS>(stats, own.width, scratch, member);
   rescale_all<Op, T, W, ITEMS>(TINSMITH_RESULT(out) + own.start.of[0],
                                TINSMITH_INPUT(in) + own.start.of[1], weight, bias, args, own.places,
-                               own.head, stats);
+                               own.row, own.head, stats);
 }

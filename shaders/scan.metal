@@ -78,45 +78,54 @@ template <typename Op, typename Out, typename T, bool TOTALS, typename I, int TH
   if (live && own == 0) totals[part * lines + line] = carried;
 }
 
-// For lines that lie side by side: a thread takes one part.
-template <typename Op, typename Out, typename T, bool TOTALS, typename I, int THREADS>
+// For lines that lie side by side: a thread takes one part of W of them. With W > 1 those are
+// neighbours in memory, and aligned, on both sides.
+template <typename Op, typename Out, typename T, bool TOTALS, int W, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void scan_columns(
     device Out* out [[buffer(0)]], device const T* in [[buffer(1)]],
-    device StateOf<Op, T, I>* totals [[buffer(2)]], constant ScanArgs& args [[buffer(3)]],
-    uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
-    uint member [[thread_index_in_threadgroup]]) {
+    device Several<StateOf<Op, T, I>, W>* totals [[buffer(2)]],
+    constant ScanArgs& args [[buffer(3)]], uint2 group [[threadgroup_position_in_grid]],
+    uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   using Reducer = ReducerOf<Op, T, I>;
-  using State = typename Reducer::State;
-  constexpr int W = 2 * scan_width;
+  using States = Several<typename Reducer::State, W>;
+  constexpr int depth = 2 * scan_width;
 
-  const I lines = I(args.lines.count);
+  const I bundles = I(args.lines.count) / W;
   I part = flat_group<I>(group, groups) * THREADS + I(member);
-  const I line = peel(part, lines);
+  const I bundle = peel(part, bundles);
   if (part >= I(args.parts)) return;
-  const Offsets<I, 2> start = locate(args.lines, line);
+  const Offsets<I, 2> start = locate(args.lines, bundle * W);
   const I end = lesser((part + 1) * I(args.part_length), I(args.length));
 
-  State carried = Reducer::identity();
+  States none;
+#pragma unroll
+  for (int j = 0; j < W; ++j) none.at[j] = Reducer::identity();
+  States carried = none;
 #pragma unroll 8
   for (I earlier = 0; earlier < (TOTALS ? I(0) : part); ++earlier) {
-    const State total = totals[earlier * lines + line];
-    carried = Reducer::merge(carried, total);
+    const States total = totals[earlier * bundles + bundle];
+    carried = Each<Reducer>::merge(carried, total);
   }
-  for (I at = part * I(args.part_length); at < end; at += W) {
-    T values[W];
+  for (I at = part * I(args.part_length); at < end; at += depth) {
+    // Only the last part can end early, and nothing follows from its total.
+    Fetched<T, W> values[depth];
 #pragma unroll
-    for (int i = 0; i < W; ++i)
-      values[i] = in[start.of[1] + lesser(at + i, end - 1) * I(args.in_stride)];
-    State running = Reducer::identity();
+    for (int i = 0; i < depth; ++i)
+      values[i] = fetch<W>(in + (start.of[1] + lesser(at + i, end - 1) * I(args.in_stride)));
+    States running = none;
 #pragma unroll
-    for (int i = 0; i < W; ++i) {
-      if (at + i >= end) continue;
-      running = Reducer::merge(running, Reducer::lift(values[i], I(0)));
-      if (TOTALS) continue;
-      out[start.of[0] + (at + i) * I(args.out_stride)] =
-          convert<Out>(Reducer::result(Reducer::merge(carried, running), 0));
+    for (int i = 0; i < depth; ++i) {
+      Pack<Out, W> results;
+#pragma unroll
+      for (int j = 0; j < W; ++j) {
+        running.at[j] = Reducer::merge(running.at[j], Reducer::lift(values[i].at(j), I(0)));
+        results.at[j] =
+            convert<Out>(Reducer::result(Reducer::merge(carried.at[j], running.at[j]), 0));
+      }
+      if (!TOTALS && at + i < end)
+        store_pack(out + (start.of[0] + (at + i) * I(args.out_stride)), results);
     }
-    carried = Reducer::merge(carried, running);
+    carried = Each<Reducer>::merge(carried, running);
   }
-  if (TOTALS) totals[part * lines + line] = carried;
+  if (TOTALS) totals[part * bundles + bundle] = carried;
 }

@@ -1,73 +1,115 @@
-// Pooling, and convolutions that take each channel on its own. A thread takes W channels of one
-// pixel. With W > 1 they are contiguous and aligned. Weights are [row][column][channel].
+// Pooling, and convolutions that take each channel on its own. A thread takes W channels of a strip
+// of pixels, one below another, which share their loads. With W > 1 the channels are contiguous and
+// aligned. Weights are [row][column][channel].
 
 #include "args/window.h"
 #include "lib/locate.h"
 #include "lib/pack.h"
 
-// TAPS is the window's width where that is small, so that a row's loads are in flight together.
-template <int KIND, typename T, int W, int TAPS, typename I, int THREADS>
+template <int KIND, typename T, int W>
+struct WindowTotals {
+  float totals[W];
+  float sizes[W];  // for a maximum: their sum is NaN if any value is, which `fmax` passes over
+
+  static WindowTotals of_nothing() {
+    WindowTotals none = {};
+#pragma unroll
+    for (int i = 0; i < W; ++i) none.totals[i] = KIND == window_max ? -INFINITY : 0.0f;
+    return none;
+  }
+
+  void take(Fetched<T, W> values, Fetched<T, W> factors) thread {
+#pragma unroll
+    for (int i = 0; i < W; ++i) {
+      const float value = float(values.at(i));
+      sizes[i] += fabs(value);
+      totals[i] = KIND == window_max    ? fmax(totals[i], value)
+                  : KIND == window_mean ? totals[i] + value
+                                        : totals[i] + value * float(factors.at(i));
+    }
+  }
+
+  Pack<T, W> results(Fetched<T, W> terms, float count) const thread {
+    Pack<T, W> made;
+#pragma unroll
+    for (int i = 0; i < W; ++i)
+      made.at[i] = T(KIND == window_weighted ? totals[i] + float(terms.at(i))
+                     : KIND == window_mean   ? quick_quotient(totals[i], count)
+                     : isnan(sizes[i])       ? sizes[i]
+                                             : totals[i]);
+    return made;
+  }
+};
+
+// TAPS is the window's width where that is under 4, so that a row's loads are in flight together.
+// HEIGHT and STEP are its height and its step downwards, or both zero.
+template <int KIND, typename T, int W, int TAPS, int HEIGHT, int STEP, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void slide_window(
     device T* out [[buffer(0)]], device const T* in [[buffer(1)]],
     device const T* weight [[buffer(2)]], device const T* bias [[buffer(3)]],
     constant WindowArgs& args [[buffer(4)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
+  constexpr int strip = rows_in_strip(HEIGHT, STEP, W);
+  constexpr int unrolled = HEIGHT == 0 ? TAPS : (strip - 1) * STEP + HEIGHT;
   constant Slide& down = args.patches.down;
   constant Slide& across = args.patches.across;
-  const I number = flat_group<I>(group, groups) * THREADS + I(member);
-  I batch = number;
+  const I channels = I(args.patches.channels.value);
+  I batch = flat_group<I>(group, groups) * THREADS + I(member);
   I channel = args.channels_last != 0 ? peel(batch, args.chunks) * W : I(0);
-  const I left = peel(batch, across.places) * I(across.step) - I(across.before);
-  const I top = peel(batch, down.places) * I(down.step) - I(down.before);
+  const I column = peel(batch, across.places);
+  const I first_row = peel(batch, args.strips) * strip;
   if (args.channels_last == 0) channel = peel(batch, args.chunks);
   if (batch >= I(args.batches)) return;
+  const I left = column * I(across.step) - I(across.before);
+  const I top = first_row * I(down.step) - I(down.before);
   in += I(args.in_origin) + batch * I(args.patches.batch_stride) +
         channel * I(args.patches.channel_stride);
 
-  float totals[W];
+  WindowTotals<KIND, T, W> windows[strip];
 #pragma unroll
-  for (int i = 0; i < W; ++i) totals[i] = KIND == window_max ? -INFINITY : 0.0f;
-  const I height = I(down.taps.value);
-  const I width = I(across.taps.value);
-#pragma unroll TAPS
+  for (int i = 0; i < strip; ++i) windows[i] = WindowTotals<KIND, T, W>::of_nothing();
+  const I height = HEIGHT == 0 ? I(down.taps.value) : I(unrolled);
+  const I width = TAPS < 4 ? I(TAPS) : I(across.taps.value);
+#pragma unroll unrolled
   for (I row = 0; row < height; ++row) {
-    const I y = top + row * I(down.dilation);
+    const I y = top + (HEIGHT == 0 ? row * I(down.dilation) : row);
     const bool has_row = y >= 0 && y < I(down.size);
-    for (I first = 0; first < (TAPS < 4 ? I(TAPS) : width); first += TAPS) {
+    for (I first = 0; first < width; first += TAPS) {
       Fetched<T, W> values[TAPS];
-      Fetched<T, W> factors[TAPS] = {};
 #pragma unroll
       for (int tap = 0; tap < TAPS; ++tap) {
         const I x = left + (first + tap) * I(across.dilation);
         values[tap] = filled<W>(T(KIND == window_max ? -INFINITY : 0.0f));
-        if (TAPS == 4 && first + tap >= width) continue;
-        if (has_row && x >= 0 && x < I(across.size))
+        if (has_row && first + tap < width && x >= 0 && x < I(across.size))
           values[tap] = fetch<W>(in + (y * I(down.stride) + x * I(across.stride)));
-        if (KIND == window_weighted)
-          factors[tap] = fetch<W>(
-              weight + ((row * width + first + tap) * I(args.patches.channels.value) + channel));
       }
 #pragma unroll
-      for (int next = 0; next < TAPS * W; ++next) {
-        const int tap = next / W, i = next % W;
-        const float value = float(values[tap].at(i));
-        totals[i] = KIND == window_max    ? higher_real(totals[i], value)
-                    : KIND == window_mean ? totals[i] + value
-                                          : totals[i] + value * float(factors[tap].at(i));
+      for (int next = 0; next < strip * TAPS; ++next) {
+        const int i = next / TAPS, tap = next % TAPS;
+        const I own_row = row - i * STEP;
+        if (HEIGHT != 0 && (own_row < 0 || own_row >= HEIGHT)) continue;
+        Fetched<T, W> factors = {};
+        if (KIND == window_weighted && first + tap < width)
+          factors = fetch<W>(weight + ((own_row * width + first + tap) * channels + channel));
+        windows[i].take(values[tap], factors);
       }
     }
   }
 
-  const float count = KIND == window_mean ? float(divisor_of(args.divisor, args.counts_padding != 0,
-                                                             Slide(down), Slide(across), top, left))
-                                          : 1.0f;
   Fetched<T, W> terms = {};
   if (KIND == window_weighted && args.has_bias != 0) terms = fetch<W>(bias + channel);
-  Pack<T, W> results;
+  const I rows = I(down.places.value);
+  const I spacing = args.channels_last != 0 ? channels : I(1);
+  const I pitch = I(across.places.value) * spacing;
+  out += (args.channels_last != 0 ? batch * rows * pitch + channel
+                                  : (batch * channels + channel) * rows * pitch) +
+         first_row * pitch + column * spacing;
 #pragma unroll
-  for (int i = 0; i < W; ++i)
-    results.at[i] = T(KIND == window_weighted ? totals[i] + float(terms.at(i))
-                      : KIND == window_mean   ? quick_quotient(totals[i], count)
-                                              : totals[i]);
-  store_pack(out + number * W, results);
+  for (int i = 0; i < strip; ++i) {
+    const I count = KIND == window_mean
+                        ? divisor_of(I(args.divisor), args.counts_padding != 0, Slide(down),
+                                     Slide(across), top + i * STEP, left)
+                        : I(1);
+    if (first_row + i < rows) store_pack(out + i * pitch, windows[i].results(terms, float(count)));
+  }
 }

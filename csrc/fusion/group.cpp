@@ -65,9 +65,9 @@ void add_stage(Group& group, const Task& task, Group::Form form, Level level) {
 }
 
 void describe_reduction(Group& group, const Task& task) {
-  // How a variance's merges round depends on which of their counts the compiler knows.
-  if (task.op == Op::var || !can_be_spliced(task[1]) || !is_dense(flat_view(task[0], task[0])) ||
-      task[0].size() == task[1].size())
+  // How these two round depends on how many values a kernel has at hand together.
+  if (task.op == Op::var || task.op == Op::logsumexp || !can_be_spliced(task[1]) ||
+      !is_dense(flat_view(task[0], task[0])) || task[0].size() == task[1].size())
     return;
   add_stage(group, task, Group::Form::reduce, Level::row);
   group.rows = task[0].size();

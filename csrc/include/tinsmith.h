@@ -309,15 +309,18 @@ ts_status ts_repeat(ts_stream* stream, const ts_tensor* x, const ts_tensor* repe
  * axis, it rolls the flat elements. */
 ts_status ts_roll(ts_stream* stream, const ts_tensor* x, const int64_t* shift, size_t shift_count,
                   const int64_t* axes, size_t axis_count, ts_tensor** out);
+/* Each matrix, with zeros above its kth diagonal. */
+ts_status ts_tril(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out);
+/* Each matrix, with zeros below its kth diagonal. */
+ts_status ts_triu(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out);
+
+/* Padding.  */
+
 /* x with a border, of a width before and after each axis. Python takes NumPy's `pad_width`. `mode`
  * is 'constant', 'edge' or 'reflect'. */
 ts_status ts_pad(ts_stream* stream, const ts_tensor* x, const int64_t* before, size_t before_count,
                  const int64_t* after, size_t after_count, const char* mode, double constant_values,
                  ts_tensor** out);
-/* Each matrix, with zeros above its kth diagonal. */
-ts_status ts_tril(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out);
-/* Each matrix, with zeros below its kth diagonal. */
-ts_status ts_triu(ts_stream* stream, const ts_tensor* x, int64_t k, ts_tensor** out);
 
 /* Element-wise ops. The operands broadcast. */
 
@@ -602,6 +605,12 @@ ts_status ts_rms_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* we
  * biased one. `weight` and `bias` may be NULL. */
 ts_status ts_layer_norm(ts_stream* stream, const ts_tensor* x, const ts_tensor* weight,
                         const ts_tensor* bias, double eps, ts_tensor** out);
+/* `layer_norm` over each group of channels and all their pixels, with a weight and a bias for each
+ * channel. The channels are on axis 1, or with `channels_last` on the last. `weight` and `bias` may
+ * be NULL. */
+ts_status ts_group_norm(ts_stream* stream, const ts_tensor* input, int64_t num_groups,
+                        const ts_tensor* weight, const ts_tensor* bias, double eps,
+                        bool channels_last, ts_tensor** out);
 
 /* Matrix products. They follow NumPy's rules for batches and vectors, and never use TF32. */
 
@@ -626,8 +635,8 @@ ts_status ts_tensordot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b
 ts_status ts_einsum(ts_stream* stream, const char* subscripts, ts_tensor* const* operands,
                     size_t count, ts_tensor** out);
 
-/* Layers for images and sound. They have the arguments and shapes of `torch.nn.functional`.
- * `channels_last` moves the channel axis of the input, the weight and the result to the end. */
+/* Convolutions. They have the arguments and shapes of `torch.nn.functional`. `channels_last` moves
+ * the channel axis of the input, the weight and the result to the end. */
 
 /* Input [N, C, L] with weight [O, C / groups, K]. `padding` may be a pair, before and after. `bias`
  * may be NULL. */
@@ -655,6 +664,9 @@ ts_status ts_conv_transpose2d(ts_stream* stream, const ts_tensor* input, const t
                               const int64_t* output_padding, size_t output_padding_count,
                               int64_t groups, const int64_t* dilation, size_t dilation_count,
                               bool channels_last, ts_tensor** out);
+
+/* Pooling. These follow `torch.nn.functional`, and take `channels_last`, as convolutions do. */
+
 /* The largest in each window of [N, C, L], or NaN. */
 ts_status ts_max_pool1d(ts_stream* stream, const ts_tensor* input, const int64_t* kernel_size,
                         size_t kernel_size_count, const int64_t* stride, size_t stride_count,
@@ -677,11 +689,9 @@ ts_status ts_avg_pool2d(ts_stream* stream, const ts_tensor* input, const int64_t
                         const int64_t* padding, size_t padding_count, bool ceil_mode,
                         bool count_include_pad, const int64_t* divisor_override,
                         size_t divisor_override_count, bool channels_last, ts_tensor** out);
-/* `layer_norm` over each group of channels and all their pixels, with a weight and a bias for each
- * channel. Those may be float32. `weight` and `bias` may be NULL. */
-ts_status ts_group_norm(ts_stream* stream, const ts_tensor* input, int64_t num_groups,
-                        const ts_tensor* weight, const ts_tensor* bias, double eps,
-                        bool channels_last, ts_tensor** out);
+
+/* Resizing images. `channels_last` is as for convolutions. */
+
 /* Resizes, to the nearest pixel or bilinearly. In C, a scale of 0 is the ratio of the sizes. */
 ts_status ts_interpolate(ts_stream* stream, const ts_tensor* input, const int64_t* size,
                          size_t count, bool is_bilinear, bool align_corners, double down_scale,

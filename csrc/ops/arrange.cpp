@@ -22,16 +22,6 @@ Tensor split_axis(Tensor tensor, int axis, int64_t inner) {
   return tensor;
 }
 
-// Fills `target` with `pattern`, again and again along an axis.
-void lay_out(const Tensor& pattern, const Tensor& target, int axis) {
-  const int64_t size = pattern.shape[axis];
-  const int64_t whole = target.shape[axis] / size * size;
-  const int64_t rest = target.shape[axis] - whole;
-  if (whole > 0)
-    copy_into(unsqueeze(pattern, axis), split_axis(slice(target, axis, 0, whole), axis, size));
-  copy_into(slice(pattern, axis, 0, rest), slice(target, axis, whole, rest));
-}
-
 void roll_from(const Tensor& source, const Tensor& target, const Dims& shifts, int axis = 0) {
   while (axis < source.rank() && shifts[axis] == 0) ++axis;
   if (axis == source.rank()) return copy_into(source, target);
@@ -39,24 +29,6 @@ void roll_from(const Tensor& source, const Tensor& target, const Dims& shifts, i
   const int64_t rest = source.shape[axis] - moved;
   roll_from(slice(source, axis, 0, rest), slice(target, axis, moved, rest), shifts, axis + 1);
   roll_from(slice(source, axis, rest, moved), slice(target, axis, 0, moved), shifts, axis + 1);
-}
-
-Tensor reversed(const Tensor& tensor, int axis) {
-  return slice(tensor, axis, std::max<int64_t>(tensor.shape[axis] - 1, 0), tensor.shape[axis], -1);
-}
-
-// The border after the first `size` elements of an axis.
-void extend(const Tensor& whole, int axis, int64_t size, std::string_view mode,
-            const Scalar& constant) {
-  const int64_t width = whole.shape[axis] - size;
-  if (width == 0) return;
-  const Tensor border = slice(whole, axis, size, width);
-  if (mode == "constant") return fill(border, constant);
-  if (mode == "edge" || size == 1)
-    return copy_into(clone(slice(whole, axis, size - 1, 1), whole.dtype), border);
-  const Tensor back = slice(whole, axis, size - 2, std::min(size - 1, width), -1);
-  const Tensor forth = slice(whole, axis, 1, width < size ? 0 : size - 1);
-  lay_out(concatenated({&back, &forth}, axis), border, axis);
 }
 
 }  // namespace
@@ -143,44 +115,6 @@ Tensor roll(Op op, const Tensor& x, const Dims& shift, const Dims* axes, const T
   if (!call.has_work()) return call.finish();
   const Tensor source = in_shape(call.input(x, target.dtype), shape);
   write_packed(target, shape, [&](const Tensor& rolled) { roll_from(source, rolled, shifts); });
-  return call.finish();
-}
-
-Tensor pad(Op op, const Tensor& x, const Dims& before, const Dims& after, std::string_view mode,
-           const Scalar& constant, const Tensor* out) {
-  Composition call(op, out, {&x});
-  if (mode != "constant" && mode != "edge" && mode != "reflect")
-    fail(ErrorKind::value, "pad: mode is '", mode,
-         "', but must be 'constant', 'edge' or 'reflect'");
-  if (before.rank() != x.rank() || after.rank() != x.rank())
-    fail(ErrorKind::value, "pad: x of shape ", x.shape, " needs two widths for each axis");
-  Dims shape = x.shape;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (std::min(before[axis], after[axis]) < 0 ||
-        std::max(before[axis], after[axis]) > INT64_MAX / 4)
-      fail(ErrorKind::value, "pad: the widths of axis ", axis, " are ",
-           Dims{before[axis], after[axis]}, ", but must be from 0 to 2^61");
-    shape[axis] += before[axis] + after[axis];
-    if (mode != "constant" && x.shape[axis] == 0 && shape[axis] > 0)
-      fail(ErrorKind::value, "pad: axis ", axis, " is empty, so its border can only be constant");
-  }
-  check_fits("pad", constant, own_dtype(op, x));
-  const Tensor target = call.output(shape, own_dtype(op, x));
-  if (!call.has_work()) return call.finish();
-  // Each axis's borders take in those of the axes before it.
-  const auto grown = [&](int axes) {
-    Tensor view = target;
-    for (int axis = axes; axis < x.rank(); ++axis)
-      view = slice(view, axis, before[axis], x.shape[axis]);
-    return view;
-  };
-  copy_into(call.input(x, target.dtype), grown(0));
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const Tensor whole = grown(axis + 1);
-    const int64_t size = x.shape[axis];
-    extend(slice(whole, axis, before[axis], size + after[axis]), axis, size, mode, constant);
-    extend(reversed(slice(whole, axis, 0, before[axis] + size), axis), axis, size, mode, constant);
-  }
   return call.finish();
 }
 

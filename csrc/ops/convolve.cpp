@@ -60,12 +60,46 @@ void run_depthwise(const Convolution& given) {
               {.patches = {given.down, given.across}, .kind = window_weighted});
 }
 
+// On the CPU, vectors go along the pixels if the result has those nearest together.
+bool goes_along_rows(const Convolution& given) {
+  constexpr int64_t min_pixels = 32;
+  const Tensor& out = given.out;
+  return out.device().is_cpu() && spacing(out.strides[2]) < spacing(out.strides[3]) &&
+         out.shape[1] * out.shape[2] >= min_pixels;
+}
+
+void launch_along_rows(const Tensor& out, const Tensor& images, const Tensor& weights,
+                       const Tensor* bias, ConvolutionArgs args) {
+  const auto later = [](const Task& task, const Splice*) {
+    launch_along_rows(task[0], task[1], task[2], task.optional(3), task.as<ConvolutionArgs>());
+  };
+  if (is_deferred(Op::conv2d, args, later, {&out, &images, &weights, bias})) return;
+  args.patches = patches_of(images, args.patches.down, args.patches.across);
+  args.patches.channels = make_divisor(weights.shape[1]);
+  args.batches = out.shape[0];
+  args.outputs = out.shape[3] / args.groups;
+  args.in_origin = images.origin();
+  args.out_origin = out.origin();
+  std::ranges::copy(out.strides, args.out_strides);
+  args.has_bias = bias != nullptr;
+  run_on_cpu(Op::conv2d, std::array{write(out), read(images), read(weights), read_optional(bias),
+                                    by_value(args)});
+}
+
+void run_along_rows(const Convolution& given) {
+  const Tensor weights = packed(cast(permute(given.filters, {0, 3, 1, 2}), DType::float32));
+  const Tensor bias = given.bias != nullptr ? packed(cast(*given.bias, DType::float32)) : Tensor{};
+  launch_along_rows(given.out, given.images, weights, given.bias != nullptr ? &bias : nullptr,
+                    {.patches = {given.down, given.across}, .groups = given.groups});
+}
+
 // The groups are the product's batch.
 void run_convolution(const Convolution& given) {
   const auto& [out, images, filters, bias, down, across, groups] = given;
   if (out.size() == 0) return;
   if (filters.size() == 0) return fill_with_bias(out, bias);
   if (filters.shape[3] == 1 && filters.shape[0] == groups) return run_depthwise(given);
+  if (goes_along_rows(given)) return run_along_rows(given);
   const int64_t rows = out.size() / out.shape[3];
   const int64_t columns = out.shape[3] / groups;
   const bool is_plain = takes_each_pixel(down) && takes_each_pixel(across);
@@ -240,9 +274,10 @@ Tensor convolve_transposed(Op op, const Tensor& input, const Tensor& weight, con
     const Tensor filters = in_shape(swap_axes(grouped, 1, 4),
                                     {groups * given[3], given[1], given[2], given[0] / groups});
     // Once, and not for each phase.
-    const Tensor images = whole.images.strides[3] == 1 || given[0] == groups
-                              ? whole.images
-                              : clone(whole.images, whole.images.dtype);
+    const Tensor images =
+        whole.images.strides[3] == 1 || given[0] == groups || goes_along_rows(whole)
+            ? whole.images
+            : clone(whole.images, whole.images.dtype);
     for (int64_t y = 0; y < std::min(options[0].step, sizes[0]); ++y) {
       for (int64_t x = 0; x < std::min(options[1].step, sizes[1]); ++x) {
         const Phase down(y, sizes[0], images.shape[1], options[0]);

@@ -180,22 +180,17 @@ Tensor invert(Op op, const Value& x, const Tensor* out) {
   return map_as(op, Op::bitwise_xor, {{"x", x}, {"x", ones}}, out);
 }
 
-// It counts in the dtype's own bits, which a functor does not see.
 Tensor next_after(Op op, const Tensor& x, const Tensor& y, const Tensor* out) {
   Composition call(op, out, {&x, &y});
   const DType dtype = CommonDType(op).add("x", x).add("y", y).result();
   const Tensor target = call.output(common_shape(op, {{"x", Term(x)}, {"y", Term(y)}}), dtype);
   if (!call.has_work()) return call.finish();
-  const Tensor from = call.input(x, dtype);
-  const Tensor towards = call.input(y, dtype);
-  const Tensor rises = mapped(Op::less, from, towards);
-  const Tensor start =
-      either(mapped(Op::equal, from, 0), mapped(Op::copysign, from, towards), from);
-  const Tensor bits = reinterpret(start, bits_dtype(dtype));
-  const Tensor next = either(mapped(Op::equal, rises, mapped(Op::signbit, start)),
-                             mapped(Op::subtract, bits, 1), mapped(Op::add, bits, 1));
-  const Tensor moves = mapped(Op::logical_or, rises, mapped(Op::greater, from, towards));
-  either(moves, reinterpret(next, dtype), either(mapped(Op::isnan, from), from, towards), &target);
+  const DType bits = dtype == DType::float32 ? DType::int32 : DType::int16;
+  const Tensor from = reinterpret(call.input(x, dtype), bits);
+  const Tensor towards = reinterpret(call.input(y, dtype), bits);
+  const MapInput infinity = {nullptr, bits, Scalar::of_real(HUGE_VAL).bits(dtype)};
+  run_map(op, bits, reinterpret(target, bits), bits,
+          std::array{MapInput{&from, bits}, MapInput{&towards, bits}, infinity});
   return call.finish();
 }
 

@@ -104,6 +104,23 @@ void claim_places(Op op, IndexArgs args, const Tensor& indices, const Scratch& c
   launch_threads(device, args.walk.count, bindings, {"index.metal", "claim_places", {index}});
 }
 
+// The shape of what the indices pick.
+Dims index_space(Op op, const Tensor& indexed, const Tensor& indices, int axis) {
+  Dims shape = indexed.shape;
+  if (!is_along_axis(op)) {
+    shape.erase(axis);
+    for (int i = 0; i < indices.rank(); ++i) shape.insert(axis + i, indices.shape[i]);
+    return shape;
+  }
+  shape[axis] = 1;
+  if (indices.rank() != indexed.rank() || !broadcast_into(shape, indices.shape)) {
+    fail(ErrorKind::value, op, ": indices has shape ", indices.shape,
+         ", but must have the rank of ", indexed.shape, " and broadcast with it on every axis but ",
+         axis);
+  }
+  return shape;
+}
+
 void run_put(Op op, const IndexOperands& operands) {
   const auto& [source, target, indices, axis] = operands;
   if (Recorder* recorder = Recorder::deferring()) {
@@ -139,26 +156,14 @@ void run_put(Op op, const IndexOperands& operands) {
 
 }  // namespace
 
-Dims index_space(Op op, const Tensor& indexed, const Tensor& indices, int axis) {
-  Dims shape = indexed.shape;
-  if (!is_along_axis(op)) {
-    shape.erase(axis);
-    for (int i = 0; i < indices.rank(); ++i) shape.insert(axis + i, indices.shape[i]);
-    return shape;
-  }
-  shape[axis] = 1;
-  if (indices.rank() != indexed.rank() || !broadcast_into(shape, indices.shape)) {
-    fail(ErrorKind::value, op, ": indices has shape ", indices.shape,
-         ", but must have the rank of ", indexed.shape, " and broadcast with it on every axis but ",
-         axis);
-  }
-  return shape;
-}
-
-void check_adapts(Op op, const Tensor& dst, const Tensor& src) {
-  if (CommonDType(op).add("dst", dst).add("src", src).result() == dst.dtype) return;
-  fail(ErrorKind::type, op, ": src is ", src.dtype, ", which does not adapt to dst's ", dst.dtype,
-       "; cast it with .astype()");
+Assignment checked_assignment(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src,
+                              int64_t axis) {
+  if (CommonDType(op).add("dst", dst).add("src", src).result() != dst.dtype)
+    fail(ErrorKind::type, op, ": src is ", src.dtype, ", which does not adapt to dst's ", dst.dtype,
+         "; cast it with .astype()");
+  const int along = checked_axis(traits(op).name, axis, dst.rank());
+  const Dims shape = index_space(op, dst, indices, along);
+  return {along, shape, as_assigned(src, shape, traits(op).name)};
 }
 
 Tensor take(Op op, const Tensor& x, const Tensor& indices, int64_t axis, const Tensor* out) {
@@ -173,10 +178,7 @@ Tensor take(Op op, const Tensor& x, const Tensor& indices, int64_t axis, const T
 
 void put(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis) {
   Call call(op, &dst, {&indices, &src});
-  check_adapts(op, dst, src);
-  const int along = checked_axis(traits(op).name, axis, dst.rank());
-  const Dims shape = index_space(op, dst, indices, along);
-  const Tensor trimmed = as_assigned(src, shape, traits(op).name);
+  const auto [along, shape, trimmed] = checked_assignment(op, dst, indices, src, axis);
   const Tensor& target = call.output_to_update();
   const Tensor& places = call.indices(indices, -dst.shape[along], dst.shape[along] - 1);
   const Tensor& source = call.input(trimmed, dst.dtype);

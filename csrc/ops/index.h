@@ -5,10 +5,14 @@
 
 namespace tinsmith {
 
-// The shape of what the indices pick.
-Dims index_space(Op op, const Tensor& indexed, const Tensor& indices, int axis);
+// What an op writes to the slices of `dst` that the indices pick.
+struct Assignment {
+  int axis;
+  Dims shape;     // of those slices
+  Tensor source;  // which broadcasts to that
+};
 
-// Raises TypeError unless `dst`'s dtype is the two's common one.
-void check_adapts(Op op, const Tensor& dst, const Tensor& src);
+Assignment checked_assignment(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src,
+                              int64_t axis);
 
 }  // namespace tinsmith

@@ -1,16 +1,12 @@
-// softmax, log_softmax, rms_norm and layer_norm.
+// softmax, log_softmax and the norms.
 #include "ops/normalize.h"
 
 #include <cmath>
 #include <limits>
 
 #include "core/errors.h"
-#include "core/streams/recorder.h"
-#include "core/tensor/views.h"
-#include "dispatch/call.h"
-#include "dispatch/dtype_rules.h"
+#include "dispatch/compose.h"
 #include "dispatch/launch.h"
-#include "ops/map.h"
 
 namespace tinsmith {
 namespace {
@@ -38,6 +34,7 @@ struct NormOperands {
 struct NormOptions {
   int axis;
   double eps;
+  RowChannels channels = {.siblings = 1};
 };
 
 NormOperands operands_of(const Task& task) {
@@ -70,6 +67,10 @@ class NormalizePlan {
     ragged_ = is_long && !is_aligned(full) && are_aligned_alike(operands, full);
     const bool takes_halves = !is_long && full > narrow_width && is_aligned(narrow_width);
     width_ = ragged_ || is_aligned(full) ? full : takes_halves ? narrow_width : 1;
+    if (op == Op::group_norm && (args.channels.length.value < width_ || has_siblings())) {
+      width_ = 1;
+      ragged_ = false;
+    }
     args.phase = phase_of(read(operands.x));
   }
 
@@ -78,11 +79,12 @@ class NormalizePlan {
     const std::optional<Tensor> biases = shift(operands_.bias, bindings_[3]);
     const Axis<2>& neighbours = args_.rows.axes[0];
     const int64_t cores = device_.limits().cores;
-    if (neighbours.size.value >= min_columns &&
-        spacing(neighbours.strides[1]) < spacing(args_.in_stride)) {
+    if (has_siblings() || (neighbours.size.value >= min_columns &&
+                           spacing(neighbours.strides[1]) < spacing(args_.in_stride))) {
       const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.rows.count), simd_width);
       const int64_t wanted = ceil_div(cores * slices_per_core, ceil_div(args_.rows.count, across));
-      return run_in_slices(across, std::min(wanted, max_column_slices), usual_threads);
+      const int64_t most = ceil_div(max_column_slices, args_.channels.siblings);
+      return run_in_slices(across, std::min(wanted, most), usual_threads);
     }
     if (run_in_registers()) return;
     if (args_.rows.count < cores) return run_in_slices(1, max_row_slices, usual_threads);
@@ -117,6 +119,8 @@ class NormalizePlan {
   }
 
  private:
+  [[nodiscard]] bool has_siblings() const { return args_.channels.siblings > 1; }
+
   // Whether rows are contiguous, and each starts as far from a pack's boundary on both sides.
   [[nodiscard]] bool are_aligned_alike(const NormOperands& operands, int64_t width) const {
     const auto alike = [&](const Axis<2>& axis) {
@@ -130,7 +134,8 @@ class NormalizePlan {
   // Ragged rows start at every alignment. Many of them pay for a copy of the weight or bias that
   // suits each, in place of a load for each element.
   std::optional<Tensor> shift(const Tensor* affine, Binding& binding) {
-    if (affine == nullptr || !ragged_ || args_.rows.count < min_shifted_rows ||
+    if (affine == nullptr || !ragged_ || op_ == Op::group_norm ||
+        args_.rows.count < min_shifted_rows ||
         args_.rows.count * args_.length < min_shifted_elements)
       return std::nullopt;
     args_.affine_pitch = round_up(args_.length + 1, width_) - 1;
@@ -144,7 +149,7 @@ class NormalizePlan {
   // is better unless they must merge twice.
   [[nodiscard]] int64_t short_row_items(int64_t chunks) const {
     if (width_ == narrow_width && operands_.x.itemsize() == 2) return 4;
-    return chunks == 2 && width_ > 1 && op_ != Op::layer_norm ? 1 : 2;
+    return chunks == 2 && width_ > 1 && op_ != Op::layer_norm && op_ != Op::group_norm ? 1 : 2;
   }
 
   // Chunks to a thread, where a row is long enough for all of them to be in flight.
@@ -180,10 +185,11 @@ class NormalizePlan {
       return ceil_div(args_.rows.count, threads / lanes) * args_.slices;
     };
     const int64_t items = width_ == 4 && most_threads > usual_threads ? 8 : usual_items();
-    const int64_t partials = args_.slices > 1 ? args_.rows.count * args_.slices : 0;
+    const int64_t partials =
+        args_.slices > 1 || has_siblings() ? args_.rows.count * args_.slices : 0;
     const Scratch stats(device_, partials * row_stats_bytes);
     const auto [out, x, weight, bias, args] = bindings_;
-    if (args_.slices > 1) {
+    if (partials > 0) {
       launch(device_, most_threads, std::array{stats.write(), x, args}, [&](int64_t threads) {
         return Plan{{"normalize.metal",
                      "measure_slices",
@@ -219,9 +225,10 @@ class NormalizePlan {
   bool ragged_ = false;
 };
 
-void plan_args(NormalizeArgs& args, const NormOperands& operands, NormOptions options) {
+void plan_args(NormalizeArgs& args, const NormOperands& operands, const NormOptions& options) {
   const auto& [out, x, weight, bias] = operands;
-  const auto [axis, eps] = options;
+  const auto& [axis, eps, channels] = options;
+  args.channels = channels;
   start_walk(args.rows);
   args.slices = args.slice_length = args.affine_pitch = 0;
   args.lanes = args.phase = args.zero = 0;
@@ -238,14 +245,16 @@ void plan_args(NormalizeArgs& args, const NormOperands& operands, NormOptions op
   args.has_bias = bias != nullptr;
 }
 
-void run_normalize(Op op, const NormOperands& operands, NormOptions options,
+void run_normalize(Op op, const NormOperands& operands, const NormOptions& options,
                    const Splice* splice = nullptr) {
   const auto& [out, x, weight, bias] = operands;
   if (Recorder* recorder = Recorder::deferring()) {
     const auto run = [](const Task& task, const Splice* given) {
       run_normalize(task.op, operands_of(task), task.as<NormOptions>(), given);
     };
-    return recorder->defer({Task::Kind::normalize, op, options, run}, {&out, &x, weight, bias});
+    // Fusion would lose the rows' numbers, which their channels follow from.
+    const Task::Kind kind = op == Op::group_norm ? Task::Kind::other : Task::Kind::normalize;
+    return recorder->defer({kind, op, options, run}, {&out, &x, weight, bias});
   }
   NormalizeArgs args;
   plan_args(args, operands, options);
@@ -257,10 +266,20 @@ void run_normalize(Op op, const NormOperands& operands, NormOptions options,
   }
 }
 
-void check_affine(Op op, const char* argument, const Tensor* tensor, const Tensor& x) {
-  if (tensor == nullptr || tensor->shape == Dims{x.shape.back()}) return;
-  fail(ErrorKind::value, op, ": ", argument, " has shape ", tensor->shape, ", but x of shape ",
-       x.shape, " needs ", Dims{x.shape.back()});
+// Checks a norm's options, and gives the dtype in which its kernel takes the weight and bias.
+DType checked_affine(Op op, const NormOperands& given, DType dtype, int64_t length, double eps) {
+  DType affine_dtype = dtype;
+  for (const auto& [argument, tensor] :
+       {std::pair("weight", given.weight), std::pair("bias", given.bias)}) {
+    if (tensor == nullptr) continue;
+    if (companion_dtype(op, argument, *tensor, dtype) != dtype) affine_dtype = DType::float32;
+    if (tensor->shape != Dims{length})
+      fail(ErrorKind::value, op, ": ", argument, " has shape ", tensor->shape, ", but ",
+           traits(op).parameters[0].name, " of shape ", given.x.shape, " needs ", Dims{length});
+  }
+  if (!(eps >= 0))
+    fail(ErrorKind::value, op, ": eps is ", Scalar::of_real(eps), ", but must be 0 or more");
+  return affine_dtype;
 }
 
 // The kernels take a weight or bias only contiguous and aligned. It is one row, so a copy is cheap.
@@ -312,16 +331,8 @@ Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, do
     if (weight != nullptr) common.add("weight", *weight);
   }
   const DType dtype = common.result();
-  DType affine_dtype = dtype;
-  for (const auto& [argument, tensor] : {std::pair("weight", weight), std::pair("bias", bias)}) {
-    if (tensor != nullptr && companion_dtype(op, argument, *tensor, dtype) != dtype)
-      affine_dtype = DType::float32;
-  }
   if (x.rank() == 0) fail(ErrorKind::value, op, ": x has shape (), but needs at least one axis");
-  check_affine(op, "weight", weight, x);
-  check_affine(op, "bias", bias, x);
-  if (!(eps >= 0))
-    fail(ErrorKind::value, op, ": eps is ", Scalar::of_real(eps), ", but must be 0 or more");
+  const DType affine_dtype = checked_affine(op, {x, x, weight, bias}, dtype, x.shape.back(), eps);
   const Tensor& target = call.output(x.shape, dtype);
   if (call.has_work()) {
     const NormOperands operands = {target, call.input(x, dtype, InPlace::yes),
@@ -334,6 +345,43 @@ Tensor norm(Op op, const Tensor& x, const Tensor* weight, const Tensor* bias, do
 
 Tensor norm(Op op, const Tensor& x, const Tensor* weight, double eps, const Tensor* out) {
   return norm(op, x, weight, nullptr, eps, out);
+}
+
+// With channels first, a group is one row. With them last, each channel is, and a group's are
+// siblings.
+Tensor group_norm(Op op, const Tensor& input, int64_t groups, const Tensor* weight,
+                  const Tensor* bias, double eps, bool channels_last, const Tensor* out) {
+  Composition call(op, out, {&input, weight, bias});
+  const DType dtype = CommonDType(op).add("input", input).result();
+  const int64_t channels = input.rank() < 2 ? 0 : input.shape[channels_last ? input.rank() - 1 : 1];
+  if (input.rank() < 2 || groups < 1 || channels % groups != 0)
+    fail(ErrorKind::value, op, ": input has shape ", input.shape,
+         ", and no axis of channels that makes ", groups, " groups");
+  const DType affine_dtype = checked_affine(op, {input, input, weight, bias}, dtype, channels, eps);
+  const Tensor target = call.output(input.shape, dtype);
+  if (!call.has_work()) return call.finish();
+
+  const int64_t batches = input.shape[0];
+  const int64_t own = channels / groups;
+  const int64_t pixels = input.size() / batches / channels;
+  const bool by_columns = channels_last && pixels > 1;
+  const Dims shape =
+      by_columns ? Dims{batches, pixels, channels} : Dims{batches * groups, own * pixels};
+  const RowChannels places = {make_divisor(by_columns ? channels : groups), make_divisor(pixels),
+                              by_columns ? 1 : own, by_columns ? own : 1};
+  const auto affine = [&](const Tensor* given) {
+    return given != nullptr ? packed(call.input(*given, affine_dtype)) : Tensor{};
+  };
+  const Tensor factors = affine(weight);
+  const Tensor terms = affine(bias);
+  const Tensor rows = in_shape(call.input(input, dtype), shape);
+  write_packed(target, shape, [&](const Tensor& result) {
+    run_normalize(
+        op,
+        {result, rows, weight != nullptr ? &factors : nullptr, bias != nullptr ? &terms : nullptr},
+        {1, eps, places});
+  });
+  return call.finish();
 }
 
 }  // namespace tinsmith

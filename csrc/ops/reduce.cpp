@@ -28,6 +28,7 @@ DType result_dtype(Op op, DType dtype, const Tensor* out) {
 
 Scalar result_of_nothing(Op op, const Tensor& x) {
   if (op == Op::sum || op == Op::prod) return Scalar::of_integer(op == Op::prod ? 1 : 0);
+  if (op == Op::logsumexp) return Scalar::of_real(-HUGE_VAL);
   if (op == Op::mean || op == Op::var) return Scalar::of_real(NAN);
   fail(ErrorKind::value, op, ": x has shape ", x.shape, ", and there is no ", op,
        " of an empty axis");

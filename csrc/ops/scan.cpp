@@ -12,16 +12,30 @@ namespace {
 constexpr int64_t max_scan_parts = 1024;
 constexpr int64_t scan_state_bytes = 8;
 
+// How many lines that lie side by side a thread takes.
+int64_t lines_in_bundle(const Tensor& out, const Tensor& x, const ScanArgs& args) {
+  const int64_t width = std::min<int64_t>(pack_width(x.dtype) / 2, 4);
+  const Axis<2>& beside = args.lines.axes[0];
+  const bool is_packed = beside.strides[0] == 1 && beside.strides[1] == 1 &&
+                         is_aligned(out, width) && is_aligned(x, width) &&
+                         (beside.size.value | args.in_stride | args.out_stride) % width == 0 &&
+                         strides_are_multiples(args.lines, 0, width, 1) &&
+                         strides_are_multiples(args.lines, 1, width, 1);
+  return is_packed && args.lines.count >= width * simd_width ? width : 1;
+}
+
 void launch_scan(Op op, const Tensor& out, const Tensor& x, ScanArgs& args) {
   Device& device = x.device();
   const int64_t lines = args.lines.count;
   const bool by_columns =
       lines >= simd_width && spacing(args.lines.axes[0].strides[1]) < spacing(args.in_stride);
+  const int64_t bundle = by_columns ? lines_in_bundle(out, x, args) : 1;
   // Parts cost a second reading, so they are only for where the GPU would else be mostly idle.
-  const int64_t groups = by_columns ? ceil_div(lines, usual_threads) : lines;
+  const int64_t groups = by_columns ? ceil_div(lines / bundle, usual_threads) : lines;
   const int64_t step = by_columns ? 2 * scan_width : usual_threads * scan_width;
   const int64_t cores = device.limits().cores;
-  const int64_t wanted = groups >= 2 * cores ? 1 : std::min(8 * cores / groups, max_scan_parts);
+  const int64_t wanted =
+      groups >= 2 * cores ? 1 : std::min((bundle > 1 ? 3 : 8) * cores / groups, max_scan_parts);
   args.part_length = std::min(round_up(ceil_div(args.length, wanted), 4 * step), args.length);
   args.parts = ceil_div(args.length, args.part_length);
 
@@ -36,12 +50,18 @@ void launch_scan(Op op, const Tensor& out, const Tensor& x, ScanArgs& args) {
                                  : threads;
       const int64_t lanes = by_columns ? 1 : std::min(ceil_power_of_two(chunks), widest);
       args.lanes = static_cast<uint32_t>(lanes);
-      return Plan{{"scan.metal",
-                   by_columns ? "scan_columns" : "scan_rows",
-                   {traits(op).functor, shader_type(out.dtype), shader_type(x.dtype),
-                    only_totals ? "true" : "false", index_type(device, {&out, &x}), threads}},
-                  threads,
-                  ceil_div(lines * args.parts * lanes, threads)};
+      const char* functor = traits(op).functor;
+      const char* to = shader_type(out.dtype);
+      const char* from = shader_type(x.dtype);
+      const char* sums = only_totals ? "true" : "false";
+      const char* index = index_type(device, {&out, &x});
+      return Plan{
+          by_columns
+              ? ShaderKey{"scan.metal",
+                          "scan_columns",
+                          {functor, to, from, sums, bundle, index, threads}}
+              : ShaderKey{"scan.metal", "scan_rows", {functor, to, from, sums, index, threads}},
+          threads, ceil_div(lines / bundle * args.parts * lanes, threads)};
     });
   };
   if (args.parts > 1) run(true);

@@ -75,10 +75,7 @@ void add_along(Op op, const Tensor& target, const Tensor& indices, const Tensor&
 
 void scatter_add(Op op, const Tensor& dst, const Tensor& indices, const Tensor& src, int64_t axis) {
   Composition call(op, &dst, {&indices, &src});
-  check_adapts(op, dst, src);
-  const int along = checked_axis(traits(op).name, axis, dst.rank());
-  const Dims shape = index_space(op, dst, indices, along);
-  const Tensor trimmed = as_assigned(src, shape, traits(op).name);
+  const auto [along, shape, trimmed] = checked_assignment(op, dst, indices, src, axis);
   const Tensor target = call.output_to_update();
   const Tensor places = call.indices(indices, -dst.shape[along], dst.shape[along] - 1);
   const Tensor source = broadcast_to(call.input(trimmed, dst.dtype), shape);

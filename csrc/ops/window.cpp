@@ -33,16 +33,24 @@ void launch_windows(const Tensor& out, const Tensor& images, const Tensor* weigh
   const std::array bindings = {write(out), read(images), read_optional(weight), read_optional(bias),
                                by_value(args)};
   if (device.is_cpu()) return run_on_cpu(Op::max_pool2d, bindings);
+  const Slide& down = args.patches.down;
+  const Slide& across = args.patches.across;
+  const bool is_small = down.taps.value <= 3 && across.taps.value <= 3 && down.step <= 2 &&
+                        down.dilation == 1 && down.places.value > 1;
+  const int64_t height = is_small ? down.taps.value : 0;
+  args.strips =
+      make_divisor(ceil_div(down.places.value, int64_t{rows_in_strip(height, down.step, width)}));
   const auto reach = [](const Slide& slide) {
     return slide.before + slide.size + slide.after + slide.step;
   };
-  launch_threads(device, out.size() / width, bindings,
-                 {"window.metal",
-                  "slide_window",
-                  {args.kind, shader_type(out.dtype), width,
-                   std::min<int64_t>(args.patches.across.taps.value, 4),
-                   index_type(device, {&out, &images, weight},
-                              std::max(reach(args.patches.down), reach(args.patches.across)))}});
+  const int64_t largest =
+      std::max({reach(down), reach(across), args.divisor, down.taps.value * across.taps.value});
+  launch_threads(
+      device, out.size() / width / down.places.value * args.strips.value, bindings,
+      {"window.metal",
+       "slide_window",
+       {args.kind, shader_type(out.dtype), width, std::min<int64_t>(across.taps.value, 4), height,
+        is_small ? down.step : 0, index_type(device, {&out, &images, weight}, largest)}});
 }
 
 struct PoolOptions {
@@ -77,9 +85,14 @@ Tensor pool(Op op, const Tensor& input, const PoolOptions& options, WindowArgs a
     shape[axis] = slide.places.value;
   }
   const Tensor target = call.output(layout.shape_of(shape), dtype);
-  if (call.has_work())
-    run_windows(layout.as_images(target), layout.as_images(call.input(input, dtype)), nullptr,
-                nullptr, args);
+  if (!call.has_work()) return call.finish();
+  const bool has_rows = layout.spatial == 2 || options.channels_last;
+  // A thread takes several rows, so where there is one, the channels stand for them.
+  if (!has_rows) args.patches.down = slide_along(op, shape[3], {1, 1, 1, 0, 0});
+  const auto as_images = [&](const Tensor& tensor) {
+    return has_rows ? layout.as_images(tensor) : swap_axes(layout.as_images(tensor), 1, 3);
+  };
+  run_windows(as_images(target), as_images(call.input(input, dtype)), nullptr, nullptr, args);
   return call.finish();
 }
 

@@ -9,7 +9,7 @@ from ._core import Tensor
 from ._dtypes import DTypeLike
 from ._operands import Operand, Out, op, op_giving, run
 
-__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'scatter_add', 'bincount', 'stack', 'tile', 'repeat', 'roll', 'tril', 'triu', 'negative', 'abs', 'positive', 'sign', 'square', 'reciprocal', 'floor', 'ceil', 'trunc', 'round', 'isnan', 'isinf', 'isfinite', 'signbit', 'relu', 'exp', 'log', 'expm1', 'log1p', 'log2', 'log10', 'sqrt', 'rsqrt', 'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'asinh', 'acosh', 'atanh', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'floor_divide', 'remainder', 'pow', 'atan2', 'hypot', 'logaddexp', 'copysign', 'nextafter', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_right_shift', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'var', 'std', 'logsumexp', 'all', 'any', 'count_nonzero', 'cumulative_sum', 'cumulative_prod', 'cumsum', 'cumprod', 'diff', 'sort', 'argsort', 'topk', 'searchsorted', 'isin', 'unique_values', 'unique_counts', 'unique_inverse', 'unique_all', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'rope', 'matmul', 'addmm', 'linear', 'vecdot', 'conv_transpose1d', 'conv_transpose2d', 'max_pool1d', 'max_pool2d', 'avg_pool1d', 'avg_pool2d', 'group_norm', 'attention']
+__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'scatter_add', 'bincount', 'stack', 'tile', 'repeat', 'roll', 'tril', 'triu', 'negative', 'abs', 'positive', 'sign', 'square', 'reciprocal', 'floor', 'ceil', 'trunc', 'round', 'isnan', 'isinf', 'isfinite', 'signbit', 'relu', 'exp', 'log', 'expm1', 'log1p', 'log2', 'log10', 'sqrt', 'rsqrt', 'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'asinh', 'acosh', 'atanh', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'floor_divide', 'remainder', 'pow', 'atan2', 'hypot', 'logaddexp', 'copysign', 'nextafter', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_right_shift', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'var', 'std', 'logsumexp', 'all', 'any', 'count_nonzero', 'cumulative_sum', 'cumulative_prod', 'cumsum', 'cumprod', 'diff', 'sort', 'argsort', 'topk', 'searchsorted', 'isin', 'unique_values', 'unique_counts', 'unique_inverse', 'unique_all', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'group_norm', 'rope', 'matmul', 'addmm', 'linear', 'vecdot', 'conv_transpose1d', 'conv_transpose2d', 'max_pool1d', 'max_pool2d', 'avg_pool1d', 'avg_pool2d', 'attention']
 
 @op
 def copy(src: Operand, *, out: Out | None=None) -> Tensor:
@@ -81,12 +81,6 @@ def roll(x: Operand, shift: int | Sequence[int], axis: int | Sequence[int] | Non
     return run("roll", locals())
 
 @op
-def pad(x: Operand, before: int | Sequence[int], after: int | Sequence[int], mode: str, constant_values: float, *, out: Out | None=None) -> Tensor:
-    """x with a border, of a width before and after each axis. Python takes NumPy's `pad_width`.
-    `mode` is 'constant', 'edge' or 'reflect'."""
-    return run("pad", locals())
-
-@op
 def tril(x: Operand, k: int=0, *, out: Out | None=None) -> Tensor:
     """Each matrix, with zeros above its kth diagonal."""
     return run("tril", locals())
@@ -95,6 +89,12 @@ def tril(x: Operand, k: int=0, *, out: Out | None=None) -> Tensor:
 def triu(x: Operand, k: int=0, *, out: Out | None=None) -> Tensor:
     """Each matrix, with zeros below its kth diagonal."""
     return run("triu", locals())
+
+@op
+def pad(x: Operand, before: int | Sequence[int], after: int | Sequence[int], mode: str, constant_values: float, *, out: Out | None=None) -> Tensor:
+    """x with a border, of a width before and after each axis. Python takes NumPy's `pad_width`.
+    `mode` is 'constant', 'edge' or 'reflect'."""
+    return run("pad", locals())
 
 @op
 def negative(x: Operand, *, out: Out | None=None) -> Tensor:
@@ -664,6 +664,12 @@ def layer_norm(x: Operand, weight: Operand | None=None, bias: Operand | None=Non
     return run("layer_norm", locals())
 
 @op
+def group_norm(input: Operand, num_groups: int, weight: Operand | None=None, bias: Operand | None=None, eps: float=1e-5, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
+    """`layer_norm` over each group of channels and all their pixels, with a weight and a bias
+    for each channel. The channels are on axis 1, or with `channels_last` on the last."""
+    return run("group_norm", locals())
+
+@op
 def rope(x: Operand, cos: Operand, sin: Operand, *, interleaved: bool=False, layout: Literal["bhtd", "bthd"]="bhtd", positions: Operand | None=None, out: Out | None=None) -> Tensor:
     """Turns each pair (a, b) into `(a * cos - b * sin, a * sin + b * cos)`.
 
@@ -746,12 +752,6 @@ def avg_pool1d(input: Operand, kernel_size: int | Sequence[int], stride: int | S
 def avg_pool2d(input: Operand, kernel_size: int | Sequence[int], stride: int | Sequence[int] | None=None, padding: int | Sequence[int]=0, ceil_mode: bool=False, count_include_pad: bool=True, divisor_override: int | Sequence[int] | None=None, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
     """The mean of each window of [N, C, H, W]."""
     return run("avg_pool2d", locals())
-
-@op
-def group_norm(input: Operand, num_groups: int, weight: Operand | None=None, bias: Operand | None=None, eps: float=1e-5, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
-    """`layer_norm` over each group of channels and all their pixels, with a weight and a bias
-    for each channel. Those may be float32."""
-    return run("group_norm", locals())
 
 @op
 def interpolate(input: Operand, size: int | Sequence[int], mode: Literal["nearest", "bilinear"]="nearest", align_corners: bool=False, down_scale: float=0.0, across_scale: float=0.0, *, channels_last: bool=False, out: Out | None=None) -> Tensor:

@@ -9,6 +9,15 @@ enum : int32_t { max_floats_per_thread = 32 };
 
 enum : int32_t { row_stats_bytes = 20 };
 
+// group_norm's weight and bias go by channel. Element i of row r is in channel
+// r % kinds * in_row + i / length.
+struct RowChannels {
+  Divisor kinds;
+  Divisor length;  // zero for the other ops
+  int64_t in_row;
+  int64_t siblings;  // so many neighbouring rows are measured as one
+};
+
 struct NormalizeArgs {
   Walk<2> rows;  // output, input
   int64_t length;
@@ -18,6 +27,7 @@ struct NormalizeArgs {
   int64_t slice_length;
   // If not zero, the weight and bias have copies this far apart. Copy i is aligned at element i.
   int64_t affine_pitch;
+  RowChannels channels;
   float eps;       // a normal value, unless it was given as 0
   float root_eps;  // which float32 holds where it can't hold eps
   uint32_t has_weight;

@@ -36,11 +36,30 @@ struct WindowArgs {
   int64_t in_origin;
   int64_t divisor;  // of a mean; zero to count the taps
   Divisor chunks;   // of a pixel's channels
+  Divisor strips;   // of the result's rows
   int32_t kind;
   uint32_t counts_padding;
   uint32_t has_bias;
   uint32_t channels_last;  // in the result, which is contiguous
 };
+
+// For the CPU's convolution along rows of pixels. Its weights are float32 and contiguous:
+// [out channel][in channel of its group][row][column]. `patches` has a group's channels.
+struct ConvolutionArgs {
+  Patches patches;
+  int64_t batches;
+  int64_t groups;
+  int64_t outputs;  // channels of a group
+  int64_t in_origin;
+  int64_t out_origin;
+  int64_t out_strides[4];
+  uint32_t has_bias;
+};
+
+// How many rows of the result a thread takes, where the window's height is known to its kernel.
+constexpr int32_t rows_in_strip(int64_t height, int64_t step, int64_t channels) {
+  return height == 0 ? 1 : channels == 1 ? 8 : step == 1 ? 4 : 2;
+}
 
 // Of the window that starts here, how many taps a mean counts along one axis.
 template <typename I>
@@ -51,11 +70,10 @@ constexpr I counted_taps(Slide slide, I start, bool counts_padding) {
 }
 
 template <typename I>
-constexpr int64_t divisor_of(int64_t given, bool counts_padding, Slide down, Slide across, I top,
-                             I left) {
-  return given != 0 ? given
-                    : int64_t(counted_taps(down, top, counts_padding)) *
-                          counted_taps(across, left, counts_padding);
+constexpr I divisor_of(I given, bool counts_padding, Slide down, Slide across, I top, I left) {
+  return given != 0
+             ? given
+             : counted_taps(down, top, counts_padding) * counted_taps(across, left, counts_padding);
 }
 
 }  // namespace tinsmith

@@ -434,6 +434,19 @@ struct ShiftRight {
   }
 };
 
+// On the bits of floats, as signed integers.
+struct NextAfter {
+  template <typename T>
+  static T apply(T x, T y, T infinity) {
+    const T sign = T(Wrapping<T>(1) << (8 * sizeof(T) - 1));
+    const T x_size = T(x & ~sign), y_size = T(y & ~sign);
+    const T from = x < 0 ? T(-x_size) : x_size, to = y < 0 ? T(-y_size) : y_size;
+    const T step = (from < to) == (x < 0) ? T(-1) : T(1);
+    const T next = x_size == 0 ? T((y & sign) | 1) : Add::apply(x, step);
+    return x_size > infinity ? x : y_size > infinity || from == to ? y : next;
+  }
+};
+
 struct Swiglu {
   static Real apply(Real gate, Real up) { return gated_product(gate, gate, up); }
 };

@@ -49,6 +49,20 @@ struct Folding<Reduction<Variance, T, I>> {
   }
 };
 
+template <typename T, typename I>
+struct Folding<Reduction<LogSumExp, T, I>> {
+  template <int W, int N>
+  static Powers of(thread const T (&values)[N], I, I) {
+    float top = -FLT_MAX, sum = 0.0f;
+#pragma unroll
+    for (int i = 0; i < N; ++i) top = fmax(top, widen(values[i]));
+    top = fmin(top, FLT_MAX);
+#pragma unroll
+    for (int i = 0; i < N; ++i) sum += exp_nonpositive(widen(values[i]) - top);
+    return {top, sum};
+  }
+};
+
 template <typename Reducer, typename T, int W, typename I>
 inline typename Reducer::State fold_chunk(Fetched<T, W> chunk, I valid, I position, I step) {
   typename Reducer::State state = Reducer::lift(chunk.at(0), position);

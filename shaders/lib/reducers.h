@@ -9,6 +9,7 @@ struct Sum;
 struct Prod;
 struct Mean;
 struct Variance;
+struct LogSumExp;
 struct Max;
 struct Min;
 template <typename Op>
@@ -192,6 +193,32 @@ struct Reduction<Variance, T, I, float> {
   static float result(State state, int64_t) {
     return isfinite(state.center) && isfinite(state.offset) ? state.variance : NAN;
   }
+};
+
+// The sum of e^(value - top). `top` stays finite, so that infinities make no NaN.
+struct alignas(8) Powers {
+  float top;
+  float sum;
+};
+
+inline Powers exchange(Powers powers, ushort mask) {
+  return {exchange(powers.top, mask), exchange(powers.sum, mask)};
+}
+
+template <typename T, typename I>
+struct Reduction<LogSumExp, T, I, float> {
+  using State = Powers;
+  static State identity() { return {-FLT_MAX, 0.0f}; }
+  static State lift(T value, I) {
+    const float top = fmin(fmax(widen(value), -FLT_MAX), FLT_MAX);
+    return {top, exp_nonpositive(widen(value) - top)};
+  }
+  static State merge(State a, State b) {
+    const float lower = exp_nonpositive(-fabs(a.top - b.top));
+    return a.top < b.top ? State{b.top, a.sum * lower + b.sum}
+                         : State{a.top, b.sum * lower + a.sum};
+  }
+  static float result(State state, int64_t) { return state.top + precise::log(state.sum); }
 };
 
 template <typename T>

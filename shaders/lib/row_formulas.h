@@ -1,4 +1,4 @@
-// softmax, log_softmax, rms_norm and layer_norm, for the shaders and the CPU kernels alike, and so
+// softmax, log_softmax and the norms, for the shaders and the CPU kernels alike, and so
 // written as elementwise.h is. Each can `merge` the stats of two pieces of a row, `finish` a whole
 // row's stats, and `apply` them. Each side has its own way to measure a piece.
 #pragma once
@@ -78,7 +78,8 @@ struct LogSoftmax {
 };
 
 // The mean is kept in two floats, so a row far from zero loses nothing to its rounding.
-struct LayerNorm {
+template <bool BY_CHANNEL>
+struct Standardize {
   enum { sums_squares = 1, takes_weight = 1, takes_bias = 1 };
 
   static RowStats merge(RowStats first, RowStats second) {
@@ -99,6 +100,9 @@ struct LayerNorm {
     return (x - stats.center - stats.offset) * scale;
   }
 };
+
+using LayerNorm = Standardize<false>;
+using GroupNorm = Standardize<true>;
 
 struct RmsNorm {
   enum { sums_squares = 1, takes_weight = 1, takes_bias = 0 };

@@ -2,21 +2,8 @@
 #pragma once
 
 #include "args/normalize.h"
-#include "lib/normalizers.h"
+#include "lib/affine_share.h"
 #include "lib/splice.h"
-
-// Where a thread's chunks lie in a row, and maybe one lone element from the row's ragged ends.
-template <typename I>
-struct Places {
-  I first;
-  I step;
-  I end;
-  I edge;  // negative for none
-
-  I of(int item) const thread { return first + item * step; }
-  bool has(int item) const thread { return of(item) < end; }
-  Places none() const thread { return {first, step, I(0), I(-1)}; }
-};
 
 template <typename T, int W, int ITEMS, bool RAGGED, typename I>
 struct RowShare {
@@ -117,43 +104,6 @@ struct StreamedShare {
   }
 };
 
-// A thread's chunks of the weight and bias. Each is asked for a little before it is needed.
-template <typename Op, typename Weight, int W, int ITEMS>
-struct AffineShare {
-  enum { lead = W == 1 ? 4 : ITEMS == 3 ? 3 : Op::takes_bias && ITEMS > 4 ? 1 : 2 };
-  device const Weight* weight;
-  device const Weight* bias;
-  bool is_aligned;
-  Fetched<Weight, W> factors[ITEMS];
-  Fetched<Weight, W> terms[ITEMS];
-
-  // For a row whose first aligned chunk is at `head`.
-  template <typename I>
-  static AffineShare of(device const Weight* weight, device const Weight* bias,
-                        constant NormalizeArgs& args, I head) {
-    const I copy = head * I(args.affine_pitch);
-    return {weight + copy, bias + copy, head == 0 || args.affine_pitch != 0};
-  }
-
-  template <typename I>
-  void request(int item, constant NormalizeArgs& args, Places<I> places) thread {
-    if (item >= ITEMS) return;
-    factors[item] = filled<W>(Weight(1.0f));
-    terms[item] = filled<W>(Weight(-0.0f));
-    const I place = places.of(item);
-    const bool has_factors = Op::takes_weight && args.has_weight != 0 && places.has(item);
-    const bool has_terms = Op::takes_bias && args.has_bias != 0 && places.has(item);
-    if (has_factors) factors[item] = fetch_chunk<W>(weight + place, 1, W, is_aligned);
-    if (has_terms) terms[item] = fetch_chunk<W>(bias + place, 1, W, is_aligned);
-  }
-
-  template <typename I>
-  void start(constant NormalizeArgs& args, Places<I> places) thread {
-#pragma unroll
-    for (int item = 0; item < lead; ++item) request(item, args, places);
-  }
-};
-
 template <typename Op>
 inline float weighted(float value, float factor, float term) {
   return Op::takes_bias ? value * factor + term : Op::takes_weight ? value * factor : value;
@@ -177,9 +127,8 @@ inline void store_rescaled(To row, constant NormalizeArgs& args,
     Pack<T, W> result;
 #pragma unroll
     for (int i = 0; i < W; ++i) {
-      result.at[i] =
-          T(weighted<Op>(Op::apply(share.at(item, i) * unit, stats, finished),
-                         float(affine.factors[item].at(i)), float(affine.terms[item].at(i))));
+      result.at[i] = T(weighted<Op>(Op::apply(share.at(item, i) * unit, stats, finished),
+                                    affine.factor(item, i), affine.term(item, i)));
     }
     affine.request(item + AffineShare<Op, Weight, W, ITEMS>::lead, args, share.places);
     if (share.places.has(item)) {
@@ -189,8 +138,9 @@ inline void store_rescaled(To row, constant NormalizeArgs& args,
   }
   if (!share.has_edge()) return;
   const I edge = share.places.edge;
-  const float factor = Op::takes_weight && args.has_weight != 0 ? float(affine.weight[edge]) : 1.0f;
-  const float term = Op::takes_bias && args.has_bias != 0 ? float(affine.bias[edge]) : -0.0f;
+  const I at = affine.index_of(edge, args);
+  const float factor = Op::takes_weight && args.has_weight != 0 ? float(affine.weight[at]) : 1.0f;
+  const float term = Op::takes_bias && args.has_bias != 0 ? float(affine.bias[at]) : -0.0f;
   const Pack<T, 1> result = {
       {T(weighted<Op>(Op::apply(float(share.edge) * unit, stats, finished), factor, term))}};
   store_result<1>(row + edge, prepare<1>(row + edge), filled<1>(share.edge), result);

@@ -25,7 +25,8 @@ inline Places<I> places_in_row(constant NormalizeArgs& args, I head, I lane, I l
 template <typename Op, typename T, int W, int ITEMS, typename To, typename In, typename Weight,
           typename I>
 inline void rescale_all(To out, In in, device const Weight* weight, device const Weight* bias,
-                        constant NormalizeArgs& args, Places<I> places, I head, RowStats stats) {
+                        constant NormalizeArgs& args, Places<I> places, I row, I head,
+                        RowStats stats) {
   if (!places.has(0)) return;
   const I first = places.first;
   const I leap = ITEMS * places.step;
@@ -34,8 +35,8 @@ inline void rescale_all(To out, In in, device const Weight* weight, device const
   for (; places.first >= first; places.first -= leap) {
     RowShare<T, W, ITEMS, (W > 1), I> share;
     share.load(in, args, places);
-    auto affine = AffineShare<Op, Weight, W, ITEMS>::of(weight, bias, args, head);
-    affine.start(args, places);
+    auto affine = AffineShare<Op, Weight, W, ITEMS>::of(weight, bias, args, row, head);
+    start_affine(affine, args, places);
     store_rescaled(out, args, share, affine, stats);
     places.edge = -1;
   }
@@ -64,13 +65,13 @@ struct WholeRow {
     start = locate(args.rows, live ? row : I(0));
     const I head = head_of<W, RAGGED>(args, start.of[1]);
     share.places = places_in_row<W>(args, head, I(member % LANES), I(LANES), live);
-    affine = AffineShare<Op, Weight, W, ITEMS>::of(weight, bias, args, head);
+    affine = AffineShare<Op, Weight, W, ITEMS>::of(weight, bias, args, row, head);
   }
 
   template <typename In>
   void load(In in) thread {
     share.load(in + start.of[1], args, share.places);
-    if (starts_early) affine.start(args, share.places);
+    if (starts_early) start_affine(affine, args, share.places);
   }
 
   template <typename To, typename In>
@@ -80,21 +81,22 @@ struct WholeRow {
     const RowStats stats = measure(Op{}, share, float(int(args.length)), team);
     const bool fits = !is_out_of_range<Op, T>(stats, args);
     if (!fits) share.places = share.places.none();
-    if (!starts_early) affine.start(args, share.places);
+    if (!starts_early) start_affine(affine, args, share.places);
     store_rescaled(out + start.of[0], args, share, affine, stats);
     if (!Op::sums_squares || team.all(fits)) return;
 
     // The zero has all this worked out anew, so that none of it takes a register until now.
     const uint own = member + args.zero;
-    const bool redoes = !fits && first_row + I(own / TEAM) < I(args.rows.count);
-    const Offsets<I, 2> again = locate(args.rows, redoes ? first_row + I(own / TEAM) : I(0));
+    const I row = first_row + I(own / TEAM);
+    const bool redoes = !fits && row < I(args.rows.count);
+    const Offsets<I, 2> again = locate(args.rows, redoes ? row : I(0));
     const I head = head_of<W, RAGGED>(args, again.of[1]);
     const StreamedShare<In, W, I> streamed = {
         in + again.of[1], I(args.in_stride),
         places_in_row<W>(args, head, I(own % LANES), I(LANES), redoes), 1.0f};
     const auto later = Team<LANES, GROUPS>::of(scratch, own, simds, merges_per_row);
     rescale_all<Op, T, W, 1>(
-        out + again.of[0], streamed.row, weight, bias, args, streamed.places, head,
+        out + again.of[0], streamed.row, weight, bias, args, streamed.places, row, head,
         measure_in_own_unit<Op>(streamed, float(int(args.length)), later, args));
   }
 };

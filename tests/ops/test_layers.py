@@ -59,6 +59,62 @@ def test_plans(device, dtype, x, w, groups):
     assert_right("conv2d", got.permute(0, 3, 1, 2), *arrays, **options)
 
 
+# On the CPU: several blocks of pixels, slabs of taps and bands of channels, and rows with a step.
+@pytest.mark.devices("cpu", "cpu-avx2", "cpu-neon")
+@each("x, w, stride", [((2, 30, 19, 31), (200, 30, 3, 3), 1), ((1, 3, 40, 700), (5, 3, 2, 7), 2)])
+def test_channels_first(device, x, w, stride):
+    arrays, options = (random(x), random(w), random(w[0])), {"stride": stride, "padding": 2}
+    assert_right("conv2d", ts.conv2d(*map(place, arrays), **options), *arrays, **options)
+
+
+# Windows of up to 3x3 at steps of 1 and 2 are taken in strips of rows.
+@pytest.mark.simulated(dtype=["bfloat16"])
+@each("dtype", ["float32", "bfloat16"])
+@each("name, size, stride", [("max_pool2d", 3, 2), ("avg_pool2d", 2, 1), ("conv2d", 3, 1)])
+@each("is_last", [False, True])
+def test_strips_of_windows(device, dtype, name, size, stride, is_last):
+    arrays, options = [random((2, 8, 21, 7), dtype)], {"stride": stride, "padding": 1}
+    arrays[0][0, 1, 4, 2], arrays[0][1, 2, 20, 6] = np.nan, np.inf
+    if name == "conv2d":
+        arrays, options["groups"] = [*arrays, random((8, 1, size, size), dtype)], 8
+    else:
+        options["kernel_size"] = size
+    given = [place(np.moveaxis(each, 1, -1) if is_last else each) for each in arrays]
+    got = getattr(ts, name)(*given, **options, channels_last=is_last)
+    assert_right(name, ts.moveaxis(got, -1, 1) if is_last else got, *arrays, **options)
+
+
+# Packs within a channel, across two, and in ragged rows; and rows that take pieces or a cluster.
+@pytest.mark.simulated(shape=[(3, 6, 14, 14), (2, 9, 15, 15)], dtype=["bfloat16"])
+@each("dtype", ["float32", "bfloat16"])
+@each("shape", [(2, 48, 8, 8), (3, 6, 14, 14), (2, 9, 15, 15), (1, 6, 199, 201), (1, 3, 800, 800)])
+@each("is_last", [False, True])
+def test_group_norm(device, dtype, shape, is_last):
+    x, weight, bias = random(shape, dtype), random(shape[1], dtype, 1), random(shape[1], dtype, 2)
+    x[0, 0] *= 1e30
+    x[-1, -1] += 100
+    given = place(np.moveaxis(x, 1, -1) if is_last else x)
+    got = ts.group_norm(given, 3, place(weight), place(bias), channels_last=is_last)
+    got = ts.moveaxis(got, -1, 1) if is_last else got
+    assert_right("group_norm", got, x, weight, bias, num_groups=3)
+
+
+@each("mode", ["nearest", "bilinear"])
+@each("is_last", [False, True])
+def test_resizing_in_packs(device, mode, is_last):
+    x, options = random((2, 16, 5, 11), "float16"), {"size": (12, 24), "mode": mode}
+    given = place(np.moveaxis(x, 1, -1) if is_last else x)
+    got = ts.interpolate(given, **options, channels_last=is_last)
+    assert_right("interpolate", ts.moveaxis(got, -1, 1) if is_last else got, x, **options)
+
+
+@each("mode", ["constant", "edge", "reflect"])
+@each("widths", [((1, 2), (0, 0), (3, 50)), ((0, 0), (20, 1), (0, 0))])
+def test_padding_in_packs(device, mode, widths):
+    x = random((3, 9, 21), "float16")
+    assert_same(ts.pad(place(x), widths, mode), np.pad(x, widths, mode))
+
+
 @pytest.mark.devices("cpu", "sim", "cuda")
 def test_a_convolution_takes_its_epilogue_and_never_unfolds(device):
     def block(x, w, bias):

@@ -21,6 +21,22 @@ def test_plans(device, dtype, shape, axis):
     assert_right("cumsum", got, x, axis=axis)
 
 
+@each("dtype", ["float32", "bfloat16"])
+def test_columns_in_bundles(device, dtype):
+    x = random((150, 136), dtype)
+    assert_right("cumsum", ts.cumsum(place(x), 0), x, axis=0)
+
+
+@each("axis", [0, 1])
+def test_logsumexp_of_extremes(device, axis):
+    x = random((200, 200))
+    x[0], x[1, 7], x[2, 9], x[3], x[4] = -np.inf, np.inf, np.nan, 3e38, np.arange(200) * 0.7
+    x[5, :150], x[6], x[7, 3:5] = -np.inf, -3e38, np.inf
+    x = x if axis else x.T.copy()
+    with np.errstate(all="ignore"):
+        assert_right("logsumexp", ts.logsumexp(place(x), axis), x, axis=axis)
+
+
 @pytest.mark.devices("cpu", "cuda", "cuda-apple")
 @each("shape, axis", [((5_000_001,), 0), ((40000, 100), 0), ((3000, 3001), 1)])
 def test_the_error_does_not_grow_with_the_length(device, shape, axis):

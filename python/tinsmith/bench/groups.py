@@ -92,7 +92,7 @@ SWEEPS = [
     Sweep("narrow", "equal-one-hot", [(2**24, 8)], [(1_000_000, 8)]),
     Sweep("narrow", "copy-channels-last", [(256, 3, 224, 224)], [(1, 3, 64, 64), (1, 3, 224, 224)]),
     Sweep("narrow", "take-vector", [(2**24,)], [(10_000,), (1_000_000,)]),
-    Sweep("rest", " ".join(FROM_ROWS), [(8192, 4096)], [(2048, 4096)]),
+    Sweep("rest", " ".join(FROM_ROWS), [(32768, 4096)], [(2048, 4096)]),
 ]
 
 GROUPS = list(dict.fromkeys(sweep.group for sweep in SWEEPS))

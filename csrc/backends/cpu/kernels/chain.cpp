@@ -101,12 +101,7 @@ Line Chain::compute(int64_t first, int64_t count, int64_t place) {
   const Line values = contiguous_line(rooms_ + program_.rooms * room_bytes_,
                                       program_.nodes[static_cast<size_t>(stage.inputs[0])].dtype)
                           .from(place * max_computed);
-  for (int64_t done = 0; done < count;) {
-    const Range block = next_block(first + done, first + count);
-    const Line target = values.from(done);
-    run_block(block, &target);
-    done += block.count;
-  }
+  follow(first, count, values);
   return values;
 }
 

@@ -76,6 +76,12 @@ Loop choose_where(DType bits, MapLines& lines) {
   return {function, 3, is_bool ? DType::uint8 : DType::boolean, bits};
 }
 
+Loop choose_next_after(DType bits, MapLines&) {
+  return {bits == DType::int32 ? PlainLoop<NextAfter, int32_t, int32_t, int32_t, int32_t>::run
+                               : PlainLoop<NextAfter, int16_t, int16_t, int16_t, int16_t>::run,
+          3, bits, bits};
+}
+
 template <LoopChoice CHOOSE>
 void elementwise(Bindings bindings) {
   MapLines lines = map_lines(bindings);
@@ -90,12 +96,15 @@ LoopChoice loop_choice(Op op) {
 #define ELEMENTWISE(name, function, Functor, ...) \
   case Op::name: return choose_loop<Op::name, Functor>;
 #include "op_table.h"
-    default: return op == Op::where ? choose_where : choose_cast;
+    case Op::where: return choose_where;
+    case Op::nextafter: return choose_next_after;
+    default: return choose_cast;
   }
 }
 
 void add_elementwise_kernels(KernelTable& table) {
   table[Op::where] = elementwise<choose_where>;
+  table[Op::nextafter] = elementwise<choose_next_after>;
   table[Op::chain] = run_chain;
 #define ELEMENTWISE(name, function, Functor, ...) \
   table[Op::name] = elementwise<choose_loop<Op::name, Functor>>;

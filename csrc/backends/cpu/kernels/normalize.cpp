@@ -31,12 +31,15 @@ class Normalizer {
         pieces_(ceil_div(args_.length, piece_length)) {}
 
   void run() const {
-    if (pieces_ > 1) return run_in_pieces();
+    if (pieces_ > 1 || args_.channels.siblings > 1) return run_in_pieces();
     parallel_for(args_.rows.count, 4 * args_.length + 32, [&](int64_t begin, int64_t end) {
       Scratch& scratch = *scratch_for<Scratch>();
-      const Affine affine = read_affine(0, scratch);
+      Affine affine = {};
+      int64_t row = begin;
       for_each_run(args_.rows, begin, end, width, [&](const Offsets<2>& start, int64_t rows) {
-        run_whole({start, rows}, affine, scratch);
+        if (row == begin || has_channels()) affine = read_affine(row, 0, scratch);
+        run_whole({start, rows, row}, affine, scratch);
+        row += rows;
       });
     });
   }
@@ -48,6 +51,7 @@ class Normalizer {
   struct Strip {
     Offsets<2> start;
     int64_t rows;
+    int64_t first_row;
   };
 
   struct Affine {
@@ -62,14 +66,16 @@ class Normalizer {
     std::array<float, piece_floats + 80> bias;
   };
 
+  [[nodiscard]] bool has_channels() const { return args_.channels.length.value != 0; }
+
   [[nodiscard]] int64_t length_from(int64_t first) const {
     return std::min(piece_length, args_.length - first);
   }
 
   [[nodiscard]] Strip strip_at(int64_t index) const {
     const int64_t first = index % strips_per_run_ * width;
-    return {locate(args_.rows, index / strips_per_run_ * neighbours_.size.value + first),
-            std::min(width, neighbours_.size.value - first)};
+    const int64_t row = index / strips_per_run_ * neighbours_.size.value + first;
+    return {locate(args_.rows, row), std::min(width, neighbours_.size.value - first), row};
   }
 
   void run_whole(const Strip& strip, const Affine& affine, Scratch& scratch) const {
@@ -132,7 +138,7 @@ class Normalizer {
                      totals.data()[task - task % pieces_]);
     };
     // With strips to go round, a thread takes one whole, and finds it in the cache the second time.
-    if (strips_ >= 4 * thread_count()) {
+    if (strips_ >= 4 * thread_count() && args_.channels.siblings == 1) {
       return parallel_for(strips_, pieces_ * piece_floats, [&](int64_t begin, int64_t end) {
         for (int64_t strip = begin; strip < end; ++strip) {
           measure_pieces(strip * pieces_, (strip + 1) * pieces_);
@@ -143,7 +149,36 @@ class Normalizer {
     }
     parallel_for(strips_ * pieces_, 2 * piece_floats, measure_pieces);
     for (int64_t strip = 0; strip < strips_; ++strip) merge(strip);
+    if (args_.channels.siblings > 1) merge_siblings(totals.data());
     parallel_for(strips_ * pieces_, 2 * piece_floats, finish);
+  }
+
+  // Gives each row the stats of all its siblings. A strip's are in its first entry.
+  void merge_siblings(RowStats* totals) const {
+    static constexpr std::array fields = {&RowStats::center, &RowStats::offset, &RowStats::spread,
+                                          &RowStats::unit};
+    const int64_t siblings = args_.channels.siblings;
+    const auto for_each_sibling = [&](int64_t first, const auto& visit) {
+      for (int64_t row = first; row < first + siblings; ++row) {
+        const int64_t place = row % neighbours_.size.value;
+        const int64_t strip = row / neighbours_.size.value * strips_per_run_ + place / width;
+        visit(totals[strip * pieces_], place % width);
+      }
+    };
+    for (int64_t first = 0; first < args_.rows.count; first += siblings) {
+      RowStats all = {};
+      for_each_sibling(first, [&](RowStats own, int64_t lane) {
+        for (const auto field : fields) own.*field = splat((own.*field)[lane]);
+        all = Op::merge(all, own);
+      });
+      for_each_sibling(first, [&](RowStats& own, int64_t lane) {
+        // A strip's count is that of one row, so the spread is shared out.
+        RowStats share = all;
+        share.spread /= static_cast<float>(siblings);
+        const Ints is_own = ABREAST ? lane_numbers() == static_cast<int32_t>(lane) : ~Ints{};
+        for (const auto field : fields) own.*field = is_own ? share.*field : own.*field;
+      });
+    }
   }
 
   // Where softmax can leave a piece's exponentials until its row's sum is known, if anywhere.
@@ -172,12 +207,31 @@ class Normalizer {
     Scratch& scratch = *scratch_for<Scratch>();
     Piece<ABREAST> piece = read(strip, first, scratch);
     if (any_lane(total.unit != 1.0F)) piece = piece.times(total.unit, scratch.values.data());
-    rescale(strip, first, scratch, total, piece, read_affine(first, scratch));
+    rescale(strip, first, scratch, total, piece, read_affine(strip.first_row, first, scratch));
   }
 
-  Affine read_affine(int64_t first, Scratch& scratch) const {
+  void read_by_channel(float* room, const Line& line, int64_t row, int64_t first) const {
+    const auto& [kinds, length, in_row, siblings] = args_.channels;
+    const int64_t end = first + length_from(first);
+    for (int64_t at = first; at < end;) {
+      const int64_t count = std::min(end, (at / length.value + 1) * length.value) - at;
+      std::array<float, lanes> values;
+      for (int64_t lane = 0; lane < width; ++lane)
+        read_into(values.data() + lane,
+                  line.from((row + lane) % kinds.value * in_row + at / length.value), 1);
+      transform(room + (at - first) * width, count * width,
+                [same = ABREAST ? load(values.data()) : splat(values[0])] { return same; });
+      at += count;
+    }
+  }
+
+  Affine read_affine(int64_t row, int64_t first, Scratch& scratch) const {
     const int64_t length = length_from(first);
     const auto read_one = [&](const Line& line, float* room) -> const float* {
+      if (has_channels()) {
+        read_by_channel(room, line, row, first);
+        return room;
+      }
       if (!ABREAST) return read_line(line.from(first), length, room);
       // Each value fills a vector, from the last down so that none is overwritten unread.
       read_into(room, line.from(first), length);
@@ -261,7 +315,7 @@ void add_normalize_kernels(KernelTable& table) {
   table[Op::softmax] = normalize<Softmax>;
   table[Op::log_softmax] = normalize<LogSoftmax>;
   table[Op::rms_norm] = normalize<RmsNorm>;
-  table[Op::layer_norm] = normalize<LayerNorm>;
+  table[Op::layer_norm] = table[Op::group_norm] = normalize<LayerNorm>;
 }
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -339,6 +339,9 @@ void add_reduce_kernels(KernelTable& table) {
   table[Op::var] = [](Bindings bindings) {
     run_reduction(bindings, Steps<Variance, float>::functions());
   };
+  table[Op::logsumexp] = [](Bindings bindings) {
+    run_reduction(bindings, Steps<LogSumExp, float>::functions());
+  };
   table[Op::min] = reduce<Min>;
   table[Op::max] = reduce<Max>;
   table[Op::argmin] = reduce<ArgMin>;

@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "backends/cpu/kernels/lines.h"
+#include "backends/cpu/kernels/vector_math.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 
@@ -87,8 +88,8 @@ struct RealProduct {
   }
 
   static Result result(State state, int64_t) {
-    return static_cast<float>(std::ldexp(
-        state.fraction, static_cast<int>(std::clamp<int64_t>(state.exponent, -200, 200))));
+    const int64_t biased = std::clamp<int64_t>(state.exponent, -200, 200) + 1023;
+    return static_cast<float>(state.fraction * as<double>(biased << 52));
   }
 
   struct Columns {
@@ -213,6 +214,67 @@ struct Variance {
     [[nodiscard]] State at(int64_t column) const {
       const auto i = static_cast<size_t>(column);
       return of_sums(counts[i], centers[i], sums[i], squares[i]);
+    }
+  };
+};
+
+// The sum of e^(value - top). `top` stays finite, so that infinities make no NaN.
+struct LogSumExp {
+  struct State {
+    double top;
+    double sum;
+  };
+  using Result = float;
+  static constexpr float most = std::numeric_limits<float>::max();
+
+  static State identity() { return {-most, 0}; }
+
+  static State merge(State a, State b) {
+    if (a.top < b.top) std::swap(a, b);
+    return {a.top, a.sum + b.sum * std::exp(b.top - a.top)};
+  }
+
+  // Only infinity lies above the top.
+  static Floats power(Floats x, Floats top) { return x > top ? x : exp_nonpositive(x - top); }
+
+  static State of_run(const float* values, int64_t count, int64_t, int64_t) {
+    const Floats lowest = splat(-most);
+    const Floats top =
+        at_most(merge_lanes(fold(values, count, lowest, lowest, larger, larger), larger), most);
+    const auto add = [top](Floats sum, Floats x) { return sum + power(x, top); };
+    return {top[0],
+            merge_lanes(fold(values, count, Floats{}, splat(-INFINITY), add, plus), plus)[0]};
+  }
+
+  static Result result(State state, int64_t) {
+    return static_cast<float>(state.top + std::log(state.sum));
+  }
+
+  struct Columns {
+    std::array<float, widest> tops;
+    std::array<double, widest> sums;
+
+    void reset(int64_t count) {
+      std::fill_n(tops.data(), round_up(count, lanes), -most);
+      std::fill_n(sums.data(), round_up(count, lanes), 0.0);
+    }
+    void add(const float* values, int64_t count, int64_t) {
+      for (int64_t first = 0; first < count; first += lanes) {
+        const Floats x = first + lanes <= count
+                             ? load(values + first)
+                             : load_some(values + first, count - first, splat(-INFINITY));
+        const Floats old = load(tops.data() + first);
+        // Steps up are seldom, so that their roundings don't add up.
+        const Floats top = x > old + 1.0F ? at_most(x, most) : old;
+        const Floats kept = exp_nonpositive(old - top);
+        const Floats added = exp(x - top);
+        store(tops.data() + first, top);
+        double* own = sums.data() + first;
+        for (int lane = 0; lane < lanes; ++lane) own[lane] = own[lane] * kept[lane] + added[lane];
+      }
+    }
+    [[nodiscard]] State at(int64_t column) const {
+      return {tops.data()[column], sums.data()[column]};
     }
   };
 };
