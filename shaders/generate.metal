@@ -1,5 +1,5 @@
-// Tensors that follow from their elements' numbers: ranges, and random values. A thread takes one
-// block. `state` holds the key, and the number of this draw.
+// Tensors that follow from their elements' numbers: ranges, and random values. A thread takes a few
+// blocks, which share the work on the key. `state` holds the key, and the number of this draw.
 
 #include "args/generate.h"
 #include "lib/convert.h"
@@ -60,14 +60,21 @@ template <int KIND, typename T, bool PACKED, typename I, int THREADS>
     constant GenerateArgs& args [[buffer(2)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   constexpr int W = elements_of_block(KIND, sizeof(T));
-  const I number = flat_group<I>(group, groups) * THREADS + I(member);
-  const I valid = I(args.count) - number * W;
-  if (valid <= 0) return;
-  RandomBlock block = {};
-  if (KIND != makes_range) block = philox(state[0], state[1], uint64_t(number));
-  Pack<T, W> values;
+  const I first = flat_group<I>(group, groups) * (THREADS * blocks_per_thread) + I(member);
+  const uint64_t key = KIND == makes_range ? 0 : state[0];
+  const uint64_t draw = KIND == makes_range ? 0 : state[1];
 #pragma unroll
-  for (int i = 0; i < W; ++i)
-    values.at[i] = made<T>(Making<KIND>{}, args, block, number * W + i, i);
-  store_chunk(out + number * W, I(1), valid, PACKED, values);
+  for (int turn = 0; turn < blocks_per_thread; ++turn) {
+    const I number = first + turn * THREADS;
+    const I valid = I(args.count) - number * W;
+    if (valid <= 0) return;
+    RandomBlock block = {};
+    if (KIND != makes_range)
+      block = philox(key, draw, sizeof(I) == 4 ? uint32_t(number) : uint64_t(number));
+    Pack<T, W> values;
+#pragma unroll
+    for (int i = 0; i < W; ++i)
+      values.at[i] = made<T>(Making<KIND>{}, args, block, number * W + i, i);
+    store_chunk(out + number * W, I(1), valid, PACKED, values);
+  }
 }

@@ -118,7 +118,7 @@ template <typename Op, typename T, typename Weight, int W, int ITEMS, typename I
   const uint member = simd * simd_width + lane;
   const I from_end = I(groups.x) * I(groups.y) - 1 - flat_group<I>(group, groups);
   const Assignment<I> own = assign<W, THREADS>(args, from_end, member);
-  const I siblings = is_same<Op, GroupNorm>::value ? I(args.channels.siblings) : I(1);
+  const I siblings = goes_by_channel<Op>() ? I(args.channels.siblings) : I(1);
   const I slices = I(args.slices) * siblings;
   RowStats stats = stats_of_nothing();
   if (slices == 1) {

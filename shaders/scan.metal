@@ -1,5 +1,6 @@
 // Running totals along lines of any layout, with the states of the reductions. With TOTALS a kernel
 // writes only each part's total; without, it starts each part from the totals of those before it.
+// Only the last part ends within a step, so what is read past a line's end changes no result.
 
 #include "args/scan.h"
 #include "lib/convert.h"
@@ -16,7 +17,7 @@ template <typename Op, typename Out, typename T, bool TOTALS, typename I, int TH
     uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
   using Reducer = ReducerOf<Op, T, I>;
   using State = typename Reducer::State;
-  constexpr int W = scan_width;
+  constexpr int W = scan_width(sizeof(Out));
   // Steps use the first two in turn, which saves each a barrier.
   threadgroup State scratch[3][THREADS / simd_width];
 
@@ -34,8 +35,8 @@ template <typename Op, typename Out, typename T, bool TOTALS, typename I, int TH
   in += start.of[1];
 
   I at = begin + I(own) * W;
-  Pack<T, W> next = {};
-  if (at < end) next = load_chunk<W>(in + at * stride, stride, end - at, args.in_packed != 0);
+  Fetched<T, W> next = {};
+  if (at < end) next = fetch_chunk<W>(in + at * stride, stride, end - at, args.in_packed != 0);
   State carried = Reducer::identity();
   if (!TOTALS && args.parts > 1) {
     for (I earlier = I(own); live && earlier < part; earlier += I(args.lanes)) {
@@ -47,16 +48,16 @@ template <typename Op, typename Out, typename T, bool TOTALS, typename I, int TH
 
   uint turn = 0;
   for (I done = 0; done < I(args.part_length); done += step, at += step, turn ^= 1) {
-    const Pack<T, W> values = next;
+    const Fetched<T, W> values = next;
     if (at + step < end)
-      next = load_chunk<W>(in + (at + step) * stride, stride, end - at - step, args.in_packed != 0);
+      next =
+          fetch_chunk<W>(in + (at + step) * stride, stride, end - at - step, args.in_packed != 0);
     State running[W];
-    State own_total = Reducer::identity();
+    running[0] = Reducer::lift(values.at(0), I(0));
 #pragma unroll
-    for (int i = 0; i < W; ++i) {
-      if (at + i < end) own_total = Reducer::merge(own_total, Reducer::lift(values.at[i], I(0)));
-      running[i] = own_total;
-    }
+    for (int i = 1; i < W; ++i)
+      running[i] = Reducer::merge(running[i - 1], Reducer::lift(values.at(i), I(0)));
+    const State own_total = running[W - 1];
     if (TOTALS) {
       carried = Reducer::merge(carried, own_total);
       continue;
@@ -88,7 +89,7 @@ template <typename Op, typename Out, typename T, bool TOTALS, int W, typename I,
     uint2 groups [[threadgroups_per_grid]], uint member [[thread_index_in_threadgroup]]) {
   using Reducer = ReducerOf<Op, T, I>;
   using States = Several<typename Reducer::State, W>;
-  constexpr int depth = 2 * scan_width;
+  constexpr int depth = scan_depth;
 
   const I bundles = I(args.lines.count) / W;
   I part = flat_group<I>(group, groups) * THREADS + I(member);
@@ -107,7 +108,6 @@ template <typename Op, typename Out, typename T, bool TOTALS, int W, typename I,
     carried = Each<Reducer>::merge(carried, total);
   }
   for (I at = part * I(args.part_length); at < end; at += depth) {
-    // Only the last part can end early, and nothing follows from its total.
     Fetched<T, W> values[depth];
 #pragma unroll
     for (int i = 0; i < depth; ++i)

@@ -6,6 +6,9 @@
 #include "lib/locate.h"
 #include "lib/pack.h"
 
+// The zero keeps the compiler from making a comparison and a choice of it for each value.
+inline uint mask_of(bool holds, uint zero) { return zero - uint(holds); }
+
 template <int KIND, typename T, int W>
 struct WindowTotals {
   float totals[W];
@@ -18,10 +21,13 @@ struct WindowTotals {
     return none;
   }
 
-  void take(Fetched<T, W> values, Fetched<T, W> factors) thread {
+  // `mask` is all ones, or zero for padding.
+  void take(Fetched<T, W> values, uint mask, Fetched<T, W> factors) thread {
 #pragma unroll
     for (int i = 0; i < W; ++i) {
-      const float value = float(values.at(i));
+      const uint padding = as_type<uint>(KIND == window_max ? -INFINITY : 0.0f);
+      const float value =
+          as_type<float>((as_type<uint>(float(values.at(i))) & mask) | (padding & ~mask));
       sizes[i] += fabs(value);
       totals[i] = KIND == window_max    ? fmax(totals[i], value)
                   : KIND == window_mean ? totals[i] + value
@@ -62,8 +68,8 @@ template <int KIND, typename T, int W, int TAPS, int HEIGHT, int STEP, typename 
   if (batch >= I(args.batches)) return;
   const I left = column * I(across.step) - I(across.before);
   const I top = first_row * I(down.step) - I(down.before);
-  in += I(args.in_origin) + batch * I(args.patches.batch_stride) +
-        channel * I(args.patches.channel_stride);
+  const I start = I(args.in_origin) + batch * I(args.patches.batch_stride) +
+                  channel * I(args.patches.channel_stride);
 
   WindowTotals<KIND, T, W> windows[strip];
 #pragma unroll
@@ -73,15 +79,21 @@ template <int KIND, typename T, int W, int TAPS, int HEIGHT, int STEP, typename 
 #pragma unroll unrolled
   for (I row = 0; row < height; ++row) {
     const I y = top + (HEIGHT == 0 ? row * I(down.dilation) : row);
-    const bool has_row = y >= 0 && y < I(down.size);
+    const I nearest_y = y < 0 ? I(0) : lesser(y, I(down.size) - 1);
     for (I first = 0; first < width; first += TAPS) {
       Fetched<T, W> values[TAPS];
+      uint masks[TAPS];
 #pragma unroll
       for (int tap = 0; tap < TAPS; ++tap) {
+        // A load behind a branch would cost several times as much, so padding reads the nearest
+        // pixel. That is in a small window anyway, and leaves its maximum as it is.
         const I x = left + (first + tap) * I(across.dilation);
-        values[tap] = filled<W>(T(KIND == window_max ? -INFINITY : 0.0f));
-        if (has_row && first + tap < width && x >= 0 && x < I(across.size))
-          values[tap] = fetch<W>(in + (y * I(down.stride) + x * I(across.stride)));
+        const I nearest_x = x < 0 ? I(0) : lesser(x, I(across.size) - 1);
+        values[tap] =
+            fetch<W>(in + (start + nearest_y * I(down.stride) + nearest_x * I(across.stride)));
+        masks[tap] = mask_of(y == nearest_y, args.zero) &
+                     mask_of(x == nearest_x && first + tap < width, args.zero);
+        if (KIND == window_max && HEIGHT != 0) masks[tap] = ~0u;
       }
 #pragma unroll
       for (int next = 0; next < strip * TAPS; ++next) {
@@ -91,7 +103,7 @@ template <int KIND, typename T, int W, int TAPS, int HEIGHT, int STEP, typename 
         Fetched<T, W> factors = {};
         if (KIND == window_weighted && first + tap < width)
           factors = fetch<W>(weight + ((own_row * width + first + tap) * channels + channel));
-        windows[i].take(values[tap], factors);
+        windows[i].take(values[tap], masks[tap], factors);
       }
     }
   }

@@ -41,8 +41,20 @@ Shortcut& shortcut(PyObject* self) { return *reinterpret_cast<Shortcut*>(self); 
   }
 }
 
+// An op's own function is called directly, since a small call can feel the detour.
+PyObject* call_native(PyObject* native, PyObject* const* arguments, size_t count,
+                      PyObject* keywords) {
+  if (!PyCFunction_CheckExact(native) ||
+      PyCFunction_GET_FLAGS(native) != (METH_FASTCALL | METH_KEYWORDS))
+    return PyObject_Vectorcall(native, arguments, count, keywords);
+  using Function = PyObject* (*)(PyObject*, PyObject* const*, Py_ssize_t, PyObject*);
+  const auto function =
+      reinterpret_cast<Function>(reinterpret_cast<void (*)()>(PyCFunction_GET_FUNCTION(native)));
+  return function(PyCFunction_GET_SELF(native), arguments, PyVectorcall_NARGS(count), keywords);
+}
+
 PyObject* call(PyObject* self, PyObject* const* arguments, size_t count, PyObject* keywords) {
-  PyObject* result = PyObject_Vectorcall(shortcut(self).native, arguments, count, keywords);
+  PyObject* result = call_native(shortcut(self).native, arguments, count, keywords);
   if (result == Py_NotImplemented) {
     Py_DECREF(result);
     result = PyObject_Vectorcall(shortcut(self).python, arguments, count, keywords);

@@ -46,7 +46,8 @@ class ShaderWriter {
       places_[static_cast<size_t>(index)] = scalars;
       args.scalars[scalars++] = node.bits;
     }
-    if (group.form == Group::Form::normalize) given_ = group.node(stages_.front()).inputs[0];
+    if (group.form == Group::Form::normalize || group.holds_rows())
+      given_ = group.node(stages_.back()).inputs[0];
     early_ = sources_of([](const Node& node) { return node.is(Node::Kind::stage); }, Node::none);
     late_ = sources_of(is_element_store, given_);
   }
@@ -165,7 +166,7 @@ class ShaderWriter {
       if (is_known(index))
         known += text("    Element<", shader_type(group_.node(index).dtype), "> v", index, ";\n");
     }
-    if (!stages_.empty()) known += text("    Element<", input_type(stages_.front()), "> given;\n");
+    if (!stages_.empty()) known += text("    Element<", input_type(stages_.back()), "> given;\n");
     return text("  template <int W>\n  struct Inputs {\n",
                 for_each(Node::Kind::load, Level::element, field("Fetched")), "  };\n",
                 "  template <int W>\n  struct Outputs {\n",
@@ -273,11 +274,11 @@ class ShaderWriter {
       if (stage.inputs[0] != Node::none) {
         const Marks marks =
             sources_of([&](const Node& node) { return &node == &stage; }, Node::none);
-        lines += text("    template <int W>\n",
-                      "    static In input(constant ChainArgs& args, Inputs<W> inputs, int i, "
-                      "Known known) {\n",
-                      elements(marks, Node::none), "    return ", name(stage.inputs[0]),
-                      ".stored;\n    }\n");
+        lines +=
+            text("    template <int W>\n",
+                 "    static Element<In> input(constant ChainArgs& args, Inputs<W> inputs, int i, "
+                 "Known known) {\n",
+                 elements(marks, Node::none), "    return ", name(stage.inputs[0]), ";\n    }\n");
       }
       lines += text(
           "    static void take(constant ChainArgs& args, thread Known& known, Out result) {\n",
@@ -306,7 +307,7 @@ class ShaderWriter {
   const Group& group_;
   std::vector<size_t> places_;  // of the scalars among the arguments
   std::vector<int> stages_;
-  int given_ = Node::none;  // a norm's input, which its kernel holds
+  int given_ = Node::none;  // the last stage's input, where its kernel holds that
   Marks early_;
   Marks late_;
 };

@@ -20,7 +20,9 @@ void run_generate(const Tensor& out, const Tensor* state, GenerateArgs args) {
   if (device.is_cpu()) return run_on_cpu(Op::fill_range, bindings);
   const int64_t width = elements_of_block(args.kind, out.itemsize());
   launch_threads(
-      device, ceil_div(args.count, width), bindings,
+      device,
+      round_up(ceil_div(args.count, width), usual_threads * blocks_per_thread) / blocks_per_thread,
+      bindings,
       {"generate.metal",
        "generate",
        {args.kind, shader_type(args.kind >= makes_integers ? bits_dtype(out.dtype) : out.dtype),

@@ -13,7 +13,6 @@ constexpr int64_t min_transposed_side = 16;
 using PerOperand = std::array<int64_t, 1 + map_inputs>;
 
 void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> inputs) {
-  start_walk(args.walk);
   args.immediates = {};
   std::ranges::fill(args.phases, 0);
   bool is_flat = out.is_contiguous();
@@ -28,9 +27,14 @@ void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> input
     }
   }
   if (is_flat) {
-    add_axis(args.walk, out.size(), steps);
-    return finish_walk(args.walk, {});
+    args.walk.rank = 1;
+    args.walk.count = out.size();
+    args.walk.axes[0].size = make_divisor(args.walk.count);
+    std::ranges::copy(steps, args.walk.axes[0].strides);
+    std::ranges::fill(args.walk.origins, 0);
+    return;
   }
+  start_walk(args.walk);
   for (int axis = out.rank() - 1; axis >= 0; --axis) {
     PerOperand strides = {out.strides[axis]};
     for (size_t i = 0; i < inputs.size(); ++i) {

@@ -71,6 +71,8 @@ class NormalizePlan {
       width_ = 1;
       ragged_ = false;
     }
+    if (op == Op::group_norm && (ragged_ || args.channels.length.value % width_ != 0))
+      functor_ = "StraddlingGroupNorm";
     args.phase = phase_of(read(operands.x));
   }
 
@@ -107,7 +109,10 @@ class NormalizePlan {
     if (width_ == 8 && most == usual_items() && chunks > most * simd_width) ++most;
     int64_t lanes = ceil_power_of_two(ceil_div(chunks, most));
     // A core takes several small threadgroups of a cluster, and one loads while another computes.
-    const int64_t threads = std::max(lanes / device_.limits().max_cluster, std::min(lanes, group));
+    // But where a row is merged three times, that is not worth a cluster of two.
+    const int64_t preferred = has_mean() && lanes == 2 * group ? limit : group;
+    const int64_t threads =
+        std::max(lanes / device_.limits().max_cluster, std::min(lanes, preferred));
     if (threads > limit) return std::nullopt;
     lanes = round_up(ceil_div(chunks, most), threads);
     // Scalar loads come in so many counts that they are rounded up, to keep pipelines few.
@@ -119,6 +124,7 @@ class NormalizePlan {
   }
 
  private:
+  [[nodiscard]] bool has_mean() const { return op_ == Op::layer_norm || op_ == Op::group_norm; }
   [[nodiscard]] bool has_siblings() const { return args_.channels.siblings > 1; }
 
   // Whether rows are contiguous, and each starts as far from a pack's boundary on both sides.
@@ -149,7 +155,7 @@ class NormalizePlan {
   // is better unless they must merge twice.
   [[nodiscard]] int64_t short_row_items(int64_t chunks) const {
     if (width_ == narrow_width && operands_.x.itemsize() == 2) return 4;
-    return chunks == 2 && width_ > 1 && op_ != Op::layer_norm && op_ != Op::group_norm ? 1 : 2;
+    return chunks == 2 && width_ > 1 && !has_mean() ? 1 : 2;
   }
 
   // Chunks to a thread, where a row is long enough for all of them to be in flight.

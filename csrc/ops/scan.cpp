@@ -9,12 +9,12 @@ namespace tinsmith {
 namespace {
 
 // Each part goes through the totals of all before it.
-constexpr int64_t max_scan_parts = 1024;
+constexpr int64_t max_scan_parts = 4096;
 constexpr int64_t scan_state_bytes = 8;
 
 // How many lines that lie side by side a thread takes.
 int64_t lines_in_bundle(const Tensor& out, const Tensor& x, const ScanArgs& args) {
-  const int64_t width = std::min<int64_t>(pack_width(x.dtype) / 2, 4);
+  const int64_t width = std::min<int64_t>(pack_width(x.dtype) / 2, 2);
   const Axis<2>& beside = args.lines.axes[0];
   const bool is_packed = beside.strides[0] == 1 && beside.strides[1] == 1 &&
                          is_aligned(out, width) && is_aligned(x, width) &&
@@ -32,10 +32,12 @@ void launch_scan(Op op, const Tensor& out, const Tensor& x, ScanArgs& args) {
   const int64_t bundle = by_columns ? lines_in_bundle(out, x, args) : 1;
   // Parts cost a second reading, so they are only for where the GPU would else be mostly idle.
   const int64_t groups = by_columns ? ceil_div(lines / bundle, usual_threads) : lines;
-  const int64_t step = by_columns ? 2 * scan_width : usual_threads * scan_width;
+  const int64_t width = scan_width(out.itemsize());
+  const int64_t step = by_columns ? int64_t{scan_depth} : usual_threads * width;
   const int64_t cores = device.limits().cores;
+  const int64_t groups_per_core = by_columns ? 6 : 32;
   const int64_t wanted =
-      groups >= 2 * cores ? 1 : std::min((bundle > 1 ? 3 : 8) * cores / groups, max_scan_parts);
+      groups >= 2 * cores ? 1 : std::min(groups_per_core * cores / groups, max_scan_parts);
   args.part_length = std::min(round_up(ceil_div(args.length, wanted), 4 * step), args.length);
   args.parts = ceil_div(args.length, args.part_length);
 
@@ -44,10 +46,9 @@ void launch_scan(Op op, const Tensor& out, const Tensor& x, ScanArgs& args) {
     const std::array bindings = {only_totals ? Binding{} : write(out), read(x),
                                  only_totals ? totals.write() : totals.read(), by_value(args)};
     launch(device, usual_threads, bindings, [&](int64_t threads) {
-      const int64_t chunks = ceil_div(args.part_length, scan_width);
-      const int64_t widest = lines * args.parts * simd_width >= cores * 4 * usual_threads
-                                 ? int64_t{simd_width}
-                                 : threads;
+      const int64_t chunks = ceil_div(args.part_length, width);
+      const int64_t widest =
+          lines * simd_width >= cores * 4 * usual_threads ? int64_t{simd_width} : threads;
       const int64_t lanes = by_columns ? 1 : std::min(ceil_power_of_two(chunks), widest);
       args.lanes = static_cast<uint32_t>(lanes);
       const char* functor = traits(op).functor;
@@ -79,8 +80,9 @@ void run_scan(Op op, const Tensor& out, const Tensor& x, int axis) {
   }
   finish_walk(args.lines, {out.origin(), x.origin()});
   if (x.device().is_cpu()) return run_on_cpu(op, std::array{write(out), read(x), by_value(args)});
-  args.in_packed = is_packed(x, axis, std::min<int64_t>(scan_width, pack_width(x.dtype)));
-  args.out_packed = is_packed(out, axis, std::min<int64_t>(scan_width, pack_width(out.dtype)));
+  args.in_packed =
+      is_packed(x, axis, std::min<int64_t>(scan_width(out.itemsize()), pack_width(x.dtype)));
+  args.out_packed = is_packed(out, axis, pack_width(out.dtype));
   launch_scan(op, out, x, args);
 }
 

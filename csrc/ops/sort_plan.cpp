@@ -13,6 +13,8 @@ constexpr int64_t held_sort_bytes = int64_t{32} << 10;
 constexpr int64_t min_sort_threads = 128;
 // Below this, a row is sorted whole however few of it are kept.
 constexpr int64_t min_sifted_length = 256;
+// With fewer elements, sifting costs more in launches than it saves.
+constexpr int64_t min_sifted_elements = int64_t{1} << 21;
 
 class SortPlan {
  public:
@@ -30,10 +32,10 @@ class SortPlan {
   void run() {
     if (device_.is_cpu())
       return run_on_cpu(Op::sort, std::array{write(out_), read(rows_), by_value(args_)});
-    if (args_.gives_indices != 0 && args_.length >= min_sifted_length &&
-        group_size() * args_.kept * 2 <= args_.length)
-      return sift();
-    if (sort_held_rows()) return;
+    const bool can_sift = args_.gives_indices != 0 && args_.length >= min_sifted_length &&
+                          group_size() * args_.kept * 2 <= args_.length;
+    if ((!can_sift || rows_.size() < min_sifted_elements) && sort_held_rows()) return;
+    if (can_sift) return sift();
     if (args_.kept == args_.length) return sort_by_digits(out_);
     const Tensor whole = empty(rows_.shape, out_.dtype, device_);
     sort_by_digits(whole);

@@ -36,7 +36,7 @@ void launch_windows(const Tensor& out, const Tensor& images, const Tensor* weigh
   const Slide& down = args.patches.down;
   const Slide& across = args.patches.across;
   const bool is_small = down.taps.value <= 3 && across.taps.value <= 3 && down.step <= 2 &&
-                        down.dilation == 1 && down.places.value > 1;
+                        down.dilation == 1 && across.dilation == 1 && down.places.value > 1;
   const int64_t height = is_small ? down.taps.value : 0;
   args.strips =
       make_divisor(ceil_div(down.places.value, int64_t{rows_in_strip(height, down.step, width)}));

@@ -6,6 +6,8 @@ namespace tinsmith {
 
 enum : int32_t { makes_range, makes_uniform, makes_normal, makes_integers, makes_wide_integers };
 
+enum : int32_t { blocks_per_thread = 8 };
+
 // The result is contiguous. Each block of four random words gives the next few of its elements.
 struct GenerateArgs {
   int64_t count;

@@ -4,8 +4,10 @@
 
 namespace tinsmith {
 
-// The elements that a thread takes at a time.
-enum : int32_t { scan_width = 8 };
+// The elements that a thread takes at a time: along a row, by the size of a result, and down a
+// column.
+constexpr int32_t scan_width(int64_t itemsize) { return itemsize == 2 ? 16 : 8; }
+enum : int32_t { scan_depth = 16 };
 
 struct ScanArgs {
   Walk<2> lines;  // output, input

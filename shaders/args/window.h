@@ -41,6 +41,7 @@ struct WindowArgs {
   uint32_t counts_padding;
   uint32_t has_bias;
   uint32_t channels_last;  // in the result, which is contiguous
+  uint32_t zero;           // which the compiler can't know
 };
 
 // For the CPU's convolution along rows of pixels. Its weights are float32 and contiguous:

@@ -19,8 +19,13 @@ struct Places {
   Places none() const thread { return {first, step, I(0), I(-1)}; }
 };
 
+template <typename Op>
+constexpr bool goes_by_channel() {
+  return is_same<Op, GroupNorm>::value || is_same<Op, StraddlingGroupNorm>::value;
+}
+
 // Each chunk is asked for a little before it is needed.
-template <typename Op, typename Weight, int W, int ITEMS>
+template <typename Op, typename Weight, int W, int ITEMS, bool = goes_by_channel<Op>()>
 struct AffineShare {
   enum { lead = W == 1 ? 4 : ITEMS == 3 ? 3 : Op::takes_bias && ITEMS > 4 ? 1 : 2 };
   device const Weight* weight;
@@ -58,9 +63,8 @@ struct AffineShare {
   float term(int item, int i) const thread { return float(terms[item].at(i)); }
 };
 
-// A channel is at least W long, so a chunk lies in two at most.
-template <typename Weight, int W, int ITEMS>
-struct AffineShare<GroupNorm, Weight, W, ITEMS> {
+template <int CHANNELS, typename Weight, int W, int ITEMS>
+struct AffineShare<Standardize<CHANNELS>, Weight, W, ITEMS, true> {
   enum { lead = W == 1 ? 4 : 1 };
   device const Weight* weight;
   device const Weight* bias;
@@ -85,7 +89,7 @@ struct AffineShare<GroupNorm, Weight, W, ITEMS> {
     if (item >= ITEMS) return;
     I channel = places.has(item) ? places.of(item) : I(0);
     const I left = I(args.channels.length.value) - peel(channel, args.channels.length);
-    in_first[item] = W == 1 ? 1 : int(lesser(left, I(W)));
+    in_first[item] = CHANNELS == 1 ? W : int(lesser(left, I(W)));
 #pragma unroll
     for (int which = 0; which < 2; ++which) {
       const I own = channel + I(which == 1 && in_first[item] < W);

@@ -62,13 +62,15 @@ struct Sealed<T, true> {
 };
 
 template <typename T, typename From>
-inline Element<T> result_of(From value, uint64_t zero) {
-  return Sealed<T>::of(convert<T>(value), zero);
+inline Element<T> result_of(From value, uint64_t zero, bool may_join) {
+  return may_join ? Sealed<T>::of(convert<T>(value), zero) : element_of(convert<T>(value));
 }
 
 template <typename Op, typename Out, typename Operand, typename... Inputs>
 inline Element<Out> apply_to(uint64_t zero, Inputs... inputs) {
-  return result_of<Out>(Op::apply(as_operand<Operand>(inputs.wide)...), zero);
+  constexpr bool ends_in_no_product =
+      is_same<Op, Add>::value || is_same<Op, Subtract>::value || is_same<Op, Identity>::value;
+  return result_of<Out>(Op::apply(as_operand<Operand>(inputs.wide)...), zero, !ends_in_no_product);
 }
 
 #ifdef TINSMITH_TRANSLATED
@@ -77,11 +79,11 @@ inline Element<bfloat> as_bfloat(float wide) {
 }
 
 template <>
-inline Element<bfloat> result_of<bfloat, float>(float value, uint64_t) {
-  return as_bfloat(msl_detail::through_bfloat(value));
+inline Element<bfloat> result_of<bfloat, float>(float value, uint64_t, bool) {
+  return {bfloat(value), msl_detail::through_bfloat(value)};
 }
 
-// One instruction in place of two. It rounds once, which for these ops gives the same bits.
+// Fewer instructions, for the same bits.
 template <>
 inline Element<bfloat> apply_to<Add, bfloat, bfloat>(uint64_t, Element<bfloat> x,
                                                      Element<bfloat> y) {
@@ -95,7 +97,18 @@ inline Element<bfloat> apply_to<Subtract, bfloat, bfloat>(uint64_t, Element<bflo
 template <>
 inline Element<bfloat> apply_to<Multiply, bfloat, bfloat>(uint64_t, Element<bfloat> x,
                                                           Element<bfloat> y) {
-  return as_bfloat(msl_detail::bfloat_fma(x.wide, y.wide, -0.0f));
+  return as_bfloat(msl_detail::bfloat_product(x.wide, y.wide));
+}
+// No quotient of bfloats lies near enough a tie for two steps of float to matter.
+template <>
+inline Element<bfloat> apply_to<Divide, bfloat, bfloat>(uint64_t, Element<bfloat> x,
+                                                        Element<bfloat> y) {
+  return result_of<bfloat>(msl_detail::near_quotient(x.wide, y.wide), 0, false);
+}
+template <>
+inline Element<float> apply_to<Multiply, float, float>(uint64_t, Element<float> x,
+                                                       Element<float> y) {
+  return element_of(msl_detail::plain_product(x.wide, y.wide));
 }
 #endif
 
@@ -142,7 +155,8 @@ inline Fetched<typename Stage::In, W> input_of(Chain chain, InputsOf<Chain, W> i
                                                typename Chain::Known known) {
   Pack<typename Stage::In, W> values;
 #pragma unroll
-  for (int i = 0; i < W; ++i) values.at[i] = Stage::template input<W>(chain.args, inputs, i, known);
+  for (int i = 0; i < W; ++i)
+    values.at[i] = Stage::template input<W>(chain.args, inputs, i, known).stored;
   Fetched<typename Stage::In, W> chunk;
   chunk.set(values);
   return chunk;

@@ -111,8 +111,8 @@ inline RowStats measure(RmsNorm, thread Share& share, float count, Members team)
   return {0.0f, 0.0f, team.template merge<Plus>(share.sum(Square{})), 1.0f, count};
 }
 
-template <bool BY_CHANNEL, typename Share, typename Members>
-inline RowStats measure(Standardize<BY_CHANNEL>, thread Share& share, float count, Members team) {
+template <int CHANNELS, typename Share, typename Members>
+inline RowStats measure(Standardize<CHANNELS>, thread Share& share, float count, Members team) {
   const float share_of_one = 1.0f / fmax(count, 1.0f);
   const float center = team.template merge<Plus>(share.sum(Itself{})) * share_of_one;
   const Several<float, 2> sums = team.add_both(

@@ -35,7 +35,7 @@ inline uint64_t integer_up_to(uint64_t most, uint64_t high, uint64_t low) {
 }
 
 inline Real uniform_of(Real fraction, float offset, float scale, float lowest, float highest) {
-  return at_most(at_least(offset + scale * fraction, lowest), highest);
+  return fmin(fmax(offset + scale * fraction, lowest), highest);
 }
 
 struct NormalPair {
@@ -45,7 +45,7 @@ struct NormalPair {
 
 // By Box and Muller. `size` is in (0, 1], and `turn` in [-1/2, 1/2).
 inline NormalPair normal_pair(Real size, Real turn) {
-  const Real radius = precise::sqrt(-2.0f * precise::log(size));
+  const Real radius = quick_root(-2.0f * precise::log(size));
   // The sine and cosine of half the angle, by their Taylor series.
   const Real x = 3.14159265f * turn;
   const Real s = x * x;

@@ -265,10 +265,29 @@ struct RealExtreme {
   }
 };
 
+#ifdef TINSMITH_TRANSLATED
+// The same, where the GPU has an instruction for it.
+template <typename T, typename I, uint32_t SIGN>
+struct NativeExtreme {
+  using State = float;
+  static State identity() { return -INFINITY; }
+  static State lift(T value, I) { return SIGN != 0 ? -widen(value) : widen(value); }
+  static State merge(State a, State b) { return msl_detail::maximum(a, b); }
+  static float result(State state, int64_t) { return SIGN != 0 ? -state : state; }
+};
+
+template <typename T, typename I, uint32_t SIGN>
+using QuickestExtreme =
+    conditional_t<msl_detail::has_maximum, NativeExtreme<T, I, SIGN>, RealExtreme<T, I, SIGN>>;
+#else
+template <typename T, typename I, uint32_t SIGN>
+using QuickestExtreme = RealExtreme<T, I, SIGN>;
+#endif
+
 template <typename Op, typename T, typename I>
 using ReducerOf = conditional_t<
     is_same<Compute<T>, float>::value && (is_same<Op, Max>::value || is_same<Op, Min>::value),
-    RealExtreme<T, I, is_same<Op, Max>::value ? 0u : 0x80000000u>, Reduction<Op, T, I>>;
+    QuickestExtreme<T, I, is_same<Op, Max>::value ? 0u : 0x80000000u>, Reduction<Op, T, I>>;
 
 template <typename Op, typename T, typename I>
 using StateOf = typename ReducerOf<Op, T, I>::State;

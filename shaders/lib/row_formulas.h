@@ -77,8 +77,9 @@ struct LogSoftmax {
   static Real apply(Real x, RowStats stats, Real log_sum) { return x - stats.center - log_sum; }
 };
 
-// The mean is kept in two floats, so a row far from zero loses nothing to its rounding.
-template <bool BY_CHANNEL>
+// The mean is kept in two floats, so a row far from zero loses nothing to its rounding. For
+// group_norm, CHANNELS is the most that a GPU's chunk lies in.
+template <int CHANNELS>
 struct Standardize {
   enum { sums_squares = 1, takes_weight = 1, takes_bias = 1 };
 
@@ -101,8 +102,9 @@ struct Standardize {
   }
 };
 
-using LayerNorm = Standardize<false>;
-using GroupNorm = Standardize<true>;
+using LayerNorm = Standardize<0>;
+using GroupNorm = Standardize<1>;
+using StraddlingGroupNorm = Standardize<2>;
 
 struct RmsNorm {
   enum { sums_squares = 1, takes_weight = 1, takes_bias = 0 };

@@ -57,3 +57,10 @@ inline float quick_quotient(float x, float divisor) {
   const float rough = fast::divide(1.0f, divisor);
   return x * fma(fma(-divisor, rough, 1.0f), rough, rough);
 }
+
+// For zero, or a value from 1e-30 to 1e38, likewise. A negative one gives NaN.
+inline float quick_root(float x) {
+  const float inverse = precise::rsqrt(x + 1e-37f);
+  const float rough = x * inverse;
+  return fma(fma(-rough, rough, x), 0.5f * inverse, rough);
+}

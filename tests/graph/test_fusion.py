@@ -365,3 +365,20 @@ def test_capturing_takes_time_in_proportion(device, step):
 
     short, long = min(map(seconds, [2000] * 3)), min(map(seconds, [16000] * 2))
     assert long < 32 * short
+
+
+@pytest.mark.devices("cuda")
+@pytest.mark.parametrize("op", [ts.add, ts.subtract, ts.multiply, ts.divide])
+def test_each_pair_of_bfloats_gives_the_bits_of_the_call(device, op):
+    """A fused kernel has its own instructions for these."""
+    values = np.arange(2**16, dtype=np.uint16).view(ts.bfloat16)
+
+    def sign_and_result(x, y):
+        result = op(x, y)
+        return 1 / result.astype(ts.float32) < 0, result
+
+    x, fused = ts.asarray(values), ts.compile(sign_and_result)
+    for some in values.reshape(16, -1, 1):
+        y = ts.asarray(some)
+        (sign, got), (right_sign, right) = fused(x, y), sign_and_result(x, y)
+        assert ts.all((sign == right_sign) & ((got == right) | ts.isnan(got) & ts.isnan(right)))

@@ -42,9 +42,9 @@ def test_long_rows(device, dtype, shape):
     assert_same(ts.sort(place(x)), np.sort(x))
 
 
-@pytest.mark.simulated(dtype=["float32"], length=[1000, 1027])
+@pytest.mark.simulated(dtype=["float32"], length=[1000, 5003])
 @each("dtype", ["float32", "float16", "int8", "uint64"])
-@each("length, k", [(1000, 1), (1027, 5), (50257, 50), (50000, 9000), (131072, 700)])
+@each("length, k", [(1000, 1), (5003, 5), (50257, 50), (50000, 9000), (131072, 700)])
 @each("largest", [True, False])
 def test_topk(device, dtype, length, k, largest):
     x = with_ties((3, length), dtype)

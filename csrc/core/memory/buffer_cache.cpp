@@ -64,14 +64,15 @@ inline std::deque<Buffer*>& BufferCache::freed_of(int64_t capacity) {
 Buffer* BufferCache::reuse(int64_t capacity, uint64_t latest_use) {
   const std::scoped_lock lock(mutex_);
   std::deque<Buffer*>& freed = freed_of(capacity);
-  const auto place = std::find_if(freed.rbegin(), freed.rend(), [=](const Buffer* buffer) {
-    return buffer->last_use <= latest_use;
-  });
-  if (place == freed.rend()) return nullptr;
-  Buffer* buffer = *place;
-  if (place == freed.rbegin()) {
+  if (freed.empty()) return nullptr;
+  const auto is_free = [=](const Buffer* buffer) { return buffer->last_use <= latest_use; };
+  Buffer* buffer = freed.back();
+  if (is_free(buffer)) {
     freed.pop_back();  // much the cheaper, and a small op's usual case
   } else {
+    const auto place = std::find_if(freed.rbegin(), freed.rend(), is_free);
+    if (place == freed.rend()) return nullptr;
+    buffer = *place;
     freed.erase(std::next(place).base());
   }
   unlink(buffer);

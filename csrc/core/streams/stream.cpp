@@ -27,7 +27,7 @@ void destroy(Buffer* buffer) {
 
 }  // namespace
 
-void Stream::stamp(Buffer& buffer, bool written) {
+[[gnu::always_inline]] inline void Stream::stamp(Buffer& buffer, bool written) {
   if (buffer.is_placeholder) fail_placeholder();
   if (mode_ == Mode::immediate) return;
   if (is_guest() || !buffer.guest_uses.empty()) return stamp_among_streams(buffer, written);

@@ -45,8 +45,12 @@ AddressRange address_range(const Buffer& buffer) {
 }
 
 Tensor empty(const Dims& shape, DType dtype, Device& device) {
-  return {device.buffers().acquire(checked_bytes(shape, size_of(dtype))), 0, shape,
-          contiguous_strides(shape), dtype};
+  Tensor made;  // an aggregate's braces would clear all of it first
+  made.buffer = device.buffers().acquire(checked_bytes(shape, size_of(dtype)));
+  made.shape = shape;
+  made.strides = contiguous_strides(shape);
+  made.dtype = dtype;
+  return made;
 }
 
 Tensor watched_until_written(Tensor fresh) {

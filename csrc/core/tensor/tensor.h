@@ -82,7 +82,7 @@ void check_host_visible(const Tensor& tensor);
 // The extent, or an error if it overflows.
 Extent checked_extent(const Dims& shape, const Dims& strides, int64_t itemsize);
 
-inline Binding read(const Tensor& tensor) {
+[[gnu::always_inline]] inline Binding read(const Tensor& tensor) {
   const int64_t itemsize = tensor.itemsize();
   int64_t lowest = 0;
   int64_t elements = 1;
@@ -103,7 +103,7 @@ inline Binding read(const Tensor& tensor) {
           .length = elements * itemsize};
 }
 
-inline Binding write(const Tensor& tensor) {
+[[gnu::always_inline]] inline Binding write(const Tensor& tensor) {
   Binding binding = read(tensor);
   binding.written = true;
   return binding;

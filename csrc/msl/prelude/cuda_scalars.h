@@ -88,6 +88,27 @@ inline float bfloat_fma(float a, float b, float c) {
 #endif
 }
 
+// With -0 in both halves of the addend, it needs no register.
+inline float bfloat_product(float a, float b) {
+  return bfloat_fma(a, b, __uint_as_float(__CUDA_ARCH__ >= 800 ? 0x80008000 : 0x80000000));
+}
+
+// Within two steps. What follows from `b` alone is shared by all that it divides.
+inline float near_quotient(float a, float b) {
+  float quotient;
+  asm("div.full.f32 %0, %1, %2;" : "=f"(quotient) : "f"(a), "f"(b));
+  return quotient;
+}
+
+// IEEE 754's maximum, in one instruction: NaN passes, and +0 is above -0.
+constexpr bool has_maximum = __CUDA_ARCH__ >= 800;
+inline float maximum(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+#endif
+  return a;
+}
+
 constexpr ushort float_to_half(float value) {
   return __builtin_is_constant_evaluated() ? round_to_half(value) : convert_to_half(value);
 }
@@ -114,6 +135,8 @@ inline float reciprocal_root(float x) { return ::rsqrtf(x); }
 
 // Never fused with a product before it, which would give two lanes different sums of the same pair.
 inline float plain_sum(float a, float b) { return __fadd_rn(a, b); }
+// Never fused with a sum after it.
+inline float plain_product(float a, float b) { return __fmul_rn(a, b); }
 
 inline int leading_zeros(uint x) { return __clz(x); }
 inline int leading_zeros(ulong x) { return __clzll(x); }

@@ -24,6 +24,11 @@ inline float through_bfloat(float value) {
   return float_of_bits(uint(round_to_bfloat(value)) << 16);
 }
 inline float bfloat_fma(float a, float b, float c) { return through_bfloat(a * b + c); }
+inline float bfloat_product(float a, float b) { return through_bfloat(a * b); }
+inline float near_quotient(float a, float b) { return a / b; }
+
+constexpr bool has_maximum = false;
+float maximum(float a, float b);
 
 inline float power_of_two(float x) { return __builtin_exp2f(x); }
 inline float quick_exp(float x) { return __builtin_expf(x); }
@@ -31,6 +36,7 @@ inline float quick_divide(float x, float y) { return x / y; }
 inline float reciprocal_root(float x) { return 1.0f / __builtin_sqrtf(x); }
 
 inline float plain_sum(float a, float b) { return a + b; }
+inline float plain_product(float a, float b) { return __builtin_fmaf(a, b, -0.0f); }
 
 inline int leading_zeros(uint x) { return x == 0 ? 32 : __builtin_clz(x); }
 inline int leading_zeros(ulong x) { return x == 0 ? 64 : __builtin_clzl(x); }

@@ -184,6 +184,8 @@ void sort(Bindings bindings) {
 // While the values go up, each search starts from the last one's place, in steps that double.
 template <typename U>
 void search_values(Bindings bindings) {
+  // These come after the last place, and are looked at with no branch to mispredict.
+  constexpr int64_t near = 8;
   const SearchArgs args = bindings.back().as<SearchArgs>();
   auto* out = static_cast<int64_t*>(bindings[0].host_address());
   const U* sorted = static_cast<const U*>(bindings[1].host_address());
@@ -199,6 +201,12 @@ void search_values(Bindings bindings) {
       };
       rising = wanted >= std::exchange(last, wanted) ? rising + 1 : 0;
       int64_t low = rising > 8 ? out[number - 1] : 0;
+      if (rising > 8 && low + near <= args.length) {
+        int64_t passed = 0;
+        for (int64_t i = 0; i < near; ++i) passed += is_before(low + i) ? 1 : 0;
+        out[number] = low + passed;
+        if (passed < near) continue;
+      }
       int64_t count = rising > 8 ? 1 : args.length;
       for (; rising > 8 && low + count <= args.length && is_before(low + count - 1); count *= 2)
         low += count;

@@ -208,8 +208,10 @@ inline Floats inverse_power(Floats x) {
   return as<Floats>(0x7f000000 - (as<Words>(x) & 0x7f800000));
 }
 inline Floats fmin(Floats x, float high) { return x < high ? x : splat(high); }
+inline Floats fmax(Floats x, float low) { return x > low ? x : splat(low); }
 
 [[gnu::always_inline]] inline Floats exp_decaying(Floats x) { return exp_nonpositive(x); }
+inline Floats quick_root(Floats x) { return sqrt(x); }
 inline Floats quick_quotient(Floats x, Floats divisor) { return x / divisor; }
 
 namespace precise {
