@@ -55,8 +55,11 @@ CommonDType& CommonDType::add(const char* argument, const Tensor& tensor) {
     refuse_float64(op_, argument);
   }
   Holder& holder = by_kind_[static_cast<size_t>(kind_of(tensor.dtype))];
-  const std::optional<DType> both =
-      holder.argument != nullptr ? promoted(holder.dtype, tensor.dtype) : tensor.dtype;
+  if (holder.argument == nullptr || holder.dtype == tensor.dtype) {
+    holder = {argument, tensor.dtype};
+    return *this;
+  }
+  const std::optional<DType> both = promoted(holder.dtype, tensor.dtype);
   if (!both) {
     fail(ErrorKind::type, op_, ": ", holder.argument, " is ", holder.dtype, " but ", argument,
          " is ", tensor.dtype, ", and no dtype holds both; cast one with .astype()");
@@ -72,13 +75,14 @@ CommonDType& CommonDType::add(const char* argument, const Value& value) {
 }
 
 DType CommonDType::result() const {
-  Holder chosen = adapting_;
+  const Holder* highest = &adapting_;
   bool all_adapt = true;
   for (const Holder& holder : by_kind_) {
     if (holder.argument == nullptr) continue;
     all_adapt = false;
-    if (kind_of(holder.dtype) >= kind_of(chosen.dtype)) chosen = holder;
+    if (kind_of(holder.dtype) >= kind_of(highest->dtype)) highest = &holder;
   }
+  const Holder& chosen = *highest;
   const Kind kind = kind_of(chosen.dtype);
   const auto refuse = [&](const char* wanted) {
     fail(ErrorKind::type, op_, ": ", chosen.argument, " is ", chosen.dtype, ", but must be ",

@@ -122,12 +122,10 @@ Tensor map_as(Op op, Op kernel, Operands operands, const Tensor* out) {
   };
   std::array inputs = {input(0), input(1), input(2)};
   // CUDA widens a float16 NaN without its sign, which is in the same place in a bfloat16.
-  std::optional<Tensor> signs;
   MapInput& last = inputs[operands.size() - 1];
   if (row.has(op_rows::signs_only) && last.tensor != nullptr && last.dtype == DType::float16 &&
       call.device().kind() == DeviceKind::cuda) {
-    signs = reinterpret(*last.tensor, DType::bfloat16);
-    last = {&*signs, signs->dtype};
+    last = {&call.hold(reinterpret(*last.tensor, DType::bfloat16)), DType::bfloat16};
   }
   if (row.has(op_rows::swaps)) std::swap(inputs[0], inputs[1]);
   run_map(kernel, dtype, target, target.dtype, std::span(inputs).first(operands.size()));
