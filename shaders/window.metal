@@ -21,7 +21,7 @@ struct WindowTotals {
     return none;
   }
 
-  // `mask` is all ones, or zero for padding.
+  // `mask` is all ones, or zero to take padding in place of the values.
   void take(Fetched<T, W> values, uint mask, Fetched<T, W> factors) thread {
 #pragma unroll
     for (int i = 0; i < W; ++i) {
@@ -91,9 +91,13 @@ template <int KIND, typename T, int W, int TAPS, int HEIGHT, int STEP, typename 
         const I nearest_x = x < 0 ? I(0) : lesser(x, I(across.size) - 1);
         values[tap] =
             fetch<W>(in + (start + nearest_y * I(down.stride) + nearest_x * I(across.stride)));
-        masks[tap] = mask_of(y == nearest_y, args.zero) &
-                     mask_of(x == nearest_x && first + tap < width, args.zero);
-        if (KIND == window_max && HEIGHT != 0) masks[tap] = ~0u;
+        const bool has_row = y == nearest_y, has_column = x == nearest_x && first + tap < width;
+        masks[tap] = W > 1 ? ~0u : mask_of(has_row, args.zero) & mask_of(has_column, args.zero);
+        if (KIND == window_max && HEIGHT != 0) {
+          masks[tap] = ~0u;
+        } else if (W > 1 && !(has_row && has_column)) {
+          values[tap] = filled<W>(T(KIND == window_max ? -INFINITY : 0.0f));
+        }
       }
 #pragma unroll
       for (int next = 0; next < strip * TAPS; ++next) {

@@ -209,7 +209,8 @@ struct Acosh {
 struct Atanh {
   static Real apply(Real x) {
     const Real ratio = quick_quotient(2.0f * fabs(x), 1.0f - fabs(x));
-    return copysign(0.5f * Log1p::apply(fabs(x) == 1.0f ? as_real(INFINITY) : ratio), x);
+    const Real beyond = as_real(INFINITY) * (fabs(x) == 1.0f ? as_real(1.0f) : Real{});
+    return copysign(0.5f * Log1p::apply(fabs(x) < 1.0f ? ratio : beyond), x);
   }
 };
 
