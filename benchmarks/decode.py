@@ -17,8 +17,8 @@ import transformers
 import tinsmith as ts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-from checkpoint import Checkpoint
-from generate import Llama, generate
+from generate import Sequence, generate
+from text_checkpoint import TextCheckpoint
 
 PROMPT = list(range(100, 132))
 # These pay for the prompt, and for what is compiled or recorded on the first steps.
@@ -27,12 +27,12 @@ UNTIMED_TOKENS = 3
 Decoder = Callable[[], Iterator[int]]
 
 
-def ours(checkpoint: Checkpoint, dtype: str, tokens: int) -> Decoder:
-    model = Llama(checkpoint, dtype, len(PROMPT) + tokens)
+def ours(checkpoint: TextCheckpoint, dtype: str, tokens: int) -> Decoder:
+    sequence = Sequence(checkpoint.decoder(dtype, len(PROMPT) + tokens))
 
     def decode() -> Iterator[int]:
-        model.length[...] = 0
-        return generate(model, PROMPT, tokens, stops=[])
+        sequence.length[...] = 0
+        return generate(sequence, PROMPT, tokens, stops=[])
 
     return decode
 
@@ -86,7 +86,7 @@ def main() -> None:
     ts.set_default_device(device)
     torch.set_num_threads(ts.get_num_threads())
 
-    checkpoint = Checkpoint(options.model, "llama")
+    checkpoint = TextCheckpoint(options.model)
     baseline = f"transformers, {dtypes[0]}"
     decoders = {baseline: theirs(checkpoint.folder, dtypes[0], device, tokens, compiled=False)}
     if options.compile:

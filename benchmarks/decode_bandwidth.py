@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 import tinsmith as ts
+from tinsmith.bench.weights import FORMATS, seeded_weights
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
-from checkpoint import Checkpoint
-from generate import Llama, generate
+from generate import Sequence, generate
+from text_checkpoint import TextCheckpoint
 
 # Layers, width, the width of the MLP, heads, key/value heads, and the vocabulary.
 SIZES = {
@@ -28,12 +30,14 @@ PROMPT = list(range(100, 132))
 POOL_SIZE = 1 << 20
 
 
-class Seeded:
+class Seeded(TextCheckpoint):
     """Stands in for a checkpoint. The embedding is the output's matrix too."""
 
-    def __init__(self, size: str) -> None:
+    def __init__(self, size: str, format: str | None) -> None:
+        self.format, self.nbytes = format, 0
         layers, width, inner, heads, kv_heads, vocabulary = SIZES[size]
         self.config = {
+            "model_type": "llama",
             "num_hidden_layers": layers,
             "hidden_size": width,
             "num_attention_heads": heads,
@@ -52,17 +56,27 @@ class Seeded:
         for layer in range(layers):
             self.shapes |= {f"layers.{layer}.{k}": v for k, v in {**of_layer, **norms}.items()}
 
-    def require(self, *_: object) -> None:
-        """It has no setting that the model lacks."""
+    def weights(self, dtype: str) -> dict[str, Any]:
+        rng = np.random.default_rng(0)
+        pool = ts.asarray(rng.normal(0, 0.02, POOL_SIZE), dtype=dtype)
 
-    def weights(self, dtype: str) -> dict[str, ts.Tensor]:
-        pool = ts.asarray(np.random.default_rng(0).normal(0, 0.02, POOL_SIZE), dtype=dtype)
-        return {
-            f"model.{name}.weight": ts.copy(ts.as_strided(pool, shape, (3, 1), start))
-            if len(shape) == 2
-            else ts.ones(shape, dtype)
+        @functools.cache
+        def quantized(shape: tuple[int, ...]) -> ts.QuantizedTensor:
+            return seeded_weights(str(self.format), shape, 0.02, dtype, pool.device, rng)
+
+        def made(start: int, shape: tuple[int, ...]) -> Any:
+            if len(shape) == 1:
+                return ts.ones(shape, dtype)
+            if self.format:
+                return ts.QuantizedTensor.concat([quantized(shape)])
+            return ts.copy(ts.as_strided(pool, shape, (3, 1), start))
+
+        weights = {
+            f"model.{name}.weight": made(start, shape)
             for start, (name, shape) in enumerate(self.shapes.items())
         }
+        self.nbytes = sum(each.nbytes for each in weights.values())
+        return weights
 
 
 def seconds_for(work: Callable[[], Any], count: int) -> float:
@@ -86,16 +100,17 @@ def main() -> None:
     parser.add_argument("sizes", nargs="+", choices=SIZES)
     parser.add_argument("--dtype", default="bfloat16")
     parser.add_argument("--tokens", type=int, default=128)
+    parser.add_argument("--format", choices=FORMATS, help="of quantised weights")
     options = parser.parse_args()
     for size in options.sizes:
-        start, seeded = time.perf_counter(), Seeded(size)
-        model = Llama(cast(Checkpoint, seeded), options.dtype, len(PROMPT) + options.tokens)
-        tokens = generate(model, PROMPT, options.tokens, stops=[])
+        start, seeded = time.perf_counter(), Seeded(size, options.format)
+        model = seeded.decoder(options.dtype, len(PROMPT) + options.tokens)
+        tokens = generate(Sequence(model), PROMPT, options.tokens, stops=[])
         next(tokens)
         first = time.perf_counter() - start
         each = seconds_for(tokens.__next__, options.tokens - 1)
         copy = copy_bandwidth()
-        read = sum(map(np.prod, seeded.shapes.values())) * model.embedding.itemsize / each
+        read = seeded.nbytes / each
         print(
             f"{size:5} the first token after {first:5.2f} s, then {1 / each:7.1f} a second: "
             f"{read / copy:.0%} of a copy's {copy / 1e9:.0f} GB/s"

@@ -1,4 +1,4 @@
-"""Scans, sorts and the layers for images on CUDA, at the shapes that models have, beside PyTorch."""
+"""Scans, sorts and the layers for images on CUDA, at real models' shapes, beside PyTorch."""
 
 from __future__ import annotations
 

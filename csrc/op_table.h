@@ -49,7 +49,7 @@ OP(concat, concat, none, storage, plain,
 STEP(transpose)
 
 FAMILY(index, "Indices", "Indices may be of any integer dtype, and negative ones count from the end.")
-OP(take, take, none, storage, plain,
+OP(take, take, none, storage, takes_quantized,
    "`x[..., indices, ...]`, with the axes of `indices` in place of `axis`.",
    tensor("x"), indices("indices"), axis_or_flat("axis", "0"))
 OP(put, put, none, storage, plain,
@@ -309,9 +309,13 @@ OP(addmm, addmm, none, numbers, plain,
    "`beta * c + alpha * (a @ b)`. `c` broadcasts, and is not read if `beta` is 0; `a` and `b` "
    "always are. For integers, `alpha` and `beta` must be whole.",
    tensor("c"), tensor("a"), tensor("b"), named(number("alpha", "1.0")), number("beta", "1.0"))
-OP(linear, linear, none, numbers, plain,
+OP(linear, linear, none, numbers, takes_quantized,
    "`x @ w.T + bias`, for x [..., K] and w [N, K], rounded once.",
    tensor("x"), tensor("w"), maybe(tensor("bias")))
+OP(expert_linear, expert_linear, none, floats, takes_quantized,
+   "`linear` with the weights that each token picks: w is [E, N, K], `experts` is [T, A], and x is "
+   "[T, K] or [T, A, K]. The result is [T, A, N].",
+   tensor("x"), tensor("w"), indices("experts"))
 OP(vecdot, vector_dot, none, arithmetic, plain,
    "The dot products along an axis, which each operand counts on its own. The others broadcast.",
    tensor("a"), tensor("b"), named(integer("axis", "-1")))
@@ -321,6 +325,27 @@ OP(tensordot, tensor_dot, none, arithmetic, own_python_function,
 OP(einsum, einstein_sum, none, arithmetic, own_python_function,
    "Sums of products, in NumPy's notation. Python picks a cheap order for three operands or more; "
    "C goes from left to right.", text("subscripts"), tensors("operands"))
+
+FAMILY(quantized, "Quantised weights",
+       "Packed weights are uint8, in a layout of tinsmith's own, and go with their `format` and number "
+       "of `rows`. A format is GGUF's name, such as 'q4_k', or one such as 'affine4_64_float16': "
+       "its bits, its group size, and the dtype of its scales. Python has `QuantizedTensor`.")
+OP(pack_blocks, pack_blocks, none, storage, own_python_function,
+   "Packs GGUF's blocks: uint8 [..., rows, bytes of a row]. It waits for the device.",
+   tensor("blocks"), text("format"))
+OP(pack_affine, pack_affine, none, storage, own_python_function,
+   "Packs what `mx.quantize` gives. It waits for the device.",
+   tensor("codes"), tensor("scales"), tensor("biases"), integer("bits"), integer("group_size"))
+OP(quantize, quantize, none, floats, own_python_function,
+   "Rounds x [..., N, K] to q8_0, q4_0, or affine codes of 4 or 8 bits.", tensor("x"), text("format"))
+OP(dequantize, dequantize, none, storage, own_python_function,
+   "The weights, or some rows of a matrix, in float32 or the float dtype of `out`.",
+   tensor("w"), text("format"), integer("rows"), maybe(indices("indices")))
+OP(quantized_linear, quantized_linear, none, floats, own_python_function, "`linear` with packed weights.",
+   tensor("x"), tensor("w"), text("format"), integer("rows"), maybe(tensor("bias")))
+OP(quantized_expert_linear, quantized_expert_linear, none, floats, own_python_function,
+   "`expert_linear` with packed weights.",
+   tensor("x"), tensor("w"), text("format"), integer("rows"), indices("experts"))
 
 FAMILY(convolve, "Convolutions",
        "They have the arguments and shapes of `torch.nn.functional`. `channels_last` moves the "
@@ -364,7 +389,7 @@ OP(interpolate, interpolate, none, storage, own_python_function,
    real("down_scale", "0.0"), real("across_scale", "0.0"), channels_last)
 
 FAMILY(attention, "Attention", "")
-OP(attention, attention, none, floats, own_c_function,
+OP(attention, attention, none, floats, own_c_function | own_python_function,
    "`softmax(scale * q @ k.mT + mask) @ v`, without ever holding all the scores.\n\n"
    "q is [B, H, Tq, D], k is [B, Hkv, Tk, D] and v is [B, Hkv, Tk, Dv], with H a multiple of Hkv, "
    "and D and Dv at most 1024. `scale` is `1 / sqrt(D)` by default.\n\n"
@@ -373,9 +398,23 @@ OP(attention, attention, none, floats, own_c_function,
    "use; the rest are never read. `q_length` is the same for a q that is padded on the right. "
    "`causal` aligns the last query in use with the last key in use, and needs `q_length` if a "
    "`kv_length` is from 1 to Tq - 1. A query that sees no key, or is padding, gives zeros. What a "
-   "hidden key or its value holds does not matter, even NaN.",
+   "hidden key or its value holds does not matter, even NaN.\n\n"
+   "[Attention](ops.md#attention) has `window`, `softcap`, `sinks`, `block_table`, `q_starts` and "
+   "`return_lse`.",
    tensor("q"), tensor("k"), tensor("v"), named(maybe(tensor("mask"))), flag("causal"),
-   maybe(real("scale")), maybe(indices("kv_length")), maybe(indices("q_length")))
+   maybe(real("scale")), maybe(indices("kv_length")), maybe(indices("q_length")), maybe(integer("window")),
+   maybe(real("softcap")), maybe(tensor("sinks")), maybe(indices("block_table")), maybe(indices("q_starts")))
+OP(attention_with_lse, attention_with_lse, none, floats, own_c_function | own_python_function,
+   "The same, and the float32 log-sum-exp of each query's scores, [B, H, Tq].",
+   tensor("q"), tensor("k"), tensor("v"), named(maybe(tensor("mask"))), flag("causal"),
+   maybe(real("scale")), maybe(indices("kv_length")), maybe(indices("q_length")), maybe(integer("window")),
+   maybe(real("softcap")), maybe(tensor("sinks")), maybe(indices("block_table")), maybe(indices("q_starts")))
+RESULTS(attention_with_lse, "values", "lse")
+
+FAMILY(sample, "Sampling", "In C, `state` is a generator's two uint64.")
+OP(sample, sample, none, floats, own_python_function,
+   "Draws an int64 index from each row of logits. [Sampling](ops.md#sampling) has the settings.",
+   tensor("logits"), tensor("state"), value("temperature"), maybe(value("top_k")), maybe(value("top_p")), maybe(value("min_p")))
 
 #undef FAMILY
 #undef OP

@@ -53,13 +53,16 @@ class Checkpoint:
     def require(self, key: str, *values: object) -> None:
         """Refuses a model that the example would run wrongly."""
         if key in self.config and self.config[key] not in values:
-            known = " and ".join(map(repr, values))
+            known = ", ".join(map(repr, values))
             raise ValueError(f"{key} is {self.config[key]!r}, but this example runs only {known}")
 
-    def weights(self, dtype: str) -> dict[str, ts.Tensor]:
-        """The float tensors, on the default device."""
+    def stored(self) -> dict[str, Any]:
         index = self.folder / "model.safetensors.index.json"
-        stored = ts.load(index if index.is_file() else self.file("model.safetensors"))
+        return ts.load(index if index.is_file() else self.file("model.safetensors"))
+
+    def weights(self, dtype: str) -> dict[str, Any]:
+        """The float tensors, on the default device."""
+        stored = self.stored()
         return {
             name: stored.pop(name).astype(dtype, copy=False)
             for name in list(stored)

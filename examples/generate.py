@@ -1,159 +1,93 @@
-"""Greedy decoding of a Llama-style model with a KV cache. All tensor work is tinsmith's."""
+"""A language model answers a prompt, a token at a time. All tensor work is tinsmith's."""
 
 from __future__ import annotations
 
+import functools
 import json
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import tinsmith as ts
-from checkpoint import Checkpoint, make_parser, run
+from checkpoint import run
+from decoder import Decoder
+from text_checkpoint import encoded, make_text_parser, open_checkpoint
 
 
-class Layer:
-    def __init__(self, weights: dict[str, ts.Tensor], prefix: str) -> None:
-        def matrix(*names: str) -> ts.Tensor:
-            """Projections of one input are joined, to run as one product."""
-            return ts.concat([weights.pop(f"{prefix}.{name}_proj.weight") for name in names]).T
+class Sequence:
+    """Its keys and values. Its length is in a tensor, so one capture serves every position."""
 
-        self.attention_norm = weights[f"{prefix}.input_layernorm.weight"]
-        self.qkv = matrix("self_attn.q", "self_attn.k", "self_attn.v")
-        self.attention_out = matrix("self_attn.o")
-        self.mlp_norm = weights[f"{prefix}.post_attention_layernorm.weight"]
-        self.gate_up = matrix("mlp.gate", "mlp.up")
-        self.down = matrix("mlp.down")
+    def __init__(self, model: Decoder) -> None:
+        shape = (1, 2 * model.kv_heads, model.capacity, model.head_size)
+        self.model, self.length = model, ts.zeros((), ts.int64)
+        self.caches = [ts.empty(shape, model.dtype) for _ in model.layers]
 
+    def states(self, tokens: ts.Tensor) -> ts.Tensor:
+        positions, half = self.length + list(range(len(tokens))), self.model.kv_heads
+        self.length += len(tokens)
 
-@ts.compile
-def rope_tables(positions: ts.Tensor, rates: ts.Tensor) -> tuple[ts.Tensor, ts.Tensor]:
-    angles = positions[:, None] * rates
-    return ts.cos(angles), ts.sin(angles)
+        def attend(layer: int, q: ts.Tensor, kv: ts.Tensor, **options: Any) -> None:
+            cache = self.caches[layer]
+            ts.put(cache, positions, kv, axis=2)
+            ts.attention(q, cache[:, :half], cache[:, half:], kv_length=self.length, **options)
 
-
-class Llama:
-    def __init__(self, checkpoint: Checkpoint, dtype: str, capacity: int) -> None:
-        """`capacity` is the most tokens that it will see, prompt and answer together."""
-        config = checkpoint.config
-        rope = config.get("rope_parameters") or config
-        config["rope_type"] = rope.get("rope_type", "default")
-        required = {
-            "hidden_act": "silu",
-            "rope_scaling": None,
-            "rope_type": "default",
-            "attention_bias": False,
-            "mlp_bias": False,
-        }
-        for key, value in required.items():
-            checkpoint.require(key, value)
-        if capacity > (limit := config["max_position_embeddings"]):
-            raise ValueError(f"the prompt and --tokens make {capacity}; the model takes {limit}")
-        self.heads = config["num_attention_heads"]
-        self.kv_heads = config.get("num_key_value_heads") or self.heads
-        self.head_size = config.get("head_dim") or config["hidden_size"] // self.heads
-        self.eps = config["rms_norm_eps"]
-
-        weights = checkpoint.weights(dtype)
-        self.embedding = weights["model.embed_tokens.weight"]
-        self.layers = [
-            Layer(weights, f"model.layers.{i}") for i in range(config["num_hidden_layers"])
-        ]
-        self.norm = weights["model.norm.weight"]
-        self.output = weights.get("lm_head.weight", self.embedding).T
-
-        theta = rope.get("rope_theta", 10000.0)
-        rates = [theta ** (-i / self.head_size) for i in range(0, self.head_size, 2)]
-        self.cos, self.sin = rope_tables(ts.arange(capacity, dtype=ts.float32), ts.asarray(rates))
-        # For each layer, the keys' heads and then the values'.
-        self.caches = [
-            ts.empty((1, 2 * self.kv_heads, capacity, self.head_size), dtype) for _ in self.layers
-        ]
-        self.length = ts.zeros((), ts.int64)
+        return self.model.states(tokens[None], positions, attend)
 
     def logits(self, tokens: ts.Tensor) -> ts.Tensor:
-        """Takes in the next tokens, and scores each token that could follow the last.
-
-        Where it has got to is held in a tensor, so one capture serves every position.
-        """
-        count, heads, kv_heads = len(tokens), self.heads, self.kv_heads
-        positions = self.length + list(range(count))
-        self.length += count
-        x = ts.take(self.embedding, tokens)
-        for layer, cache in zip(self.layers, self.caches, strict=True):
-            qkv = ts.rms_norm(x, layer.attention_norm, eps=self.eps) @ layer.qkv
-            qkv = qkv.reshape(1, count, -1, self.head_size).permute(0, 2, 1, 3)
-            qk = qkv[:, : heads + kv_heads]
-            ts.rope(qk, self.cos, self.sin, positions=positions, out=qk)
-            ts.put(cache, positions, qkv[:, heads:], axis=2)
-            attended = ts.empty((count, heads * self.head_size), x.dtype)
-            ts.attention(
-                qkv[:, :heads],
-                cache[:, :kv_heads],
-                cache[:, kv_heads:],
-                causal=True,
-                kv_length=self.length,
-                out=attended.reshape(1, count, heads, -1).permute(0, 2, 1, 3),
-            )
-            x = ts.addmm(x, attended, layer.attention_out)
-
-            both = ts.rms_norm(x, layer.mlp_norm, eps=self.eps) @ layer.gate_up
-            width = both.shape[1] // 2
-            x = ts.addmm(x, ts.swiglu(both[:, :width], both[:, width:]), layer.down)
-        last = ts.rms_norm(x[-1], self.norm, eps=self.eps)
-        return ts.matmul(last, self.output, out=ts.empty(self.output.shape[1], ts.float32))
+        """Takes in the next tokens, and scores each token that could follow the last."""
+        return self.model.logits(self.states(tokens)[-1:])
 
 
-def generate(model: Llama, prompt: list[int], limit: int, stops: list[int]) -> Iterator[int]:
-    if limit == 0:
-        return
-    # The prompt runs only once, but a capture also compiles its kernels side by side.
-    token = ts.compile(model.logits)(ts.asarray(prompt)).argmax(keepdims=True)
-    yield (value := token.item())
-    advance = ts.capture(lambda last: model.logits(last).argmax(keepdims=True, out=last), token)
-    for _ in range(limit - 1):
-        if value in stops:
-            return
-        yield (value := advance(token).item())
+def generate(
+    sequence: Sequence,
+    prompt: list[int],
+    limit: int,
+    stops: list[int],
+    choose: Callable[..., ts.Tensor] = functools.partial(ts.argmax, axis=1),
+) -> Iterator[int]:
+    """Compiles what it needs, and gives an iterator that does the rest."""
+    given, token = ts.asarray(prompt), ts.empty(1, ts.int64)
 
+    def step(tokens: ts.Tensor) -> None:
+        choose(sequence.logits(tokens), out=token)
 
-def as_chat(checkpoint: Checkpoint, prompt: str) -> str:
-    from jinja2.sandbox import ImmutableSandboxedEnvironment
+    # The prompt runs only once, but a capture also fuses, and compiles its kernels side by side.
+    start, advance = ts.capture(step, given), ts.capture(lambda: step(token))
 
-    settings = checkpoint.settings("tokenizer_config.json")
-    source = settings.get("chat_template") or checkpoint.file("chat_template.jinja").read_text(
-        "utf-8"
-    )
-    template = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True).from_string(
-        source
-    )
-    messages = [{"role": "user", "content": prompt}]
-    return template.render(settings, messages=messages, add_generation_prompt=True)
+    def tokens() -> Iterator[int]:
+        for made in range(limit):
+            advance() if made else start(given)
+            yield (value := token.item())
+            if value in stops:
+                return
+
+    return tokens()
 
 
 def main() -> None:
-    from tokenizers import Tokenizer
-
-    parser = make_parser(__doc__, "HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser = make_text_parser(__doc__)
     parser.add_argument("--prompt", required=True)
-    parser.add_argument("--tokens", type=int, default=128, help="the most new tokens")
-    parser.add_argument("--raw", action="store_true", help="leave out the chat template")
+    parser.add_argument("--temperature", type=float, help="0 is greedy; 1 with --top-k or --top-p")
+    parser.add_argument("--top-k", type=int)
+    parser.add_argument("--top-p", type=float)
+    parser.add_argument("--seed", type=int, help="by default, a new one each time")
     options = parser.parse_args()
-    if options.tokens < 0:
-        parser.error("--tokens must be 0 or more")
     ts.set_default_device(options.device or ts.default_device())
 
-    checkpoint = Checkpoint(options.model, "llama")
-    tokenizer = Tokenizer.from_file(str(checkpoint.file("tokenizer.json")))
-    text = options.prompt if options.raw else as_chat(checkpoint, options.prompt)
-    prompt = tokenizer.encode(text, add_special_tokens=options.raw).ids
-    if not prompt:
-        parser.error("the prompt has no tokens")
-    stop = (checkpoint.settings("generation_config.json") or checkpoint.config).get("eos_token_id")
-    stops = stop if isinstance(stop, list) else [stop]
-    model = Llama(checkpoint, options.dtype, len(prompt) + options.tokens)
+    checkpoint = open_checkpoint(options.model)
+    tokenizer = checkpoint.tokenizer()
+    prompt = encoded(checkpoint, tokenizer, options.prompt, options.raw)
+    model = checkpoint.decoder(options.dtype, len(prompt) + options.tokens, options.quantize)
+    given = {name: getattr(options, name) for name in ("temperature", "top_k", "top_p")}
+    settings = {name: value for name, value in given.items() if value is not None}
+    draw = functools.partial(ts.sample, rng=ts.random.default_rng(options.seed), **settings)
+    tokens = generate(
+        Sequence(model), prompt, options.tokens, checkpoint.stops(), *[draw] * bool(settings)
+    )
 
     token_ids, times, shown = [], [time.perf_counter()], ""
-    for token in generate(model, prompt, options.tokens, stops):
+    for token in tokens:
         token_ids.append(token)
         times.append(time.perf_counter())
         if not options.json:
@@ -162,15 +96,16 @@ def main() -> None:
             print(whole[len(shown) :], end="", flush=True)
             shown = whole
 
-    # The first token's time is the prompt's, and the second's includes compiling kernels.
-    timed = times[min(2, max(len(times) - 2, 0)) :]
-    rate = (len(timed) - 1) / (timed[-1] - timed[0]) if token_ids else 0.0
+    # The first token's time is the prompt's.
+    prompt_rate = len(prompt) / (times[1] - times[0]) if token_ids else 0.0
+    rate = (len(times) - 2) / (times[-1] - times[1]) if len(token_ids) > 1 else 0.0
     text = tokenizer.decode(token_ids)
     if options.json:
-        print(json.dumps({"token_ids": token_ids, "text": text, "tokens_per_second": rate}))
+        rates = {"tokens_per_second": rate, "prompt_tokens_per_second": prompt_rate}
+        print(json.dumps({"token_ids": token_ids, "text": text, **rates}))
     else:
         print(text[len(shown) :])
-        print(f"{rate:.1f} tokens/s on {ts.default_device()} in {options.dtype}", file=sys.stderr)
+        print(f"{rate:.1f} tokens/s on {ts.default_device()} in {model.dtype}", file=sys.stderr)
 
 
 if __name__ == "__main__":

@@ -98,6 +98,13 @@ class Op(NamedTuple):
     def has_out(self) -> bool:
         return all(each.kind != "target" for each in self.parameters)
 
+    @property
+    def quantized(self) -> str | None:
+        """The parameter that may be a QuantizedTensor."""
+        if "takes_quantized" not in self.flags:
+            return None
+        return "w" if any(each.name == "w" for each in self.parameters) else "x"
+
     def signature(self, *, is_typed: bool) -> str:
         words = []
         dtype = [Parameter("dtype", "dtype", "None", is_named=True)] * ("takes_dtype" in self.flags)
@@ -106,7 +113,8 @@ class Op(NamedTuple):
             if each.is_named and "*" not in words:
                 words.append("*")
             default = f"={each.default}" if each.default else ""
-            words.append(each.name + f": {each.annotation}" * is_typed + default)
+            also = " | QuantizedTensor" * (each.name == self.quantized)
+            words.append(each.name + f": {each.annotation}{also}" * is_typed + default)
         return f"{self.name}({', '.join(words)})"
 
     @property
@@ -197,8 +205,9 @@ def c_functions(families: list[Family]) -> Iterator[str]:
 def python_functions(families: list[Family]) -> Iterator[str]:
     yield f'"""The ops. {NOTICE}"""\n\n# fmt: off\n# ruff: noqa: E501, I001, RUF022'
     yield "from __future__ import annotations\nfrom collections.abc import Iterable, Sequence"
-    yield "from typing import Literal, NamedTuple\nfrom ._core import Tensor"
+    yield "from typing import TYPE_CHECKING, Literal, NamedTuple\nfrom ._core import Tensor"
     yield "from ._dtypes import DTypeLike\nfrom ._operands import Operand, Out, op, op_giving, run"
+    yield "if TYPE_CHECKING:\n    from ._quantized import QuantizedTensor"
     ops = [op for family in families for op in family.without("only_in_c")]
     yield f"\n__all__ = {[op.name for op in ops if 'own_python_function' not in op.flags]}"
     for op in ops:

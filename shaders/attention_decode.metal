@@ -31,10 +31,18 @@ struct Features {
 
 // Turns a thread's products into scores. Product n is with the key at `keys[n]`.
 template <typename T, int N, typename I>
-inline void to_scores(thread float (&products)[N], thread const I (&keys)[N], I seen,
+inline void to_scores(thread float (&products)[N], thread const I (&keys)[N], I first_seen, I seen,
                       device const uint8_t* mask, I in_mask, constant AttentionArgs& args) {
 #pragma unroll
-  for (int n = 0; n < N; ++n) products[n] = keys[n] < seen ? products[n] * args.scale : -INFINITY;
+  for (int n = 0; n < N; ++n) products[n] *= args.scale;
+  if (args.softcap != 0.0f) {
+#pragma unroll
+    for (int n = 0; n < N; ++n) products[n] = capped(products[n], args);
+  }
+#pragma unroll
+  for (int n = 0; n < N; ++n) {
+    if (keys[n] >= seen || keys[n] < first_seen) products[n] = -INFINITY;
+  }
   if (args.mask_kind == mask_none) return;
 #pragma unroll
   for (int n = 0; n < N; ++n) {
@@ -75,9 +83,10 @@ inline void write_row(Tensors<T> tensors, thread const Block<I>& block,
   for (int i = 0; i < held; ++i) all += sums[i];
   if (simd_any(!isfinite(all))) return redo_with_care(tensors, block, I(row), lane);
   if (lane == 0) write_weights(tensors, block, I(row), largest, weight);
+  const float share = share_for(tensors, block, I(row), largest, weight);
 #pragma unroll
   for (int i = 0; i < held; ++i)
-    write_mean(tensors, block, I(row), I(i * simd_width + lane), sums[i] * share_of_each(weight));
+    write_mean(tensors, block, I(row), I(i * simd_width + lane), sums[i] * share);
 }
 
 // From a thread's share of each row's product, the whole product of the thread's own row.
@@ -108,14 +117,16 @@ inline float of_slot(float value, int slot) {
 
 // A thread owns row `lane % ROWS`, whose scores only it and its like work out, and it keeps row
 // `slot ^ own` in each slot. That way rows pass between threads with no selects.
-template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PACKED, typename I,
-          int THREADS>
+template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAGED, bool PACKED,
+          typename I, int THREADS>
 TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_decode(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
     device const uint8_t* kv_length [[buffer(5)]], device const uint8_t* q_length [[buffer(6)]],
     device float* partials [[buffer(7)]], device atomic_uint* fault [[buffer(8)]],
-    constant AttentionArgs& args [[buffer(9)]], uint2 group [[threadgroup_position_in_grid]],
+    device const int* table [[buffer(9)]], device const int* q_starts [[buffer(10)]],
+    device const float* sinks [[buffer(11)]], device float* lse [[buffer(12)]],
+    constant AttentionArgs& args [[buffer(13)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
   using Held = Features<T, W, CHUNKS, LANES, PACKED>;
@@ -127,18 +138,19 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
   const uint member = simd * simd_width + lane;
   const uint own = lane % ROWS;
   Block<I> block = Block<I>::numbered(args, flat_group<I>(group, groups), ROWS);
-  const I first_k = block.key_offset(args.k, I(0));
-  const I first_v = block.key_offset(args.v, I(0));
   // Until the lengths can be read, only the first part knows where its keys start.
   const I feature = I(lane % LANES * W);
-  if (PACKED && !block.is_spare() && block.part == 0 && feature < I(args.key_size)) {
+  if (PACKED && !PAGED && (args.window | args.sequences) == 0 && !block.is_spare() &&
+      block.part == 0 && feature < I(args.key_size)) {
     const I end = lesser(I(args.keys), I(2 * KEYS * teams));
     for (I key = I(member / LANES); key < end; key += teams) {
-      prefetch(k + (first_k + key * I(args.k.token) + feature));
-      if (feature < I(args.value_size)) prefetch(v + (first_v + key * I(args.v.token) + feature));
+      prefetch(k + (block.key_offset(args.k, key, false) + feature));
+      if (feature < I(args.value_size))
+        prefetch(v + (block.key_offset(args.v, key, false) + feature));
     }
   }
   wait_for_earlier_launches();
+  block.find_sequence(q_starts, fault, ROWS, lane);
   if (block.is_spare()) return;
   Held queries[ROWS];
 #pragma unroll
@@ -147,6 +159,8 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
                     I(args.key_size), lane);
   }
   block.find_keys(kv_length, q_length, fault, teams);
+  if (PAGED) block.find_pages(table, fault, member, THREADS);
+  const I first_seen = block.first_seen_by(block.query(I(own)));
   const I seen = block.seen_by(block.query(I(own)));
   const I in_mask = block.offset(args.mask, block.query(I(own)));
 
@@ -160,12 +174,12 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) {
       own_keys[n] = start + n * teams + I(member / LANES);
-      keys[n].load(k, first_k + lesser(own_keys[n], block.end - 1) * I(args.k.token),
+      keys[n].load(k, block.key_offset(args.k, lesser(own_keys[n], block.end - 1), PAGED),
                    I(args.k.feature), I(args.key_size), lane);
     }
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) {
-      values[n].load(v, first_v + lesser(own_keys[n], block.end - 1) * I(args.v.token),
+      values[n].load(v, block.key_offset(args.v, lesser(own_keys[n], block.end - 1), PAGED),
                      I(args.v.feature), own_keys[n] < block.end ? I(args.value_size) : I(0), lane);
     }
 
@@ -180,7 +194,7 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
       }
       scores[n] = add_own_row<LANES>(shares);
     }
-    to_scores<T>(scores, own_keys, seen, mask, in_mask, args);
+    to_scores<T>(scores, own_keys, first_seen, seen, mask, in_mask, args);
     float top = largest;
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) top = fmax(top, scores[n]);
@@ -230,14 +244,15 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
   threadgroup_barrier(mem_flags::mem_threadgroup);
 #pragma unroll 1
   for (uint row = simd; row < ROWS && I(row) < block.rows(); row += simds)
-    write_row(Tensors<T>{out, q, k, v, mask, partials}, block, results, row, lane);
+    write_row(Tensors<T>{out, q, k, v, mask, partials, sinks, lse}, block, results, row, lane);
 }
 
 // A few threads merge the parts of one element of the output.
 template <typename T, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_partials(
     device T* out [[buffer(0)]], device const float* partials [[buffer(1)]],
-    constant AttentionArgs& args [[buffer(2)]], uint2 group [[threadgroup_position_in_grid]],
+    device const float* sinks [[buffer(2)]], device float* lse [[buffer(3)]],
+    constant AttentionArgs& args [[buffer(4)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
   constexpr int held = max_attention_parts / attention_partial_lanes;
@@ -275,11 +290,13 @@ template <typename T, typename I, int THREADS>
     if (weights[i] > 0.0f) weights[i] *= exp_nonpositive(scores[i] - largest);
     total += weights[i];
   }
-  const float share = share_of_each(merge_lanes<Plus>(total, attention_partial_lanes));
+  total = merge_lanes<Plus>(total, attention_partial_lanes);
+  const float share = share_beside_sink(args, sinks, head, largest, total);
   float mean = 0.0f;
 #pragma unroll
   for (int i = 0; i < held; ++i) mean += means[i] * (weights[i] * share);
   mean = merge_lanes<Plus>(mean, attention_partial_lanes);
   if (parts == 0 || lane % attention_partial_lanes != 0) return;
   out[token_offset(args.out, batch, head, token) + feature * I(args.out.feature)] = T(mean);
+  if (feature == 0) write_lse(args, lse, sinks, batch, Query<I>{head, token}, largest, total);
 }

@@ -20,17 +20,47 @@ struct QueryLoader {
   }
 };
 
+// Keys or values from `start` on, each in its page.
+template <typename T, bool PACKED, typename I>
+struct PageLoader {
+  device const T* base;
+  constant HeadStrides& strides;
+  Block<I> block;
+  I start;
+  I end;
+  I size;
+
+  void load(threadgroup T* to, int row, int column) const thread {
+    const I stride = PACKED ? I(1) : I(strides.feature);
+    device const T* from =
+        base + (block.key_offset(strides, lesser(start + row, end - 1), true) + column * stride);
+    const I count = start + row < end ? size - column : I(0);
+    if (PACKED) return tiles::fetch_pack(to, from, count > 0);
+    tiles::gather_pack(to, from, stride, count);
+  }
+};
+
+template <bool PAGED>
+struct Paging {};
+
 // The blocks of keys that some row of the threadgroup sees.
-template <typename T, int KEYS, int MASK, bool PACKED, typename I>
+template <typename T, int KEYS, int MASK, int OPTIONS, bool PACKED, typename I>
 struct KeyBlocks {
+  enum : int { has_window = (OPTIONS & with_window) != 0, is_paged = (OPTIONS & with_pages) != 0 };
+  using Loader = conditional_t<is_paged, PageLoader<T, PACKED, I>, tiles::Window<T, PACKED, I>>;
+
   Tensors<T> tensors;
   Block<I> block;
   device const uint8_t* summary;
   I end;
+  I first_seen_by_all;
   I seen_by_all;
 
+  // A window's blocks start anywhere, so the mask has no summary of them.
   int kind_at(I start) const thread {
-    return MASK == mask_none ? int(block_clear) : int(summary[start / KEYS]);
+    return MASK == mask_none ? int(block_clear)
+           : has_window      ? int(block_mixed)
+                             : int(summary[start / KEYS]);
   }
 
   I next_from(I start) const thread {
@@ -38,16 +68,20 @@ struct KeyBlocks {
     return start;
   }
 
-  tiles::Window<T, PACKED, I> window(device const T* base, constant HeadStrides& strides, I start,
-                                     I size) const thread {
-    return {base + block.key_offset(strides, start), end - start, size, I(strides.token),
+  tiles::Window<T, PACKED, I> loader(Paging<false>, device const T* base,
+                                     constant HeadStrides& strides, I start, I size) const thread {
+    return {base + block.key_offset(strides, start, false), end - start, size, I(strides.token),
             I(strides.feature)};
   }
-  tiles::Window<T, PACKED, I> keys(I start) const thread {
-    return window(tensors.k, block.args.k, start, I(block.args.key_size));
+  PageLoader<T, PACKED, I> loader(Paging<true>, device const T* base, constant HeadStrides& strides,
+                                  I start, I size) const thread {
+    return {base, strides, block, start, end, size};
   }
-  tiles::Window<T, PACKED, I> values(I start) const thread {
-    return window(tensors.v, block.args.v, start, I(block.args.value_size));
+  Loader keys(I start) const thread {
+    return loader(Paging<is_paged>{}, tensors.k, block.args.k, start, I(block.args.key_size));
+  }
+  Loader values(I start) const thread {
+    return loader(Paging<is_paged>{}, tensors.v, block.args.v, start, I(block.args.value_size));
   }
 
   // The keys from `next`, if there are any, and the values from `start`.
@@ -60,11 +94,11 @@ struct KeyBlocks {
 };
 
 // The state of each row that a lane has a share of.
-template <typename T, int HELD, int MASK>
+template <typename T, int HELD, int MASK, bool CAPS>
 struct Softmax {
   // Where nothing is added to the scores, their scaling joins the exponential's own multiply-add,
   // and `largest` is a power of two.
-  enum : int { is_fused = MASK == mask_none || MASK == mask_boolean };
+  enum : int { is_fused = !CAPS && (MASK == mask_none || MASK == mask_boolean) };
 
   float largest[HELD];
   float weight[HELD];  // this lane's share
@@ -88,6 +122,7 @@ struct Softmax {
       const Query<I> query = blocks.block.query(I(scores.row(r)));
       const I first = start + scores.column(0);
       const I seen = blocks.block.seen_by(query) - first;
+      const I unseen = Blocks::has_window ? blocks.block.first_seen_by(query) - first : I(0);
       const I in_mask = blocks.block.offset(args.mask, query);
 #pragma unroll
       for (int c = 0; c < Scores::columns; ++c) {
@@ -97,7 +132,7 @@ struct Softmax {
           scores.at(r, c) +=
               mask_term<T>(blocks.tensors.mask, MASK, in_mask + key * I(args.mask.feature));
         }
-        if (step >= seen) scores.at(r, c) = -INFINITY;
+        if (step >= seen || step < unseen) scores.at(r, c) = -INFINITY;
       }
     }
   }
@@ -108,7 +143,12 @@ struct Softmax {
     const float rate = blocks.block.args.scale * M_LOG2E_F;
 #pragma unroll
     for (int r = 0; r < (is_fused ? 0 : HELD); ++r) scores.scale_row(r, blocks.block.args.scale);
-    if (start + KEYS > blocks.seen_by_all || blocks.kind_at(start) != block_clear)
+#pragma unroll
+    for (int i = 0; i < (CAPS ? HELD * Scores::columns : 0); ++i)
+      scores.at(i % HELD, i / HELD) = capped(scores.at(i % HELD, i / HELD), blocks.block.args);
+    if (start + KEYS > blocks.seen_by_all ||
+        (Blocks::has_window && start < blocks.first_seen_by_all) ||
+        blocks.kind_at(start) != block_clear)
       hide(scores, blocks, start);
 #pragma unroll
     for (int r = 0; r < HELD; ++r) {
@@ -143,7 +183,9 @@ struct Softmax {
     for (int r = 0; r < HELD; ++r) {
       const I row = I(sums.row(r));
       const float total = Sums::sum_along_row(weight[r]);
-      sums.scale_row(r, share_of_each(total));
+      const float top = is_fused ? largest[r] * M_LN2_F : largest[r];
+      const float unboosted = is_fused ? 1.0f : exp2(-boost());
+      sums.scale_row(r, share_for(tensors, block, row, top, total * unboosted) * unboosted);
       const bool is_huge = is_fused && largest[r] > -FLT_MAX && fabs(largest[r]) > max_fused;
       const bool is_spoiled = !isfinite(sums.row_sum(r) + total) || is_huge;
       if (row < block.rows() && is_spoiled) spoiled |= 1u << sums.row(r) % 32;
@@ -151,13 +193,11 @@ struct Softmax {
       if (block.is_whole()) {
         sums.store_row(r, tensors.out + block.offset(args.out, block.query(row)), count,
                        I(args.out.feature), args.out_packed != 0);
-        continue;
+      } else {
+        sums.store_row(r, tensors.partials + block.record(row), count + count % 2, I(1), true);
       }
-      sums.store_row(r, tensors.partials + block.record(row), count + count % 2, I(1), true);
-      if (count > 0 && sums.column(0) == 0) {
-        write_weights(tensors, block, row, is_fused ? largest[r] * M_LN2_F : largest[r],
-                      is_fused ? total : total * exp2(-boost()));
-      }
+      if (count > 0 && sums.column(0) == 0)
+        write_weights(tensors, block, row, top, total * unboosted);
     }
     if (!simd_any(spoiled != 0)) return;
 #pragma unroll 1
@@ -166,15 +206,17 @@ struct Softmax {
   }
 };
 
-template <typename T, int KEY_SIZE, int VALUE_SIZE, int MASK, bool PACKED, typename I, int UNIT,
-          int SIMDS, int ROWS, int KEYS, int SLOTS, int RESIDENT>
+template <typename T, int KEY_SIZE, int VALUE_SIZE, int MASK, int OPTIONS, bool PACKED, typename I,
+          int UNIT, int SIMDS, int ROWS, int KEYS, int SLOTS, int RESIDENT>
 TINSMITH_GROUPS_PER_CORE(RESIDENT)
 [[kernel, max_total_threads_per_threadgroup(SIMDS* simd_width)]] void attention_tiles(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
     device const uint8_t* kv_length [[buffer(5)]], device const uint8_t* q_length [[buffer(6)]],
     device float* partials [[buffer(7)]], device atomic_uint* fault [[buffer(8)]],
-    device const uint8_t* summary [[buffer(9)]], constant AttentionArgs& args [[buffer(10)]],
+    device const int* table [[buffer(9)]], device const int* q_starts [[buffer(10)]],
+    device const float* sinks [[buffer(11)]], device float* lse [[buffer(12)]],
+    device const uint8_t* summary [[buffer(13)]], constant AttentionArgs& args [[buffer(14)]],
     threadgroup tiles::Page* memory [[threadgroup(0)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
@@ -186,19 +228,24 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
   constexpr int slot_pages = int(Keys::pages) + int(Values::pages);
 
   Block<I> block = Block<I>::numbered(args, flat_group<I>(group, groups), SIMDS * ROWS);
+  block.find_sequence(q_starts, fault, SIMDS * ROWS, lane);
   if (block.is_spare()) return;
   block.find_keys(kv_length, q_length, fault, KEYS);
-  const Tensors<T> tensors = {out, q, k, v, mask, partials};
+  if ((OPTIONS & with_pages) != 0)
+    block.find_pages(table, fault, simd * simd_width + lane, Team::threads);
+  const Tensors<T> tensors = {out, q, k, v, mask, partials, sinks, lse};
   const I last_row = lesser(block.rows_in_use(), I(SIMDS * ROWS)) - 1;
   const bool has_padding = last_row + 1 < lesser(block.rows(), I(SIMDS * ROWS));
-  const KeyBlocks<T, KEYS, MASK, PACKED, I> blocks = {
-      tensors, block,
+  const KeyBlocks<T, KEYS, MASK, OPTIONS, PACKED, I> blocks = {
+      tensors,
+      block,
       summary + token_offset(args.summary, block.batch, block.kv_head, block.row_block),
       last_row < 0 ? I(0) : block.seen_by(block.query(last_row)),
+      last_row < 0 ? I(0) : block.first_seen_by(block.query(last_row)),
       has_padding ? I(0) : block.seen_by(block.query(I(0)))};
 
   Team team = Team::of(simd, lane);
-  auto softmax = Softmax<T, ROWS / 8, MASK>::start();
+  auto softmax = Softmax<T, ROWS / 8, MASK, (OPTIONS & with_softcap) != 0>::start();
   auto scores = tiles::Sum<Team, ROWS, KEYS>::zeros(team);
   auto sums = tiles::Sum<Team, ROWS, VALUE_SIZE>::zeros(team);
   const Queries queries = {memory};

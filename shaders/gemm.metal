@@ -5,6 +5,7 @@
 #include "args/matmul.h"
 #include "lib/patches.h"
 #include "lib/product.h"
+#include "lib/quantized_operand.h"
 #include "lib/tile_product.h"
 
 // An operand as its stages have it, from the tile's first row or column on.
@@ -15,19 +16,21 @@ struct Operand {
   Window window;
 
   // From `first` of the `outer` rows or columns, and `first_k` of `depth`.
-  static Operand of(device const T* matrix, constant MatmulArgs& args, int operand, I first,
+  static Operand of(device const T* base, I origin, constant MatmulArgs& args, int operand, I first,
                     I outer, I first_k, I depth) {
     const I row_stride = I(args.strides[operand].row);
     const I column_stride = I(args.strides[operand].column);
     const I outer_stride = operand == matrix_a ? row_stride : column_stride;
     const I k_stride = operand == matrix_a ? column_stride : row_stride;
-    device const T* corner = matrix + (first * outer_stride + first_k * k_stride);
+    device const T* corner = base + (origin + first * outer_stride + first_k * k_stride);
     if (K_IS_COLUMNS) return {{corner, outer, depth, outer_stride, k_stride}};
     return {{corner, depth, outer, k_stride, outer_stride}};
   }
 
-  Window at(I step) const thread {
-    return K_IS_COLUMNS ? window.from(I(0), step * DEPTH) : window.from(step * DEPTH, I(0));
+  template <typename Team, typename Stage>
+  void fetch(thread Team& team, Stage stage, I step) const thread {
+    team.fetch(stage,
+               K_IS_COLUMNS ? window.from(I(0), step * DEPTH) : window.from(step * DEPTH, I(0)));
   }
 };
 
@@ -37,26 +40,14 @@ struct Operand<T, order_patches, true, DEPTH, I> {
 
   Window window;
 
-  static Operand of(device const T* images, constant MatmulArgs& args, int, I first, I outer,
-                    I first_k, I depth) {
-    return {{images, args.patches, first, first_k, first + outer, first_k + depth}};
+  static Operand of(device const T* images, I origin, constant MatmulArgs& args, int, I first,
+                    I outer, I first_k, I depth) {
+    return {{images + origin, args.patches, first, first_k, first + outer, first_k + depth}};
   }
 
-  Window at(I step) const thread { return window.from(I(0), step * DEPTH); }
-};
-
-template <typename A, typename B>
-struct Operands {
-  A a;
-  B b;
-
-  template <typename I>
-  typename A::Window left(I step) const thread {
-    return a.at(step);
-  }
-  template <typename I>
-  typename B::Window right(I step) const thread {
-    return b.at(step);
+  template <typename Team, typename Stage>
+  void fetch(thread Team& team, Stage stage, I step) const thread {
+    team.fetch(stage, window.from(I(0), step * DEPTH));
   }
 };
 
@@ -92,6 +83,7 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
 [[kernel, max_total_threads_per_threadgroup(DOWN * ACROSS * simd_width)]] void gemm(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], constant MatmulArgs& args [[buffer(4)]],
+    device const int* picks [[buffer(5)]],
     TINSMITH_SPLICED threadgroup tiles::Page* memory [[threadgroup(0)]],
     uint2 group [[threadgroup_position_in_grid]], uint2 groups [[threadgroups_per_grid]],
     uint simd [[simdgroup_index_in_threadgroup]], uint lane [[thread_index_in_simdgroup]]) {
@@ -101,7 +93,9 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
   constexpr bool b_turned = (B_ORDER & order_turned) != 0;
   using Team = tiles::Team<T, DOWN, ACROSS, UNIT>;
   using A = Operand<T, A_ORDER, !a_turned, DEPTH, I>;
-  using B = Operand<T, B_ORDER, b_turned, DEPTH, I>;
+  using B =
+      conditional_t<(B_ORDER < order_packing), Operand<T, B_ORDER, b_turned, DEPTH, I>,
+                    QuantizedOperand<T, B_ORDER / order_packing, breadth, DEPTH, Team::threads, I>>;
 
   // Tiles go down a band of rows and then across, so that those in flight share their operands.
   const I tiles_down = ceil_div(I(args.m), I(height));
@@ -114,19 +108,18 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
   const I left = across * breadth;
   const I part = peel(batch, I(args.parts));
   if (batch >= I(args.batch.count)) return;
-  const Offsets<I, matrix_operands> starts = locate(args.batch, batch);
+  const Offsets<I, matrix_operands> starts = locate_matrices(args, picks, batch);
   const I rows = I(args.m) - top;
   const I columns = I(args.n) - left;
   const I first_k = part * I(args.part_length);
   const I depth = lesser(I(args.k) - first_k, I(args.part_length));
 
-  const Operands<A, B> operands = {
-      A::of(a + starts.of[matrix_a], args, matrix_a, top, rows, first_k, depth),
-      B::of(b + starts.of[matrix_b], args, matrix_b, left, columns, first_k, depth)};
+  const A of_a = A::of(a, starts.of[matrix_a], args, matrix_a, top, rows, first_k, depth);
+  const B of_b = B::of(b, starts.of[matrix_b], args, matrix_b, left, columns, first_k, depth);
   Team team = Team::of(simd, lane);
   auto sum = tiles::Sum<Team, ROWS, COLUMNS>::zeros(team);
   add_tile_products<FactorTile<T, height, DEPTH, a_turned>, FactorTile<T, DEPTH, breadth, b_turned>,
-                    SLOTS, UNIT == tiles::wgmma ? 1 : 0>(team, sum, memory, operands,
+                    SLOTS, UNIT == tiles::wgmma ? 1 : 0>(team, sum, memory, of_a, of_b,
                                                          ceil_div(depth, I(DEPTH)));
 
   const I result = part * I(args.batch.count) * I(args.m) * I(args.n);

@@ -5,16 +5,7 @@
 #include "lib/convert.h"
 #include "lib/locate.h"
 #include "lib/pack.h"
-
-inline uint32_t high_word(uint32_t a, uint32_t b) { return mulhi(a, b); }
-inline uint64_t high_half(uint64_t a, uint64_t b) { return mulhi(a, b); }
-#define TINSMITH_UNROLLED _Pragma("unroll")
-
-#include "lib/random.h"
-
-inline uint64_t half_of(RandomBlock block, int which) {
-  return uint64_t(block.words[2 * which + 1]) << 32 | block.words[2 * which];
-}
+#include "lib/random_words.h"
 
 template <int KIND>
 struct Making {};

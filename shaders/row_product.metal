@@ -1,11 +1,11 @@
-// For fusion: one row against weights that run along k, with the sums of matvec_dot. If ITEMS is
+// For fusion: one row against weights that run along k, dense or quantised. If ITEMS is
 // not zero, each threadgroup first normalises the row for itself. A team takes one column, or else
 // a pair of them: for a gate, which is spliced in, or for RoPE.
 
 #include "lib/shared_row.h"
 
 #include "args/matmul.h"
-#include "lib/product.h"
+#include "lib/row_dots.h"
 #include "lib/turn.h"
 #include "lib/whole_rows.h"
 
@@ -21,8 +21,9 @@ inline void store_gated(Pairing<gated_columns>, To out, I pair, Prepared prepare
 template <int PAIRING, typename To, typename Prepared, typename Out, typename I>
 inline void store_gated(Pairing<PAIRING>, To, I, Prepared, Out, Out) {}
 
-template <typename Out, typename T, int LOADS, typename Norm, typename Weight, int ITEMS, int LANES,
-          int PAIRING, typename Table, typename I, int THREADS>
+// With a PACKING, LOADS counts panels.
+template <typename Out, typename T, int PACKING, int LOADS, typename Norm, typename Weight,
+          int ITEMS, int LANES, int PAIRING, typename Table, typename I, int THREADS>
 TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void row_product(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], constant MatmulArgs& args [[buffer(4)]],
@@ -39,29 +40,21 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
   constexpr int columns = PAIRING == one_column ? 1 : 2;
   constexpr int simds = THREADS / simd_width;
   constexpr int items = ITEMS > 0 ? ITEMS : 1;
-  threadgroup Several<float, columns> sums_scratch[simds];
+  using Dots = conditional_t<PACKING == 0, DenseDots<T, columns, LOADS, I>,
+                             QuantizedDots<T, columns, LOADS, PACKING, I>>;
+  threadgroup float sums_scratch[simds * Dots::scratch_floats];
   threadgroup float norm_scratch[row_scratch * simds];
   threadgroup Fetched<T, W> normalised[items * LANES];
 
   const uint member = simd * simd_width + lane;
-  const uint lane_bits = 31 - clz(args.lanes);
-  I team = flat_group<I>(group, groups) * I(THREADS >> lane_bits) + I(member >> lane_bits);
-  const bool live = team < I(args.n) / columns;
-  if (!live) team = 0;
-  const I gap = I(args.columns.value);
-  const I column = columns == 1 ? team : team + quotient(team, args.columns) * gap;
   const Offsets<I, matrix_operands> starts = origins_of<I>(args.batch);
-  const I step = I(args.lanes) * W;
-  const I end = live ? I(args.k) : I(0);
-  const bool writes = live && (member & (args.lanes - 1)) == 0;
-  I k = I(member & (args.lanes - 1)) * W;
-
-  device const T* weights[columns];
-#pragma unroll
-  for (int i = 0; i < columns; ++i) {
-    weights[i] = b + matrix_offset(args, starts, matrix_b, I(0), column + i * gap);
-    prefetch_along<LOADS>(weights[i], k, step, end);
-  }
+  Dots dots = Dots::template of<THREADS>(b, starts.of[matrix_b], args, flat_group<I>(group, groups),
+                                         member);
+  const I team = dots.team;
+  const I gap = I(args.columns.value);
+  const I column = column_of<columns>(team, args);
+  const bool writes = dots.writes;
+  dots.warm_cache();
   if (ITEMS > 0 && norm.has_weight != 0 && group.x < items * LANES / THREADS + 1)
     prefetch_along<1>(weight, I(group.x * THREADS + member) * W, I(0), I(args.k));
   const bool turns = PAIRING == turned_columns && writes;
@@ -75,11 +68,10 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
 
   if (normalises) row.load(a);
   // All that can be is in flight while the row is normalised.
-  Fetched<T, W> packs[columns][LOADS];
+  dots.request();
   T addends[columns] = {};
 #pragma unroll
   for (int i = 0; i < columns; ++i) {
-    fetch_along(packs[i], weights[i], I(0), k, step, end);
     if (writes) addends[i] = load_addend(c, args, starts, I(0), column + i * gap);
   }
   const auto result = TINSMITH_RESULT(out);
@@ -95,25 +87,9 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
   }
   if (ITEMS > 0) threadgroup_barrier(mem_flags::mem_threadgroup);
 
-  Several<float, columns> sums = {};
-  while (k < end) {
-    Fetched<T, W> factors[LOADS];
-    if (ITEMS > 0) {
-      fetch_along(factors, shared, I(0), k, step, end);
-    } else {
-      fetch_along(factors, a, starts.of[matrix_a], k, step, end);
-    }
-#pragma unroll
-    for (int i = 0; i < columns; ++i) sums.at[i] = add_dots(sums.at[i], factors, packs[i]);
-    k += LOADS * step;
-    if (k >= end) break;
-#pragma unroll
-    for (int i = 0; i < columns; ++i) {
-      fetch_along(packs[i], weights[i], I(0), k, step, end);
-    }
-  }
-
-  sums = merge_team<Each<Plus>>(sums, args.lanes, sums_scratch, member);
+  const Several<float, columns> sums =
+      ITEMS > 0 ? dots.sums(shared, I(0), args, sums_scratch, member)
+                : dots.sums(a, starts.of[matrix_a], args, sums_scratch, member);
   if (!writes) return;
   const Out first = finish_product<Out>(addends[0], args, sums.at[0]);
   const Out second = finish_product<Out>(addends[columns - 1], args, sums.at[columns - 1]);

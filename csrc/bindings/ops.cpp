@@ -7,6 +7,7 @@
 
 #include "bindings/convert.h"
 #include "core/errors.h"
+#include "ops/quantized_formats.h"
 
 namespace tinsmith::bindings {
 namespace {
@@ -247,6 +248,10 @@ void bind_ops(nb::module_& module) {
   module.def_submodule("ops");
   module.def("native_op", native_op, nb::arg(), nb::arg().none());
   module.def("functors", functors);
+  module.def("quantized_block", [](std::string_view name) {
+    const QuantizedFormat format = format_named(Op::pack_blocks, name);
+    return nb::make_tuple(chunk_span(format.packing), format.given_bytes);
+  });
   module.def("operand_kinds", operand_kinds);
 }
 

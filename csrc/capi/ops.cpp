@@ -21,8 +21,8 @@ struct Given {
   Given(const ts_tensor* tensor) : tensor(tensor) {}
   Given(ts_tensor* const* tensors, size_t count) : tensors(tensors), count(count) {}
   Given(const int64_t* sizes, size_t count) : sizes(sizes), count(count) {}
-  Given(int64_t integer) : scalar(Scalar::of_integer(integer)) {}
-  Given(double real) : scalar(Scalar::of_real(real)) {}
+  Given(int64_t integer) : count(1), scalar(Scalar::of_integer(integer)) {}
+  Given(double real) : count(1), scalar(Scalar::of_real(real)) {}
   Given(const char* words) : words(words) {}
   Given(bool flag) : scalar(Scalar::of_bool(flag)) {}
 
@@ -112,16 +112,34 @@ ts_status ts_rope(ts_stream* stream, const ts_tensor* x, const ts_tensor* cos, c
   });
 }
 
+namespace {
+
+ts_status attend(Op op, ts_stream* stream, const ts_tensor* q, const ts_tensor* k,
+                 const ts_tensor* v, const ts_attention_options* options, ts_tensor** out) {
+  ts_attention_options known{};
+  if (const ts_status status = on_stream(stream, [&](OnStream&) { known = read_options(options); });
+      status != TS_OK)
+    return status;
+  const Given none = static_cast<const ts_tensor*>(nullptr);
+  return run(
+      op, stream,
+      {q, k, v, known.mask, known.causal, known.has_scale ? known.scale : none, known.kv_length,
+       known.q_length, known.window != 0 ? known.window : none,
+       known.softcap != 0 ? known.softcap : none, known.sinks, known.block_table, known.q_starts},
+      out);
+}
+
+}  // namespace
+
 ts_status ts_attention(ts_stream* stream, const ts_tensor* q, const ts_tensor* k,
                        const ts_tensor* v, const ts_attention_options* options, ts_tensor** out) {
-  return with_out(stream, out, [&](OnStream& on, const Tensor* target) {
-    const ts_attention_options known = read_options(options);
-    return attention(Op::attention, on.operand(q, "q"), on.operand(k, "k"), on.operand(v, "v"),
-                     on.optional(known.mask, "mask"), known.causal,
-                     known.has_scale ? std::optional(known.scale) : std::nullopt,
-                     on.optional(known.kv_length, "kv_length"),
-                     on.optional(known.q_length, "q_length"), target);
-  });
+  return attend(Op::attention, stream, q, k, v, options, out);
+}
+
+ts_status ts_attention_with_lse(ts_stream* stream, const ts_tensor* q, const ts_tensor* k,
+                                const ts_tensor* v, const ts_attention_options* options,
+                                ts_tensor** out) {
+  return attend(Op::attention_with_lse, stream, q, k, v, options, out);
 }
 
 ts_status ts_full(ts_stream* stream, ts_dtype dtype, const int64_t* shape, size_t rank,

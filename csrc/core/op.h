@@ -67,6 +67,7 @@ enum Flags : uint16_t {
   only_in_c = 128,
   own_python_function = 256,  // users call one that is written by hand
   takes_dtype = 512,          // Python's has `dtype`, to which its operand and its result are cast
+  takes_quantized = 2048,     // in Python, its `w`, or else its `x`, may be a QuantizedTensor
   signs_only = 1024,          // of its last operand
 };
 

@@ -33,6 +33,9 @@ struct Argument {
     using enum ParameterKind;
     if constexpr (MAY_BE_NONE && KIND == real) {
       return is_none ? std::nullopt : std::optional(this->value.scalar.real);
+    } else if constexpr (MAY_BE_NONE && KIND == integer) {
+      return is_none ? std::nullopt
+                     : std::optional(static_cast<int64_t>(this->value.scalar.integer));
     } else if constexpr (MAY_BE_NONE) {
       return is_none ? nullptr : &as<KIND, false>();
     } else if constexpr (KIND == value) {

@@ -93,11 +93,16 @@ void queue_row_product(const Group& group, RowProduct plan, const Splice& splice
   const auto type_of = [&](const Tensor* tensor) {
     return shader_type((tensor != nullptr ? *tensor : row).dtype);
   };
-  const int64_t teams = plan.args.n / (pairing == one_column ? 1 : 2);
+  const int64_t columns = pairing == one_column ? 1 : 2;
+  int64_t teams = plan.args.n / columns;
+  if (plan.args.packing != 0) {
+    plan.loads = plan.args.columns.value > 1 ? columns : 1;
+    teams = ceil_div(plan.args.n, plan.loads * panel_rows);
+  }
   try_launch(group.device(),
              {{"row_product.metal",
                "row_product",
-               {type_of(&product[0]), type_of(&row), plan.loads,
+               {type_of(&product[0]), type_of(&row), plan.args.packing, plan.loads,
                 traits(norm != nullptr ? norm->op : Op::rms_norm).functor,
                 type_of(weight != nullptr ? weight : bias), held.items, held.lanes, pairing,
                 type_of(turn ? &(*group.rope)[2] : nullptr), index_for(group), plan.threads}},

@@ -71,6 +71,7 @@ std::optional<Group> in_pairs(const Group& product, const Group& gate) {
   Group paired = without_nodes(product);
   paired.count = gate.count;
   paired.gap = step == 2 ? 1 : gate.count;
+  if (!takes_pairs(*product.task, paired.gap)) return std::nullopt;
   for (const int64_t start : {int64_t{0}, paired.gap}) {
     paired.add_store(paired.add(product.nodes.front()),
                      flat_view(slice(whole, 0, start, gate.count, step)), product.task);

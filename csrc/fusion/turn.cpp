@@ -1,6 +1,7 @@
 #include "fusion/turn.h"
 
 #include "dispatch/launch.h"
+#include "ops/matmul_plan.h"
 #include "ops/rope.h"
 
 namespace tinsmith::fusion {
@@ -126,9 +127,10 @@ std::optional<Turn> plan_turn(const Group& group) {
   if (has_product) heads = group.count / turn.x.shape[features];
   turn.args.heads = make_divisor(heads);
   turn.args.count = turn.x.shape[0] * heads * args->pairs.value;
-  const bool fits =
-      has_product ? follows_product(turn, (*group.task)[0]) && lie_apart(group, (*group.task)[0])
-                  : has_distinct_elements(turn.x) && lie_apart(group, turn.x);
+  const bool fits = has_product ? takes_pairs(*group.task, args->partner) &&
+                                      follows_product(turn, (*group.task)[0]) &&
+                                      lie_apart(group, (*group.task)[0])
+                                : has_distinct_elements(turn.x) && lie_apart(group, turn.x);
   return fits ? std::optional(std::move(turn)) : std::nullopt;
 }
 

@@ -623,6 +623,10 @@ ts_status ts_addmm(ts_stream* stream, const ts_tensor* c, const ts_tensor* a, co
 /* `x @ w.T + bias`, for x [..., K] and w [N, K], rounded once. `bias` may be NULL. */
 ts_status ts_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w,
                     const ts_tensor* bias, ts_tensor** out);
+/* `linear` with the weights that each token picks: w is [E, N, K], `experts` is [T, A], and x is
+ * [T, K] or [T, A, K]. The result is [T, A, N]. */
+ts_status ts_expert_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w,
+                           const ts_tensor* experts, ts_tensor** out);
 /* The dot products along an axis, which each operand counts on its own. The others broadcast. */
 ts_status ts_vecdot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b, int64_t axis,
                     ts_tensor** out);
@@ -634,6 +638,33 @@ ts_status ts_tensordot(ts_stream* stream, const ts_tensor* a, const ts_tensor* b
  * goes from left to right. */
 ts_status ts_einsum(ts_stream* stream, const char* subscripts, ts_tensor* const* operands,
                     size_t count, ts_tensor** out);
+
+/* Quantised weights. Packed weights are uint8, in a layout of tinsmith's own, and go with their
+ * `format` and number of `rows`. A format is GGUF's name, such as 'q4_k', or one such as
+ * 'affine4_64_float16': its bits, its group size, and the dtype of its scales. Python has
+ * `QuantizedTensor`. */
+
+/* Packs GGUF's blocks: uint8 [..., rows, bytes of a row]. It waits for the device. */
+ts_status ts_pack_blocks(ts_stream* stream, const ts_tensor* blocks, const char* format,
+                         ts_tensor** out);
+/* Packs what `mx.quantize` gives. It waits for the device. */
+ts_status ts_pack_affine(ts_stream* stream, const ts_tensor* codes, const ts_tensor* scales,
+                         const ts_tensor* biases, int64_t bits, int64_t group_size,
+                         ts_tensor** out);
+/* Rounds x [..., N, K] to q8_0, q4_0, or affine codes of 4 or 8 bits. */
+ts_status ts_quantize(ts_stream* stream, const ts_tensor* x, const char* format, ts_tensor** out);
+/* The weights, or some rows of a matrix, in float32 or the float dtype of `out`. `indices` may be
+ * NULL. */
+ts_status ts_dequantize(ts_stream* stream, const ts_tensor* w, const char* format, int64_t rows,
+                        const ts_tensor* indices, ts_tensor** out);
+/* `linear` with packed weights. `bias` may be NULL. */
+ts_status ts_quantized_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w,
+                              const char* format, int64_t rows, const ts_tensor* bias,
+                              ts_tensor** out);
+/* `expert_linear` with packed weights. */
+ts_status ts_quantized_expert_linear(ts_stream* stream, const ts_tensor* x, const ts_tensor* w,
+                                     const char* format, int64_t rows, const ts_tensor* experts,
+                                     ts_tensor** out);
 
 /* Convolutions. They have the arguments and shapes of `torch.nn.functional`. `channels_last` moves
  * the channel axis of the input, the weight and the result to the end. */
@@ -697,6 +728,14 @@ ts_status ts_interpolate(ts_stream* stream, const ts_tensor* input, const int64_
                          size_t count, bool is_bilinear, bool align_corners, double down_scale,
                          double across_scale, bool channels_last, ts_tensor** out);
 
+/* Sampling. In C, `state` is a generator's two uint64. */
+
+/* Draws an int64 index from each row of logits. [Sampling](ops.md#sampling) has the settings.
+ * `top_k` and `top_p` and `min_p` may be NULL. */
+ts_status ts_sample(ts_stream* stream, const ts_tensor* logits, const ts_tensor* state,
+                    const ts_tensor* temperature, const ts_tensor* top_k, const ts_tensor* top_p,
+                    const ts_tensor* min_p, ts_tensor** out);
+
 /* It stops here. */
 
 /* The exact form; ts_gelu_tanh is the approximation. */
@@ -727,12 +766,23 @@ typedef struct ts_attention_options {
   const ts_tensor* mask; /* NULL, or broadcast to [B, H, Tq, Tk]: boolean (true attends) or added */
   const ts_tensor* kv_length; /* NULL, or [] or [B]: the keys in use; the rest are never read */
   const ts_tensor* q_length;  /* likewise the queries in use; the rest give zeros */
+  int64_t window; /* 0, or with `causal`: a query sees itself and the window - 1 keys before it */
+  double softcap; /* 0, or scores become softcap * tanh(scores / softcap), before the mask */
+  const ts_tensor* sinks; /* NULL, or [H]: one more logit in each softmax, whose value is zero */
+  const ts_tensor*
+      block_table; /* NULL, or [B, pages a sequence]: k and v are then [pages, Hkv, page size, D] */
+  const ts_tensor*
+      q_starts; /* NULL, or [B + 1]: q is then [1, H, all tokens, D], the sequences end to end */
 } ts_attention_options;
 
 /* softmax(scale * q k^T + mask) v, for q [B, H, Tq, D], k [B, Hkv, Tk, D] and v [B, Hkv, Tk, Dv],
  * with H a multiple of Hkv. A query that sees no key gives zeros. `options` may be NULL. */
 ts_status ts_attention(ts_stream* stream, const ts_tensor* q, const ts_tensor* k,
                        const ts_tensor* v, const ts_attention_options* options, ts_tensor** out);
+/* `out` is an array: the same, and the float32 log-sum-exp of each query's scores, [B, H, Tq]. */
+ts_status ts_attention_with_lse(ts_stream* stream, const ts_tensor* q, const ts_tensor* k,
+                                const ts_tensor* v, const ts_attention_options* options,
+                                ts_tensor** out);
 
 /* ---- Graphs ---- */
 

@@ -33,8 +33,9 @@ bool has_whole_packs(const Tensor& tensor, int64_t width) {
   return is_packed(tensor, 3, width) && tensor.shape[3] % width == 0;
 }
 
-AttentionArgs plan_args(const Attention& attention) {
-  const auto& [out, q, k, v, mask, kv_length, q_length, causal, scale] = attention;
+AttentionArgs plan_args(const Attention& attention, const AttentionOptions& options) {
+  const auto& [out, q, k, v, mask, kv_length, q_length, table, q_starts, sinks, lse] = attention;
+  const auto& [causal, scale, window, softcap] = options;
   AttentionArgs args{};
   args.out = head_strides(out);
   args.q = head_strides(q);
@@ -53,6 +54,17 @@ AttentionArgs plan_args(const Attention& attention) {
   args.scale =
       static_cast<float>(scale.value_or(1 / std::sqrt(static_cast<double>(args.key_size))));
   args.causal = causal;
+  if (table != nullptr) {
+    args.page_size = make_divisor(k.shape[2]);
+    args.pages = k.shape[0];
+    args.table_width = table->shape[1];
+    args.keys *= args.table_width;
+  }
+  args.sequences = q_starts != nullptr ? q_starts->size() - 1 : 0;
+  args.window = window < args.keys ? window : 0;
+  args.softcap = static_cast<float>(softcap);
+  args.has_sinks = sinks != nullptr;
+  args.has_lse = lse != nullptr;
   if (mask != nullptr) {
     args.mask = head_strides(*mask);
     const int added = mask->dtype == DType::float32 ? mask_float32 : mask_like_inputs;
@@ -64,10 +76,10 @@ AttentionArgs plan_args(const Attention& attention) {
 
 class AttentionPlan {
  public:
-  explicit AttentionPlan(const Attention& attention)
+  AttentionPlan(const Attention& attention, const AttentionOptions& options)
       : device_(attention.q.device()),
         dtype_(attention.q.dtype),
-        args_(plan_args(attention)),
+        args_(plan_args(attention, options)),
         bindings_{write(attention.out),
                   read(attention.q),
                   read(attention.k),
@@ -75,9 +87,15 @@ class AttentionPlan {
                   read_optional(attention.mask),
                   read_optional(attention.kv_length),
                   read_optional(attention.q_length),
+                  read_optional(attention.block_table),
+                  read_optional(attention.q_starts),
+                  read_optional(attention.sinks),
+                  attention.lse != nullptr ? write(*attention.lse) : Binding{},
                   by_value(args_)},
-        index_(index_type(device_, {&attention.out, &attention.q, &attention.k, &attention.v,
-                                    attention.mask, attention.kv_length, attention.q_length})),
+        index_(index_type(device_,
+                          {&attention.out, &attention.q, &attention.k, &attention.v, attention.mask,
+                           attention.kv_length, attention.q_length, attention.block_table},
+                          args_.keys)),
         packed_(has_whole_packs(attention.q, pack_width(dtype_)) &&
                         has_whole_packs(attention.k, pack_width(dtype_)) &&
                         has_whole_packs(attention.v, pack_width(dtype_))
@@ -87,10 +105,10 @@ class AttentionPlan {
   void run() {
     if (device_.is_cpu()) return run_on_cpu(Op::attention, bindings_);
     // Plain arithmetic keeps up with memory only while few queries share each key.
-    const bool is_shared = !is_small() && head_rows() * pack_width(dtype_) > 16;
+    const bool is_shared = !is_small() && usual_rows() * pack_width(dtype_) > 16;
     // The tiles take the largest product for the largest score.
     const bool is_ordered = args_.scale > 0 && std::isnormal(args_.scale * 2);
-    if ((args_.queries >= min_tiled_queries || is_shared) && is_ordered && run_tiled()) return;
+    if ((usual_queries() >= min_tiled_queries || is_shared) && is_ordered && run_tiled()) return;
     run_decode();
   }
 
@@ -98,7 +116,17 @@ class AttentionPlan {
   [[nodiscard]] int64_t head_size() const { return std::max(args_.key_size, args_.value_size); }
   [[nodiscard]] int64_t head_rows() const { return args_.group_size.value * args_.queries; }
   [[nodiscard]] int64_t kv_heads() const { return args_.batches * args_.kv_heads.value; }
-  [[nodiscard]] int64_t small_parts() const { return ceil_div(args_.keys, keys_per_small_part); }
+  // These go by the mean of sequences that lie end to end.
+  [[nodiscard]] int64_t usual_queries() const {
+    return ceil_div(args_.queries, std::max<int64_t>(args_.sequences, 1));
+  }
+  [[nodiscard]] int64_t usual_rows() const { return args_.group_size.value * usual_queries(); }
+  [[nodiscard]] int64_t usual_heads() const {
+    return kv_heads() * std::max<int64_t>(args_.sequences, 1);
+  }
+  [[nodiscard]] int64_t usual_keys() const { return args_.window != 0 ? args_.window : args_.keys; }
+  [[nodiscard]] int64_t small_parts() const { return ceil_div(usual_keys(), keys_per_small_part); }
+  [[nodiscard]] bool is_paged() const { return args_.page_size.value != 0; }
 
   // Where little is read, only latency counts: each query gets a large threadgroup to itself.
   [[nodiscard]] bool is_small() const {
@@ -108,17 +136,22 @@ class AttentionPlan {
 
   // Those that both kernels start with, and then their own.
   template <typename... Own>
-  std::array<Binding, 9 + sizeof...(Own)> bindings_with(const Scratch& partials, Own... own) {
-    const auto [out, q, k, v, mask, kv_length, q_length, args] = bindings_;
+  std::array<Binding, 13 + sizeof...(Own)> bindings_with(const Scratch& partials, Own... own) {
+    const auto [out, q, k, v, mask, kv_length, q_length, table, starts, sinks, lse, args] =
+        bindings_;
     const Binding fault = device_.stream().fault_flag(Op::attention);
-    return {out, q, k, v, mask, kv_length, q_length, partials.write(), fault, own...};
+    return {out,   q,     k,      v,     mask, kv_length, q_length, partials.write(),
+            fault, table, starts, sinks, lse,  own...};
   }
 
   bool run_tiled() {
     const int64_t key_size = round_up(args_.key_size, 16);
     const int64_t value_size = round_up(args_.value_size, 16);
+    const int64_t options = (args_.softcap != 0 ? with_softcap : 0) |
+                            (args_.window != 0 ? with_window : 0) | (is_paged() ? with_pages : 0);
     for (const AttentionTiles& tile : attention_tiles()) {
-      if (!tile.suits(device_.limits(), dtype_, {kv_heads(), head_rows(), key_size, value_size}))
+      if (!tile.suits(device_.limits(), dtype_,
+                      {usual_heads(), usual_rows(), key_size, value_size}))
         continue;
       const int64_t rows = tile.simds * tile.rows;
       const int64_t head_bytes = (args_.keys + 1) * (key_size + value_size) * size_of(dtype_);
@@ -129,7 +162,7 @@ class AttentionPlan {
       const int64_t blocks = cut_rows(rows);
       const Scratch partials =
           cut_keys(parts_to_fill(device_.limits(), blocks, tile.threads(), tile.resident),
-                   args_.keys / std::max(2 * tile.keys, 2 * head_rows()));
+                   usual_keys() / std::max(2 * tile.keys, 2 * usual_rows()));
       const Scratch summary = summarize_mask(rows, tile.keys);
       const std::array bindings =
           bindings_with(partials, summary.read(), by_value(args_),
@@ -137,8 +170,8 @@ class AttentionPlan {
       const Plan plan = {
           {"attention_tiles.metal",
            "attention_tiles",
-           {shader_type(dtype_), key_size, value_size, args_.mask_kind, packed_, index_, tile.unit,
-            tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
+           {shader_type(dtype_), key_size, value_size, args_.mask_kind, options, packed_, index_,
+            tile.unit, tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
           tile.threads(),
           blocks * args_.parts.value};
       if (!try_launch(device_, plan, bindings)) continue;
@@ -149,7 +182,7 @@ class AttentionPlan {
   }
 
   Scratch summarize_mask(int64_t rows, int64_t keys) {
-    if (args_.mask_kind == mask_none || args_.keys == 0) return {device_, 0};
+    if (args_.mask_kind == mask_none || args_.keys == 0 || args_.window != 0) return {device_, 0};
     const HeadStrides& mask = args_.mask;
     const SummaryArgs shape = {mask.batch != 0 ? args_.batches : 1,
                                mask.head != 0 ? args_.kv_heads.value : 1,
@@ -162,8 +195,8 @@ class AttentionPlan {
     args_.summary = {0, mask.batch != 0 ? shape.kv_heads * per_head : 0,
                      mask.head != 0 ? per_head : 0, mask.token != 0 ? shape.key_blocks : 0, 1};
     Scratch summary(device_, blocks);
-    const auto [out, q, k, v, given, kv_length, q_length, args] = bindings_;
-    launch(device_, attention_threads, std::array{summary.write(), given, args, by_value(shape)},
+    launch(device_, attention_threads,
+           std::array{summary.write(), bindings_[4], by_value(args_), by_value(shape)},
            [&](int64_t threads) {
              return Plan{{"attention_tiles.metal",
                           "attention_mask_summary",
@@ -181,17 +214,17 @@ class AttentionPlan {
     const int64_t chunks_per_lane = ceil_div(chunks, lanes);
     const bool small = is_small();
     const int64_t rows =
-        chunks_per_lane > 1 || small ? 1 : std::min<int64_t>(ceil_power_of_two(head_rows()), 4);
+        chunks_per_lane > 1 || small ? 1 : std::min<int64_t>(ceil_power_of_two(usual_rows()), 4);
     const int64_t keys = chunks_per_lane > 1 ? 1 : small ? 4 : 8;
     const int64_t blocks = cut_rows(rows);
     const Scratch partials = cut_keys(device_.limits().cores * decode_groups_per_core / blocks,
-                                      small ? small_parts() : args_.keys / min_keys_per_part);
+                                      small ? small_parts() : usual_keys() / min_keys_per_part);
     const std::array bindings = bindings_with(partials, by_value(args_));
     launch(device_, small ? usual_threads : attention_threads, bindings, [&](int64_t threads) {
       return Plan{{"attention_decode.metal",
                    "attention_decode",
-                   {shader_type(dtype_), width, chunks_per_lane, lanes, rows, keys, packed_, index_,
-                    threads}},
+                   {shader_type(dtype_), width, chunks_per_lane, lanes, rows, keys,
+                    is_paged() ? "true" : "false", packed_, index_, threads}},
                   threads,
                   blocks * args_.parts.value};
     });
@@ -200,7 +233,8 @@ class AttentionPlan {
 
   // Gives the threadgroups for each part, if one takes this many rows.
   int64_t cut_rows(int64_t rows) {
-    args_.row_blocks = make_divisor(ceil_div(head_rows(), rows));
+    args_.row_blocks = make_divisor(args_.sequences != 0 ? head_rows() / rows + args_.sequences + 1
+                                                         : ceil_div(head_rows(), rows));
     return round_up(kv_heads(), args_.together.value) * args_.row_blocks.value;
   }
 
@@ -216,7 +250,8 @@ class AttentionPlan {
   void merge_parts(const Scratch& partials) {
     if (args_.parts.value == 1) return;
     launch_threads(device_, kv_heads() * head_rows() * args_.value_size * attention_partial_lanes,
-                   std::array{bindings_.front(), partials.read(), bindings_.back()},
+                   std::array{bindings_.front(), partials.read(), bindings_[9], bindings_[10],
+                              bindings_.back()},
                    {"attention_decode.metal", "attention_partials", {shader_type(dtype_), index_}},
                    attention_threads);
   }
@@ -224,25 +259,27 @@ class AttentionPlan {
   Device& device_;
   DType dtype_;
   AttentionArgs args_;
-  std::array<Binding, 8> bindings_;
+  std::array<Binding, 12> bindings_;
   const char* index_;
   const char* packed_;
 };
 
 }  // namespace
 
-void run_attention(const Attention& attention) {
+void run_attention(const Attention& attention, const AttentionOptions& options) {
   Recorder* recorder = Recorder::deferring();
-  if (recorder == nullptr) return AttentionPlan(attention).run();
+  // A task has one result, so with two a capture takes the commands themselves.
+  if (recorder == nullptr || attention.lse != nullptr)
+    return AttentionPlan(attention, options).run();
   const auto run = [](const Task& task, const Splice*) {
-    const auto [causal, scale] = task.as<std::pair<bool, std::optional<double>>>();
     run_attention({task[0], task[1], task[2], task[3], task.optional(4), task.optional(5),
-                   task.optional(6), causal, scale});
+                   task.optional(6), task.optional(7), task.optional(8), task.optional(9), nullptr},
+                  task.as<AttentionOptions>());
   };
-  const auto& [out, q, k, v, mask, kv_length, q_length, causal, scale] = attention;
-  recorder->defer({Task::Kind::other, Op::attention, std::pair(causal, scale), run,
-                   kv_length != nullptr || q_length != nullptr},
-                  {&out, &q, &k, &v, mask, kv_length, q_length});
+  const auto& [out, q, k, v, mask, kv_length, q_length, table, q_starts, sinks, lse] = attention;
+  recorder->defer({Task::Kind::other, Op::attention, options, run,
+                   kv_length != nullptr || q_length != nullptr || q_starts != nullptr},
+                  {&out, &q, &k, &v, mask, kv_length, q_length, table, q_starts, sinks});
 }
 
 }  // namespace tinsmith

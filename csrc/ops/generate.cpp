@@ -1,8 +1,9 @@
 // Ranges and random numbers.
-#include "args/generate.h"
+#include "ops/generate.h"
 
 #include <cmath>
 
+#include "args/generate.h"
 #include "dispatch/compose.h"
 #include "dispatch/launch.h"
 
@@ -79,6 +80,18 @@ GenerateArgs plan_integers(Op op, DType dtype, const Scalar& first, const Scalar
 
 }  // namespace
 
+void check_generator(Op op, const Tensor& state, const Tensor& dst) {
+  if (state.dtype != DType::uint64 || state.shape != Dims{2} || !state.is_contiguous() ||
+      state.read_only || state.source != Source::tensor || may_overlap(state, dst))
+    fail(ErrorKind::value, op,
+         ": state must be a tensor of its own with two uint64, contiguous and writable");
+}
+
+void count_draw(const Tensor& state) {
+  const Tensor draws = select(state, 0, 1);
+  mapped(Op::add, draws, 1, &draws);
+}
+
 void fill_range(Op op, const Tensor& dst, int64_t start, int64_t step) {
   Composition call(op, &dst, {});
   const DType dtype = CommonDType(op).add("dst", dst).result();
@@ -101,18 +114,14 @@ void fill_random(Op op, const Tensor& dst, const Tensor& state, const Scalar& fi
                  const Scalar& second) {
   Composition call(op, &dst, {&state});
   const DType dtype = CommonDType(op).add("dst", dst).result();
-  if (state.dtype != DType::uint64 || state.shape != Dims{2} || !state.is_contiguous() ||
-      state.read_only || state.source != Source::tensor || may_overlap(state, dst))
-    fail(ErrorKind::value, op,
-         ": state must be a tensor of its own with two uint64, contiguous and writable");
+  check_generator(op, state, dst);
   const GenerateArgs args = op == Op::fill_integers
                                 ? plan_integers(op, dtype, first, second)
                                 : plan_reals(op, dtype, first.real, second.real);
   const Tensor target = call.output(dst.shape, dtype);
   if (call.has_work())
     write_packed(target, dst.shape, [&](const Tensor& out) { run_generate(out, &state, args); });
-  const Tensor draws = select(state, 0, 1);
-  mapped(Op::add, draws, 1, &draws);
+  count_draw(state);
   call.finish();
 }
 

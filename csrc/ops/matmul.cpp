@@ -2,8 +2,10 @@
 #include "core/tensor/views.h"
 #include "dispatch/call.h"
 #include "dispatch/dtype_rules.h"
+#include "dispatch/launch.h"
 #include "ops/map.h"
 #include "ops/matmul_plan.h"
+#include "ops/quantized_formats.h"
 
 namespace tinsmith {
 namespace {
@@ -52,7 +54,19 @@ void run_with_vectors(const Product& product) {
   const Tensor c = product.c != nullptr ? as_result(*product.c) : Tensor{};
   run_product({as_result(product.out), a_is_vector ? unsqueeze(product.a, 0) : product.a,
                b_is_vector ? unsqueeze(product.b, 1) : product.b,
-               product.c != nullptr ? &c : nullptr, product.alpha, product.beta});
+               product.c != nullptr ? &c : nullptr, product.alpha, product.beta, nullptr,
+               product.packing});
+}
+
+Dims linear_shape(const Tensor& x, const Dims& w, const Tensor* bias) {
+  if (x.rank() == 0 || w.rank() != 2 || x.shape.back() != w[1]) {
+    fail(ErrorKind::value, "linear: x has shape ", x.shape, " and w has ", w,
+         ", but they must be (..., inputs) and (outputs, inputs)");
+  }
+  Dims shape = x.shape.first(x.rank() - 1);
+  shape.push_back(w[0]);
+  if (bias != nullptr) broadcast_to(*bias, shape, "linear", "bias");
+  return shape;
 }
 
 constexpr Factor one = Factor::one();
@@ -99,19 +113,35 @@ Tensor linear(Op op, const Tensor& x, const Tensor& w, const Tensor* bias, const
   common.add("x", x).add("w", w);
   if (bias != nullptr) common.add("bias", *bias);
   const DType dtype = common.result();
-  if (x.rank() == 0 || w.rank() != 2 || x.shape.back() != w.shape[1]) {
-    fail(ErrorKind::value, op, ": x has shape ", x.shape, " and w has ", w.shape,
-         ", but they must be (..., inputs) and (outputs, inputs)");
-  }
-  Dims shape = x.shape.first(x.rank() - 1);
-  shape.push_back(w.shape[0]);
-  if (bias != nullptr) broadcast_to(*bias, shape, "linear", "bias");
-  const Tensor& target = call.output(shape, sum_dtype(dtype, out));
+  const Tensor& target = call.output(linear_shape(x, w.shape, bias), sum_dtype(dtype, out));
   if (call.has_work()) {
     if (bias != nullptr) bias = &call.input(*bias, dtype, InPlace::yes);
     run_with_vectors({target, call.input(x, dtype), permute(call.input(w, dtype), {1, 0}), bias,
                       one, bias != nullptr ? one : zero});
   }
+  return call.finish();
+}
+
+Tensor quantized_linear(Op op, const Tensor& x, const Tensor& w, std::string_view format,
+                        int64_t rows, const Tensor* bias, const Tensor* out) {
+  Call call(Op::linear, out, {&x, &w, bias});
+  CommonDType common(op);
+  common.add("x", x);
+  if (bias != nullptr) common.add("bias", *bias);
+  const DType dtype = common.result();
+  const Dims weights = unpacked_shape(op, w, format, rows);
+  const Tensor& target = call.output(linear_shape(x, weights, bias), sum_dtype(dtype, out));
+  if (!call.has_work()) return call.finish();
+  if (bias != nullptr) bias = &call.input(*bias, dtype, InPlace::yes);
+  const Tensor* factor = &call.input(x, dtype);
+  if (weights[1] == 0) {
+    bias != nullptr ? copy_into(*bias, target) : fill(target, Scalar::of_real(0));
+    return call.finish();
+  }
+  if (!is_packed(*factor, x.rank() - 1, pack_width(dtype)))
+    factor = &call.hold(clone(*factor, dtype));
+  run_with_vectors({target, *factor, call.input(w, DType::uint8), bias, one,
+                    bias != nullptr ? one : zero, nullptr, format_named(op, format).packing});
   return call.finish();
 }
 

@@ -44,15 +44,18 @@ class ProductPlan {
     args_.alpha = product.alpha;
     args_.beta = product.beta;
     describe();
-    if (has_patches()) return;
+    if (has_patches() || has_picks()) return;
     fold_batch_into_rows();
-    if (args_.n < args_.m && args_.n <= (device_.is_cpu() ? max_skinny_rows : max_thin_rows))
+    if (!is_quantized() && args_.n < args_.m &&
+        args_.n <= (device_.is_cpu() ? max_skinny_rows : max_thin_rows))
       swap_operands();
   }
 
   void run() {
-    if (has_patches() && !device_.is_cpu()) {
-      if (!run_tiled()) fail(ErrorKind::device, "no convolution's tiles fit on ", device_);
+    if (device_.is_cpu() && (is_quantized() || has_picks())) return run_special_on_cpu();
+    if (is_quantized() && args_.m == 1) return run_quantized_rows();
+    if (is_special() && !device_.is_cpu()) {
+      if (!run_tiled()) fail(ErrorKind::device, "no product's tiles fit on ", device_);
       return;
     }
     if (streams_weights() && run_tiled()) return;
@@ -65,6 +68,7 @@ class ProductPlan {
 
   // Only our own kernels take one. The CPU's run it on each row of a block, which must be long.
   bool takes_epilogue() {
+    if (has_picks()) return false;
     if (!device_.is_cpu()) return streams_weights() || !asks_vendor();
     args_.beta = Factor::zero();
     return is_float(dtype()) && args_.n >= min_epilogue_row &&
@@ -73,7 +77,11 @@ class ProductPlan {
   }
 
   std::optional<RowProduct> as_row() {
-    if (device_.is_cpu() || has_patches() || !is_float(dtype()) || args_.m != 1 || args_.k == 0 ||
+    if (is_quantized() && !has_picks() && !device_.is_cpu() && args_.m * args_.batch.count == 1) {
+      share_panels();
+      return RowProduct{args_, 1, 1, usable_threads(device_)};
+    }
+    if (device_.is_cpu() || is_special() || !is_float(dtype()) || args_.m != 1 || args_.k == 0 ||
         streams_weights() || !runs_down_columns(matrix_b))
       return std::nullopt;
     cut_skinny();
@@ -86,11 +94,15 @@ class ProductPlan {
 
  private:
   [[nodiscard]] bool has_patches() const { return product_.patches != nullptr; }
+  [[nodiscard]] bool has_picks() const { return product_.picks != nullptr; }
+  [[nodiscard]] bool is_quantized() const { return product_.packing != 0; }
+  // Whether a factor is no plain matrix.
+  [[nodiscard]] bool is_special() const { return has_patches() || has_picks() || is_quantized(); }
   [[nodiscard]] bool is_tiled() const {
     return is_float(dtype()) && args_.m > max_skinny_rows && args_.k > 0;
   }
   [[nodiscard]] bool asks_vendor() const {
-    return is_tiled() && !has_patches() && device_.limits().vendor_gemm && args_.alpha.is_zero == 0;
+    return is_tiled() && !is_special() && device_.limits().vendor_gemm && args_.alpha.is_zero == 0;
   }
   [[nodiscard]] DType dtype() const { return tensors_[matrix_a]->dtype; }
   [[nodiscard]] const char* out_type() const { return shader_type(tensors_[matrix_out]->dtype); }
@@ -115,6 +127,7 @@ class ProductPlan {
       for (size_t i = 0; i < strides.size(); ++i) {
         if (tensors_[i] != nullptr) strides[i] = broadcast_stride(*tensors_[i], axis, rank);
       }
+      if (is_quantized() || (has_picks() && axis < rank - 2)) strides[matrix_b] = 0;
       if (has_patches()) strides[matrix_a] = axis == 0 ? product_.a.strides[3] : 0;
       return strides;
     };
@@ -130,7 +143,11 @@ class ProductPlan {
     finish_walk(args_.batch, origins);
     args_.m = out.shape.back(2);
     args_.n = out.shape.back();
-    args_.k = product_.b.shape.back(2);
+    args_.k = is_quantized() ? product_.a.shape.back() : product_.b.shape.back(2);
+    args_.packing = product_.packing;
+    args_.panel_bytes = product_.b.shape.back();
+    args_.has_picks = has_picks();
+    if (has_picks()) args_.pick_stride = product_.b.strides[0];
     if (has_patches()) args_.patches = *product_.patches;
   }
 
@@ -205,6 +222,7 @@ class ProductPlan {
     return (down_columns ? strides.row : strides.column) == 1 &&
            (down_columns ? strides.column : strides.row) % width == 0 &&
            strides_are_multiples(args_.batch, operand, width) &&
+           (operand != matrix_b || args_.pick_stride % width == 0) &&
            is_aligned(*tensors_[static_cast<size_t>(operand)], width);
   }
 
@@ -220,7 +238,8 @@ class ProductPlan {
   // the matrix-vector kernels or the vendor's. One row is as quick as dots, and else gains only if
   // the tiles fill the cores once, with k uncut.
   [[nodiscard]] bool streams_weights() const {
-    if (device_.limits().matrix_unit < tiles::mma || !is_float(dtype())) return false;
+    if (device_.limits().matrix_unit < tiles::mma || !is_float(dtype()) || is_special())
+      return false;
     if (args_.m > max_streaming_rows || args_.k * args_.n < min_streamed_weights) return false;
     const int64_t order = order_of(matrix_b, args_.k, args_.n);
     if (args_.m > 1 || order != order_packed) return args_.m > 1 && (order & order_packed) != 0;
@@ -272,13 +291,15 @@ class ProductPlan {
   bool run_tiled() {
     const int64_t a_order =
         has_patches() ? int64_t{order_patches} : order_of(matrix_a, args_.m, args_.k);
-    const int64_t b_order = order_of(matrix_b, args_.k, args_.n);
+    const int64_t b_order = is_quantized() ? order_turned + int64_t{args_.packing} * order_packing
+                                           : order_of(matrix_b, args_.k, args_.n);
     args_.columns = make_divisor(args_.n);
     args_.out_packed = order_of(matrix_out, args_.m, args_.n) == order_packed;
     args_.c_packed =
         tensors_[matrix_c] != nullptr && order_of(matrix_c, args_.m, args_.n) == order_packed;
     for (const ProductCut& cut :
-         product_cuts(device_.limits(), dtype(), {args_.batch.count, args_.m, args_.n, args_.k})) {
+         product_cuts(device_.limits(), dtype(),
+                      {args_.batch.count, args_.m, args_.n, args_.k, is_quantized()})) {
       const ProductTiles& tile = *cut.tile;
       args_.part_length = cut.part_length;
       args_.parts = ceil_div(args_.k, args_.part_length);
@@ -298,12 +319,44 @@ class ProductPlan {
       const Binding memory = threadgroup_memory(tile.memory(dtype()));
       if (!try_launch(device_, plan,
                       std::array{is_cut ? partials.write() : out, a, b, is_cut ? Binding{} : c,
-                                 by_value(own), memory}))
+                                 by_value(own), read_optional(product_.picks), memory}))
         continue;
       add_parts(partials);
       return true;
     }
     return false;
+  }
+
+  // Picks take the place of a splice's bindings.
+  void run_special_on_cpu() const {
+    const Op kernel = is_quantized() ? Op::quantized_linear : Op::matmul;
+    if (!has_picks()) return run_on_cpu(kernel, bindings(), splice_);
+    const auto [out, a, b, c, args] = bindings();
+    run_on_cpu(kernel, std::array{out, a, b, c, read(*product_.picks), args});
+  }
+
+  // It follows from the weights' shape alone, so that a row's bits don't depend on what is fused.
+  void share_panels() {
+    const int64_t spare =
+        device_.limits().cores * 2 * threads_per_core / ceil_div(args_.n, panel_rows);
+    const int64_t useful = floor_power_of_two(4 * args_.k / block_weights);
+    args_.lanes = static_cast<uint32_t>(std::clamp<int64_t>(
+        std::min(ceil_power_of_two(spare), useful), simd_width, usable_threads(device_)));
+  }
+
+  void run_quantized_rows() {
+    share_panels();
+    const auto [out, a, b, c, args] = bindings();
+    launch(device_, usable_threads(device_),
+           std::array{out, a, b, c, args, read_optional(product_.picks)}, [&](int64_t threads) {
+             args_.lanes = std::min(args_.lanes, static_cast<uint32_t>(threads));
+             return Plan{{"quantized.metal",
+                          "quantized_rows",
+                          {out_type(), shader_type(dtype()), args_.packing, index(), threads}},
+                         threads,
+                         args_.batch.count * ceil_div(args_.n, threads / args_.lanes * panel_rows),
+                         splice_};
+           });
   }
 
   // `groups` threadgroups would each go through k, `step` at a time.
@@ -418,12 +471,21 @@ class ProductPlan {
 struct ProductOptions {
   Factor alpha;
   Factor beta;
+  int32_t packing;
   std::optional<Patches> patches;
 };
 
 Product product_of(const Task& task) {
-  const auto& [alpha, beta, patches] = task.as<ProductOptions>();
-  return {task[0], task[1], task[2], task.optional(3), alpha, beta, patches ? &*patches : nullptr};
+  const auto& [alpha, beta, packing, patches] = task.as<ProductOptions>();
+  return {task[0],
+          task[1],
+          task[2],
+          task.optional(3),
+          alpha,
+          beta,
+          patches ? &*patches : nullptr,
+          packing,
+          task.optional(4)};
 }
 
 }  // namespace
@@ -434,14 +496,18 @@ void run_product(const Product& product, const Splice* splice) {
   const auto run = [](const Task& task, const Splice* given) {
     run_product(product_of(task), given);
   };
-  ProductOptions options = {product.alpha, product.beta};
+  ProductOptions options = {product.alpha, product.beta, product.packing};
   if (product.patches != nullptr) options.patches = *product.patches;
   recorder->defer({Task::Kind::product, Op::matmul, options, run},
-                  {&product.out, &product.a, &product.b, product.c});
+                  {&product.out, &product.a, &product.b, product.c, product.picks});
 }
 
 bool takes_epilogue(const Task& product) {
   return ProductPlan(product_of(product)).takes_epilogue();
+}
+
+bool takes_pairs(const Task& product, int64_t gap) {
+  return product_of(product).packing == 0 || gap == 1 || gap % panel_rows == 0;
 }
 
 std::optional<RowProduct> as_row_product(const Task& product) {

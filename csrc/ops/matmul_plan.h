@@ -1,6 +1,7 @@
 #pragma once
 
 #include "args/matmul.h"
+#include "args/quantized.h"
 #include "core/streams/task.h"
 
 namespace tinsmith {
@@ -16,6 +17,11 @@ struct Product {
   // Of a convolution, whose `a` is [batch][row][column][group][channel], and whose batch is the
   // groups.
   const Patches* patches = nullptr;
+  // If not zero, `b` is panels of quantised weights, and the rows of `a` are whole aligned packs.
+  int32_t packing = 0;
+  // If given, `b` has a matrix for each expert, and each batch of the contiguous `out` names its
+  // own.
+  const Tensor* picks = nullptr;
 };
 
 // Picks a kernel for the shapes and strides, and queues it.
@@ -35,5 +41,7 @@ struct RowProduct {
 };
 
 std::optional<RowProduct> as_row_product(const Task& product);
+// Whether a team of such a plan can take two columns this far apart.
+bool takes_pairs(const Task& product, int64_t gap);
 
 }  // namespace tinsmith

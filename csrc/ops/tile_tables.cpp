@@ -36,6 +36,13 @@ constexpr auto for_products = std::to_array<ProductTiles>({
   {simdgroup,  0,    any, 5,     1,   1,      32,  32,     16,   2,    4},
 });
 
+// In place of the rows above for a few rows on tensor cores. Decoding takes many SIMD-groups.
+constexpr auto for_quantized = std::to_array<ProductTiles>({
+  {mma,        0,    16,  1,     1,   4,      16,  16,     128,  2,    5},
+  {mma,        0,    32,  1,     1,   4,      32,  16,     128,  2,    4},
+  {mma,        0,    64,  1,     1,   4,      64,  16,     64,   2,    5},
+});
+
 constexpr auto for_attention = std::to_array<AttentionTiles>({
   //           max  max   heads  SIMD-  each has
   // unit      head rows  a core groups rows  keys  slots resident
@@ -81,7 +88,9 @@ ProductCut cut_by(const ProductTiles& tile, const Limits& limits, ProductSizes s
   const int64_t tiles = sizes.batches * ceil_div(sizes.m, height) * ceil_div(sizes.n, breadth);
   const int64_t shortest = std::max(min_part_length, 16 * std::min(sizes.m, height));
   // One threadgroup to a core has too few of a thin product's weights in flight.
-  const bool starves = tile.unit == mma && tile.max_rows <= 16 && tiles <= limits.cores;
+  const bool starves =
+      tile.unit == mma &&
+      (sizes.is_quantized ? tile.max_rows != any : tile.max_rows <= 16 && tiles <= limits.cores);
   const int64_t filling = starves ? limits.cores * tile.resident / tiles
                                   : parts_to_fill(limits, tiles, tile.threads(), tile.resident);
   const int64_t wanted = std::min(filling, sizes.k / shortest);
@@ -113,11 +122,15 @@ int64_t ProductTiles::memory(DType dtype) const {
 
 std::vector<ProductCut> product_cuts(const Limits& limits, DType dtype, ProductSizes sizes) {
   std::vector<ProductCut> cuts;
-  for (const ProductTiles& tile : product_tiles()) {
+  const auto consider = [&](const ProductTiles& tile) {
     if (serves(tile.unit, limits, dtype) &&
         (tile.itemsize == 0 || tile.itemsize == size_of(dtype)) && sizes.m <= tile.max_rows &&
         tile.threads() <= limits.max_threads && tile.memory(dtype) <= limits.threadgroup_memory)
       cuts.push_back(cut_by(tile, limits, sizes));
+  };
+  if (sizes.is_quantized) std::ranges::for_each(for_quantized, consider);
+  for (const ProductTiles& tile : for_products) {
+    if (!sizes.is_quantized || tile.unit < mma || tile.max_rows == any) consider(tile);
   }
   std::ranges::sort(cuts, {}, [](const ProductCut& cut) {
     return std::tuple(cut.tile->max_rows, cut.cost, cut.tile);

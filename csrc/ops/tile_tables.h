@@ -29,6 +29,7 @@ struct ProductTiles {
 
 struct ProductSizes {
   int64_t batches, m, n, k;
+  bool is_quantized = false;
 };
 
 struct ProductCut {

@@ -92,6 +92,8 @@ from ._profile import Counts as Counts
 from ._profile import KernelRun as KernelRun
 from ._profile import Profile as Profile
 from ._profile import profile as profile
+from ._quantized import QuantizedTensor as QuantizedTensor
+from ._quantized import quantize as quantize
 from ._views import *
 from ._wrapped import *
 from .grid import Grid as Grid

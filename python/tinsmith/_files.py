@@ -1,14 +1,14 @@
-"""Tensors in safetensors and npz files. Those formats' own packages read and write them."""
+"""Tensors in safetensors, npz and GGUF files. Those formats' own packages read and write them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ._core import Tensor
 from ._creation import asarray
 from ._devices import DeviceLike
 from ._numpy import Array
@@ -81,15 +81,20 @@ def _file_in(folder: Path) -> Path:
     raise ValueError(f"load: {folder} must have one safetensors file, or one index of shards")
 
 
-def load(path: str | os.PathLike[str], *, device: DeviceLike | None = None) -> dict[str, Tensor]:
-    """The tensors of a .safetensors or .npz file, by name.
+def load(path: str | os.PathLike[str], *, device: DeviceLike | None = None) -> dict[str, Any]:
+    """The tensors of a .safetensors, .npz or .gguf file, by name.
 
+    GGUF's quantised ones come as QuantizedTensor.
     For shards, give their .safetensors.index.json, or their folder. A damaged file is a ValueError.
     """
     file = _file_in(Path(path)) if Path(path).is_dir() else Path(path)
+    if file.suffix.lower() == ".gguf":
+        from ._gguf import read_gguf
+
+        return read_gguf(file, device)
     readers = {".safetensors": _read_safetensors, ".json": _read_shards, ".npz": _read_npz}
     if file.suffix.lower() not in readers:
-        raise ValueError(f"load: {file} must end in .safetensors, .index.json or .npz")
+        raise ValueError(f"load: {file} must end in .safetensors, .index.json, .npz or .gguf")
     tensors = {}
     for name, array in _named_in(file, readers[file.suffix.lower()]):
         try:

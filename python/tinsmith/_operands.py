@@ -144,6 +144,9 @@ def _run_in(dtype: DType, name: str, arguments: dict[str, Any]) -> Tensor:
 def run(name: str, arguments: dict[str, Any]) -> Tensor:
     """Calls a native op. An `out` is returned as it was given, be it a tensor or not."""
     arguments = dict(arguments)
+    for key, obj in arguments.items():
+        if hasattr(type(obj), "__tinsmith_op__"):
+            return cast(Tensor, obj.__tinsmith_op__(name, key, arguments))
     if (dtype := arguments.pop("dtype", None)) is not None:
         return _run_in(as_dtype(dtype), name, arguments)
     kinds, out = _core.operand_kinds(name), arguments.get("out")

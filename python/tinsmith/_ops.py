@@ -4,12 +4,14 @@
 # ruff: noqa: E501, I001, RUF022
 from __future__ import annotations
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 from ._core import Tensor
 from ._dtypes import DTypeLike
 from ._operands import Operand, Out, op, op_giving, run
+if TYPE_CHECKING:
+    from ._quantized import QuantizedTensor
 
-__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'scatter_add', 'bincount', 'stack', 'tile', 'repeat', 'roll', 'tril', 'triu', 'negative', 'abs', 'positive', 'sign', 'square', 'reciprocal', 'floor', 'ceil', 'trunc', 'round', 'isnan', 'isinf', 'isfinite', 'signbit', 'relu', 'exp', 'log', 'expm1', 'log1p', 'log2', 'log10', 'sqrt', 'rsqrt', 'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'asinh', 'acosh', 'atanh', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'floor_divide', 'remainder', 'pow', 'atan2', 'hypot', 'logaddexp', 'copysign', 'nextafter', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_right_shift', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'var', 'std', 'logsumexp', 'all', 'any', 'count_nonzero', 'cumulative_sum', 'cumulative_prod', 'cumsum', 'cumprod', 'diff', 'sort', 'argsort', 'topk', 'searchsorted', 'isin', 'unique_values', 'unique_counts', 'unique_inverse', 'unique_all', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'group_norm', 'rope', 'matmul', 'addmm', 'linear', 'vecdot', 'conv_transpose1d', 'conv_transpose2d', 'max_pool1d', 'max_pool2d', 'avg_pool1d', 'avg_pool2d', 'attention']
+__all__ = ['copy', 'copy_nd', 'concat', 'take', 'put', 'take_along_axis', 'put_along_axis', 'scatter_add', 'bincount', 'stack', 'tile', 'repeat', 'roll', 'tril', 'triu', 'negative', 'abs', 'positive', 'sign', 'square', 'reciprocal', 'floor', 'ceil', 'trunc', 'round', 'isnan', 'isinf', 'isfinite', 'signbit', 'relu', 'exp', 'log', 'expm1', 'log1p', 'log2', 'log10', 'sqrt', 'rsqrt', 'sin', 'cos', 'tan', 'asin', 'acos', 'atan', 'sinh', 'cosh', 'asinh', 'acosh', 'atanh', 'tanh', 'erf', 'sigmoid', 'silu', 'gelu', 'swiglu', 'add', 'subtract', 'multiply', 'divide', 'floor_divide', 'remainder', 'pow', 'atan2', 'hypot', 'logaddexp', 'copysign', 'nextafter', 'bitwise_and', 'bitwise_or', 'bitwise_xor', 'bitwise_invert', 'bitwise_left_shift', 'bitwise_right_shift', 'maximum', 'minimum', 'clip', 'equal', 'not_equal', 'less', 'less_equal', 'greater', 'greater_equal', 'logical_not', 'logical_and', 'logical_or', 'logical_xor', 'where', 'sum', 'prod', 'mean', 'min', 'max', 'argmin', 'argmax', 'var', 'std', 'logsumexp', 'all', 'any', 'count_nonzero', 'cumulative_sum', 'cumulative_prod', 'cumsum', 'cumprod', 'diff', 'sort', 'argsort', 'topk', 'searchsorted', 'isin', 'unique_values', 'unique_counts', 'unique_inverse', 'unique_all', 'softmax', 'log_softmax', 'rms_norm', 'layer_norm', 'group_norm', 'rope', 'matmul', 'addmm', 'linear', 'expert_linear', 'vecdot', 'conv_transpose1d', 'conv_transpose2d', 'max_pool1d', 'max_pool2d', 'avg_pool1d', 'avg_pool2d']
 
 @op
 def copy(src: Operand, *, out: Out | None=None) -> Tensor:
@@ -28,7 +30,7 @@ def concat(tensors: Iterable[Operand], axis: int | None=0, *, out: Out | None=No
     return run("concat", locals())
 
 @op
-def take(x: Operand, indices: Operand, axis: int | None=0, *, out: Out | None=None) -> Tensor:
+def take(x: Operand | QuantizedTensor, indices: Operand, axis: int | None=0, *, out: Out | None=None) -> Tensor:
     """`x[..., indices, ...]`, with the axes of `indices` in place of `axis`."""
     return run("take", locals())
 
@@ -691,9 +693,15 @@ def addmm(c: Operand, a: Operand, b: Operand, *, alpha: float=1.0, beta: float=1
     return run("addmm", locals())
 
 @op
-def linear(x: Operand, w: Operand, bias: Operand | None=None, *, out: Out | None=None) -> Tensor:
+def linear(x: Operand, w: Operand | QuantizedTensor, bias: Operand | None=None, *, out: Out | None=None) -> Tensor:
     """`x @ w.T + bias`, for x [..., K] and w [N, K], rounded once."""
     return run("linear", locals())
+
+@op
+def expert_linear(x: Operand, w: Operand | QuantizedTensor, experts: Operand, *, out: Out | None=None) -> Tensor:
+    """`linear` with the weights that each token picks: w is [E, N, K], `experts` is [T, A], and
+    x is [T, K] or [T, A, K]. The result is [T, A, N]."""
+    return run("expert_linear", locals())
 
 @op
 def vecdot(a: Operand, b: Operand, *, axis: int=-1, out: Out | None=None) -> Tensor:
@@ -711,6 +719,36 @@ def einsum(subscripts: str, operands: Iterable[Operand], *, out: Out | None=None
     """Sums of products, in NumPy's notation. Python picks a cheap order for three operands or
     more; C goes from left to right."""
     return run("einsum", locals())
+
+@op
+def pack_blocks(blocks: Operand, format: str, *, out: Out | None=None) -> Tensor:
+    """Packs GGUF's blocks: uint8 [..., rows, bytes of a row]. It waits for the device."""
+    return run("pack_blocks", locals())
+
+@op
+def pack_affine(codes: Operand, scales: Operand, biases: Operand, bits: int, group_size: int, *, out: Out | None=None) -> Tensor:
+    """Packs what `mx.quantize` gives. It waits for the device."""
+    return run("pack_affine", locals())
+
+@op
+def quantize(x: Operand, format: str, *, out: Out | None=None) -> Tensor:
+    """Rounds x [..., N, K] to q8_0, q4_0, or affine codes of 4 or 8 bits."""
+    return run("quantize", locals())
+
+@op
+def dequantize(w: Operand, format: str, rows: int, indices: Operand | None=None, *, out: Out | None=None) -> Tensor:
+    """The weights, or some rows of a matrix, in float32 or the float dtype of `out`."""
+    return run("dequantize", locals())
+
+@op
+def quantized_linear(x: Operand, w: Operand, format: str, rows: int, bias: Operand | None=None, *, out: Out | None=None) -> Tensor:
+    """`linear` with packed weights."""
+    return run("quantized_linear", locals())
+
+@op
+def quantized_expert_linear(x: Operand, w: Operand, format: str, rows: int, experts: Operand, *, out: Out | None=None) -> Tensor:
+    """`expert_linear` with packed weights."""
+    return run("quantized_expert_linear", locals())
 
 @op
 def conv1d(input: Operand, weight: Operand, bias: Operand | None=None, stride: int | Sequence[int]=1, padding: int | Sequence[int]=0, dilation: int | Sequence[int]=1, groups: int=1, *, channels_last: bool=False, out: Out | None=None) -> Tensor:
@@ -759,7 +797,7 @@ def interpolate(input: Operand, size: int | Sequence[int], mode: Literal["neares
     return run("interpolate", locals())
 
 @op
-def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, causal: bool=False, scale: float | None=None, kv_length: Operand | None=None, q_length: Operand | None=None, out: Out | None=None) -> Tensor:
+def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, causal: bool=False, scale: float | None=None, kv_length: Operand | None=None, q_length: Operand | None=None, window: int | None=None, softcap: float | None=None, sinks: Operand | None=None, block_table: Operand | None=None, q_starts: Operand | None=None, out: Out | None=None) -> Tensor:
     """`softmax(scale * q @ k.mT + mask) @ v`, without ever holding all the scores.
 
     q is [B, H, Tq, D], k is [B, Hkv, Tk, D] and v is [B, Hkv, Tk, Dv], with H a multiple of
@@ -770,5 +808,23 @@ def attention(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, 
     keys in use; the rest are never read. `q_length` is the same for a q that is padded on the
     right. `causal` aligns the last query in use with the last key in use, and needs
     `q_length` if a `kv_length` is from 1 to Tq - 1. A query that sees no key, or is padding,
-    gives zeros. What a hidden key or its value holds does not matter, even NaN."""
+    gives zeros. What a hidden key or its value holds does not matter, even NaN.
+
+    [Attention](ops.md#attention) has `window`, `softcap`, `sinks`, `block_table`, `q_starts`
+    and `return_lse`."""
     return run("attention", locals())
+
+class AttentionWithLse(NamedTuple):
+    values: Tensor
+    lse: Tensor
+
+@op_giving(AttentionWithLse)
+def attention_with_lse(q: Operand, k: Operand, v: Operand, *, mask: Operand | None=None, causal: bool=False, scale: float | None=None, kv_length: Operand | None=None, q_length: Operand | None=None, window: int | None=None, softcap: float | None=None, sinks: Operand | None=None, block_table: Operand | None=None, q_starts: Operand | None=None, out: tuple[Out, ...] | None=None) -> AttentionWithLse:
+    """The same, and the float32 log-sum-exp of each query's scores, [B, H, Tq]."""
+    return AttentionWithLse(*run("attention_with_lse", locals()))
+
+@op
+def sample(logits: Operand, state: Operand, temperature: Operand, top_k: Operand | None=None, top_p: Operand | None=None, min_p: Operand | None=None, *, out: Out | None=None) -> Tensor:
+    """Draws an int64 index from each row of logits. [Sampling](ops.md#sampling) has the
+    settings."""
+    return run("sample", locals())

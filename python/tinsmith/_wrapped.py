@@ -5,15 +5,26 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, overload
 
 import numpy as np
 
-from . import _ops
+from . import _core, _ops
 from ._core import Tensor
-from ._operands import Operand, Out
+from ._operands import Operand, Out, shortcut
+from .random import Generator
 
-__all__ = ["conv1d", "conv2d", "einsum", "interpolate", "nonzero", "pad", "tensordot"]
+__all__ = [
+    "attention",
+    "conv1d",
+    "conv2d",
+    "einsum",
+    "interpolate",
+    "nonzero",
+    "pad",
+    "sample",
+    "tensordot",
+]
 
 Sizes = int | Sequence[int]
 Padding = Sizes | Literal["same", "valid"]
@@ -163,3 +174,61 @@ def interpolate(
         channels_last=channels_last,
         out=out,
     )
+
+
+@overload
+def attention(
+    q: Operand, k: Operand, v: Operand, *, return_lse: Literal[False] = False, **options: Any
+) -> Tensor: ...
+@overload
+def attention(
+    q: Operand, k: Operand, v: Operand, *, return_lse: Literal[True], **options: Any
+) -> tuple[Tensor, Tensor]: ...
+@shortcut(_core.ops.attention)  # type: ignore[misc]
+def attention(
+    q: Operand,
+    k: Operand,
+    v: Operand,
+    *,
+    mask: Operand | None = None,
+    causal: bool = False,
+    scale: float | None = None,
+    kv_length: Operand | None = None,
+    q_length: Operand | None = None,
+    window: int | None = None,
+    softcap: float | None = None,
+    sinks: Operand | None = None,
+    block_table: Operand | None = None,
+    q_starts: Operand | None = None,
+    return_lse: bool = False,
+    out: Any = None,
+) -> Tensor | tuple[Tensor, Tensor]:
+    given = {name: value for name, value in locals().items() if name != "return_lse"}
+    if return_lse and not (out is None or isinstance(out, tuple)):
+        raise TypeError("attention: with return_lse, out must be a tuple of two tensors")
+    return _ops.attention_with_lse(**given) if return_lse else _ops.attention(**given)
+
+
+attention.__doc__, attention.__module__ = _ops.attention.__doc__, "tinsmith"
+
+
+def sample(
+    logits: Operand,
+    rng: Generator,
+    *,
+    temperature: Operand = 1.0,
+    top_k: Operand | None = None,
+    top_p: Operand | None = None,
+    min_p: Operand | None = None,
+    out: Out | None = None,
+) -> Tensor:
+    """Draws an int64 index from each row of `softmax(logits / temperature)`, with no wait.
+
+    Only the `top_k` likeliest are kept; of those, the fewest that have `top_p` of their chance; and
+    of those, the ones with `min_p` of the likeliest one's. Equal logits are kept together. A
+    temperature of 0 is `argmax`. Each setting may be a tensor, with a value for each row.
+    """
+    if not isinstance(rng, Generator):
+        kind = type(rng).__name__
+        raise TypeError(f"sample: rng is of type {kind}, but must come from ts.random.default_rng")
+    return _ops.sample(logits, rng.state, temperature, top_k, top_p, min_p, out=out)

@@ -15,7 +15,7 @@ from ._numpy import readable_values
 from .bench.case import ROUNDING, Case, Shape, format_shape
 from .bench.contenders import Tinsmith
 from .bench.harness import measure
-from .bench.table import FROM_ROWS, FUSED, OPS, make_case
+from .bench.table import FROM_ROWS, FUSED, OPS, QUANTIZED, make_case
 
 RAGGED = (37, 67)
 # With vector loads and without; and rows long enough to be cut into parts.
@@ -33,7 +33,8 @@ def all_cases() -> Iterator[Case]:
     for name, op in OPS.items():
         shapes = [shape for shape in SHAPES if len(shape) == len(op.dimensions)]
         # The other shapes are for plans, which the cases that are written out reach.
-        for shape in [RAGGED] if name in FROM_ROWS or name in FUSED else shapes:
+        shapes = [RAGGED] if name in FROM_ROWS or name in FUSED else shapes
+        for shape in shapes[-1:] if name in QUANTIZED else shapes:
             yield make_case(name, shape)
 
 

@@ -10,6 +10,9 @@ enum : int32_t { mask_none, mask_boolean, mask_like_inputs, mask_float32 };
 // What a mask does to a block of queries and keys.
 enum : int32_t { block_hidden, block_clear, block_mixed };
 
+// The options that cost a tiled kernel something, and so are known when it is compiled.
+enum : int32_t { with_softcap = 1, with_window = 2, with_pages = 4 };
+
 enum : int32_t { attention_partial_lanes = 4, max_attention_parts = 64 };
 
 struct HeadStrides {
@@ -47,6 +50,18 @@ struct AttentionArgs {
   Divisor row_blocks;  // threadgroups to one part of a key/value head
   Divisor parts;       // of the keys, which a second launch merges
   Divisor together;    // key/value heads whose blocks of rows take turns
+  // If not zero, `batch` of the keys and values counts pages, and a contiguous int32 table has a
+  // row of them for each sequence.
+  Divisor page_size;
+  int64_t pages;
+  int64_t table_width;
+  // If not zero, there is one batch of queries, with so many sequences end to end. Their starts are
+  // contiguous int32. The queries after the last are one more, which has no keys.
+  int64_t sequences;
+  int64_t window;  // zero for none
+  float softcap;   // likewise
+  uint32_t has_sinks;
+  uint32_t has_lse;
   float scale;
   uint32_t causal;
   uint32_t mask_kind;

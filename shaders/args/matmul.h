@@ -11,7 +11,8 @@ enum : int32_t { gemm_band_tiles = 8 };
 
 // How an operand lies in memory. A turned one runs fastest down its columns. A packed one is
 // contiguous that way, in whole aligned packs. A convolution's left one is patches.
-enum : int32_t { order_turned = 1, order_packed = 2, order_patches = 4 };
+// From `order_packing` up is the packing of quantised weights.
+enum : int32_t { order_turned = 1, order_packed = 2, order_patches = 4, order_packing = 8 };
 
 enum : int32_t { matrix_out, matrix_a, matrix_b, matrix_c, matrix_operands };
 
@@ -51,6 +52,12 @@ struct MatmulArgs {
   uint32_t c_packed;  // its rows are contiguous, in whole aligned packs
   uint32_t out_packed;
   Patches patches;
+  // Where `b` is quantised (args/quantized.h), it has no strides, and its offsets are bytes.
+  int64_t panel_bytes;
+  int32_t packing;
+  // Each batch then names its own matrix of `b`, by an int32.
+  uint32_t has_picks;
+  int64_t pick_stride;
 };
 
 }  // namespace tinsmith

@@ -34,6 +34,14 @@ inline I matrix_offset(constant MatmulArgs& args, Offsets<I, matrix_operands> ba
          column * I(args.strides[operand].column);
 }
 
+template <typename I>
+inline Offsets<I, matrix_operands> locate_matrices(constant MatmulArgs& args,
+                                                   device const int* picks, I batch) {
+  Offsets<I, matrix_operands> starts = locate(args.batch, batch);
+  if (args.has_picks != 0) starts.of[matrix_b] += I(picks[batch]) * I(args.pick_stride);
+  return starts;
+}
+
 // With a beta of zero, `c` is not read.
 template <typename T, typename I>
 inline T load_addend(device const T* c, constant MatmulArgs& args,

@@ -18,13 +18,14 @@ struct FactorTile<T, ROWS, COLUMNS, true> {
   }
 };
 
-// Adds `steps` products to `sum`, for the caller's epilogue. `factors.left(step)` and
-// `factors.right(step)` give the loaders of the FactorTiles A and B. Memory has SLOTS of each, and
-// RUNNING products go on while the next tiles are waited for.
+// Adds `steps` products to `sum`, for the caller's epilogue. `fetch(team, stage, step)` of `left`
+// and of `right` fills the FactorTiles A and B, for each step in turn. Memory has SLOTS of each,
+// and RUNNING products go on while the next tiles are waited for.
 template <typename A, typename B, int SLOTS, int RUNNING, typename Team, typename Sum,
-          typename Factors, typename I>
+          typename LeftFactor, typename RightFactor, typename I>
 inline void add_tile_products(thread Team& team, thread Sum& sum,
-                              threadgroup tinsmith::tiles::Page* memory, Factors factors, I steps) {
+                              threadgroup tinsmith::tiles::Page* memory, LeftFactor left,
+                              RightFactor right, I steps) {
   using Left = typename A::Stage;
   using Right = typename B::Stage;
   constexpr int pages = int(Left::pages) + int(Right::pages);
@@ -32,8 +33,8 @@ inline void add_tile_products(thread Team& team, thread Sum& sum,
   static_assert(ahead > 0, "a slot must be free to fetch into");
 #pragma unroll 1
   for (int step = 0; step < ahead && step < steps; ++step) {
-    team.fetch(Left{memory + step * pages}, factors.left(I(step)));
-    team.fetch(Right{memory + step * pages + Left::pages}, factors.right(I(step)));
+    left.fetch(team, Left{memory + step * pages}, I(step));
+    right.fetch(team, Right{memory + step * pages + Left::pages}, I(step));
   }
   int slot = 0;
 #pragma unroll 1
@@ -47,8 +48,8 @@ inline void add_tile_products(thread Team& team, thread Sum& sum,
     if (RUNNING > 0) team.multiply_add(sum, A::factor(ready), B::factor(ready + Left::pages));
     if (step + ahead < steps) {
       const int vacant = slot + ahead < SLOTS ? slot + ahead : slot + ahead - SLOTS;
-      team.fetch(Left{memory + vacant * pages}, factors.left(step + ahead));
-      team.fetch(Right{memory + vacant * pages + Left::pages}, factors.right(step + ahead));
+      left.fetch(team, Left{memory + vacant * pages}, step + ahead);
+      right.fetch(team, Right{memory + vacant * pages + Left::pages}, step + ahead);
     }
     if (RUNNING == 0) team.multiply_add(sum, A::factor(ready), B::factor(ready + Left::pages));
     team.finish(sum, RUNNING);

@@ -54,6 +54,14 @@ struct Team {
     background.end_fetch();
   }
 
+  // The same, where `filler.fill(stage, member)` writes each thread's share of it at once.
+  template <typename Tile, typename Filler>
+  void fill(Tile stage, thread Filler& filler) thread {
+    background.start_fetch(stage.memory, Tile::pages * page_bytes);
+    filler.fill(stage, simd * 32 + lane);
+    background.end_fetch();
+  }
+
   // A barrier. After it, all but the last `later` fetches have arrived, and the stages that
   // finished products read may be filled again.
   void wait(int later = 0) thread {

@@ -260,6 +260,31 @@ def test_rope_joins_its_product_and_its_put(device, fuses, batch, dtype, interle
         step(*decode_arguments(batch, dtype, 5)).numpy()
 
 
+@each("dtype", ["float32", "bfloat16"])
+@each("rows", [1, 3, 70])
+def test_quantised_weights_fuse_as_dense_ones_do(device, fuses, rows, dtype):
+    up, down = (ts.quantize(tensor(n, k, scale=0.1), "q4_0") for n, k in [(320, 128), (128, 160)])
+
+    def block(x, gain):
+        both = ts.linear(ts.rms_norm(x, gain), up)
+        return x + ts.linear(ts.swiglu(both[:, :160], both[:, 160:]), down)
+
+    with limited(device, max_pipeline_threads=1024):
+        step = fuses(block, tensor(rows, 128, dtype=dtype), tensor(128, dtype=dtype), launches=None)
+    assert launches_of(step)[-1] == "linear+add"
+    if rows == 1 and device.kind != "cpu":
+        assert launches_of(step) == ["rms_norm+linear+swiglu", "linear+add"]
+
+
+@on_gpus
+@each("interleaved", [False, True])
+def test_rope_joins_a_quantised_product(device, fuses, interleaved):
+    x, gain, w, *rest = decode_arguments(1, "bfloat16", 3)
+    layer, packed = decode_layer(interleaved), ts.quantize(w, "affine4")
+    with limited(device, max_pipeline_threads=1024):
+        fuses(lambda x, gain, *rest: layer(x, gain, packed, *rest), x, gain, *rest)
+
+
 @pytest.mark.devices("cpu", "sim", "cuda")
 class TestNeedlessWork:
     def test_what_nothing_reads_is_dropped(self, fuses):

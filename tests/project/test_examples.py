@@ -12,15 +12,15 @@ import pytest
 
 import tinsmith as ts
 from checkpoint import Checkpoint
-from generate import Llama
+from generate import Sequence
+from text_checkpoint import TextCheckpoint
 from support import each, run_python
-from support.examples import EXAMPLES, printed_by
+from support.examples import EXAMPLES, LLAMA, printed_by
 from support.installs import ROOT
 from support.tools import imported
 
 pytestmark = [pytest.mark.models, pytest.mark.devices("cpu", "cuda")]
 
-LLAMA = os.environ.get("TINSMITH_TEST_LLAMA", "HuggingFaceTB/SmolLM2-135M-Instruct")
 BERT = os.environ.get("TINSMITH_TEST_BERT", "sentence-transformers/all-MiniLM-L6-v2")
 RAW_PROMPT = "def fibonacci(n):"
 TEXTS = [
@@ -79,7 +79,7 @@ def test_generate_gives_the_tokens_of_transformers(device, torch, llama, prompt)
     assert len(made) == 32
     assert tokenizer.eos_token_id not in made[:-1]
     assert result["text"] == tokenizer.decode(made, skip_special_tokens=True)
-    assert result["tokens_per_second"] > 0
+    assert min(result["tokens_per_second"], result["prompt_tokens_per_second"]) > 0
     if not prompt.isascii():
         assert printed_by(*command) == result["text"] + "\n"
 
@@ -103,9 +103,9 @@ def seeded_llama(torch, transformers, tmp_path_factory):
 @each("dtype", ["float32", "float16", "bfloat16"])
 def test_logits_of_the_architecture(device, seeded_llama, dtype):
     folder, tokens, expected = seeded_llama
-    model = Llama(Checkpoint(str(folder), "llama"), dtype, len(tokens))
+    model = Sequence(TextCheckpoint(str(folder)).decoder(dtype, len(tokens)))
     steps = [tokens[:40], *tokens[40:, None]]
-    logits = np.stack([model.logits(ts.asarray(step)).numpy() for step in steps])
+    logits = np.concatenate([model.logits(ts.asarray(step)).numpy() for step in steps])
     error = np.linalg.norm(logits - expected[39:]) / np.linalg.norm(expected[39:])
     print(f"relative error of the logits on {device} in {dtype}: {error:.2e}")
     # Each of 30 layers rounds about ten times, and the errors add up like a random walk. Sums
@@ -165,4 +165,6 @@ def test_the_wrong_kind_of_model_is_refused(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
     command = [EXAMPLES / "generate.py", "--model", tmp_path, "--prompt", "a"]
     done = run_python(None, *command, check=False)
-    assert done.stderr == "error: model_type is 'gpt2', but this example runs only 'llama'\n"
+    assert done.stderr.startswith(
+        "error: model_type is 'gpt2', but this example runs only 'llama',"
+    )

@@ -12,7 +12,7 @@ from tinsmith import bench, cli
 from tinsmith.bench import contenders, groups, storage, timing
 from tinsmith.bench.harness import measure
 from tinsmith.bench.operands import make_operands
-from tinsmith.bench.table import FROM_ROWS, FUSED, OPS, make_case
+from tinsmith.bench.table import FROM_ROWS, FUSED, OPS, QUANTIZED, make_case
 
 SAMPLE = Path(__file__).parent.parent / "data" / "bench-v1.json"
 CPU = ts.Device("cpu")
@@ -51,7 +51,7 @@ def test_every_op_and_its_equivalents_are_right(peer, dtype, tmp_path):
     results = storage.load(saved).results
     assert {result.op for result in results} == set(OPS)
     problems = {each.op: detail for each in results if (detail := each.outcomes[peer].detail)}
-    may_lack = problems.keys() & {*FROM_ROWS, *FUSED}
+    may_lack = problems.keys() & {*FROM_ROWS, *FUSED, *QUANTIZED}
     assert problems == dict.fromkeys(may_lack, "the case has no equivalent")
 
 

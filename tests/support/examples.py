@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import runpy
 import sys
 from unittest.mock import patch
@@ -9,6 +10,7 @@ from unittest.mock import patch
 from support.installs import ROOT
 
 EXAMPLES = ROOT / "examples"
+LLAMA = os.environ.get("TINSMITH_TEST_LLAMA", "HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 def printed_by(script, *arguments):

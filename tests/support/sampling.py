@@ -9,6 +9,8 @@ from support.variants import is_simulated
 
 ON_TILES = {
     "test_attention.py",
+    "test_attention_options.py",
+    "test_quantized.py",
     "test_matmul.py",
     "test_known_faults.py",
     "test_layer_properties.py",

@@ -98,6 +98,10 @@ class CpuDevice final : public HostDevice {
       usable += text(usable.empty() ? "" : ", ", set.name);
       if (name != set.name) continue;
       KernelTable table = set.kernels();
+#ifdef __x86_64__
+      if (name == "avx512" && !__builtin_cpu_supports("avx512vnni"))
+        table[Op::quantized_linear] = avx2::kernel_table()[Op::quantized_linear];
+#endif
       for (size_t op = 0; op < functions_.size(); ++op)
         functions_[op].kernel = table[static_cast<Op>(op)];
       instruction_set_ = set.name;

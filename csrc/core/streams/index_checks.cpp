@@ -22,7 +22,9 @@ Op op_of_flag(size_t word) { return static_cast<Op>(word % op_table.size()); }
 bool flag_spoils_results(size_t word) { return IndexChecks::spoils_results(op_of_flag(word)); }
 
 const char* hint_for(Op op) {
-  return op == Op::attention ? ". With causal, a kv_length from 1 to Tq - 1 needs a q_length" : "";
+  return op == Op::attention ? ". With causal, a kv_length from 1 to Tq - 1 needs a q_length; "
+                               "q_starts must rise from 0"
+                             : "";
 }
 
 }  // namespace

@@ -138,6 +138,9 @@ inline float plain_sum(float a, float b) { return __fadd_rn(a, b); }
 // Never fused with a sum after it.
 inline float plain_product(float a, float b) { return __fmul_rn(a, b); }
 
+constexpr bool has_byte_permute = true;
+inline uint permute_bytes(uint low, uint high, uint picks) { return __byte_perm(low, high, picks); }
+
 inline int leading_zeros(uint x) { return __clz(x); }
 inline int leading_zeros(ulong x) { return __clzll(x); }
 inline int count_ones(uint x) { return __popc(x); }

@@ -29,6 +29,8 @@ inline float near_quotient(float a, float b) { return a / b; }
 
 constexpr bool has_maximum = false;
 float maximum(float a, float b);
+constexpr bool has_byte_permute = false;
+uint permute_bytes(uint low, uint high, uint picks);
 
 inline float power_of_two(float x) { return __builtin_exp2f(x); }
 inline float quick_exp(float x) { return __builtin_expf(x); }

@@ -18,6 +18,8 @@ ROUNDING = {"float32": 2.0**-17, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 LONG_SUM = {**ROUNDING, "float32": 2.0**-15}
 # Of attention, which rounds each weight to 16 bits too, as PyTorch's back ends do.
 ROUNDED_WEIGHTS = {**LONG_SUM, "float16": 2.0**-8, "bfloat16": 2.0**-5}
+# Of quantised weights, for which the CPU rounds 16-bit activations to 8 bits.
+ROUNDED_ACTIVATIONS = {**LONG_SUM, "float16": 2.0**-5, "bfloat16": 2.0**-5}
 EXACT = 0.0
 
 
@@ -34,6 +36,8 @@ class Input:
     """Of normal values; by default, the run's."""
     view: Callable[[Array], Array] | None = None
     """Makes a NumPy view. The op gets the same view of the operand, made before the timing."""
+    format: str | None = None
+    """Of quantised weights. Peers get their values in the run's dtype."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ import tinsmith as ts
 from .._numpy import readable_values
 from .case import Case
 from .operands import Layout, Operand
+from .weights import GROUP_SIZE
 
 OURS = "tinsmith"
 
@@ -62,7 +63,7 @@ class Tinsmith(Contender):
         return case.op
 
     def argument(self, operand: Operand) -> Any:
-        return operand.tensor
+        return operand.quantized or operand.tensor
 
     def tensor(self, result: Any) -> ts.Tensor:
         if not isinstance(result, ts.Tensor):
@@ -251,6 +252,26 @@ class CudnnTorch(FlashTorch):
     name = "torch.cudnn"
 
 
+class Int4Torch(FlashTorch):
+    """PyTorch's product with 4-bit weights, which it gets with their scales and middles."""
+
+    name = "torch.int4"
+
+    def argument(self, operand: Operand) -> Any:
+        if operand.stored.dtype != ts.bfloat16:
+            raise Unsupported("it has only bfloat16")
+        torch, values = self.module, super().argument(operand)
+        if operand.quantized is None:
+            return values
+        groups = values.float().unflatten(1, (-1, GROUP_SIZE))
+        least, most = groups.aminmax(dim=2, keepdim=True)
+        step = (most - least) / 15
+        codes = ((groups - least) / step).round().flatten(1).to(torch.uint8)
+        packed = torch._convert_weight_to_int4pack(codes[:, ::2] << 4 | codes[:, 1::2], 8)
+        factors = torch.cat([step, least + 8 * step], 2).transpose(0, 1).bfloat16().contiguous()
+        return packed, GROUP_SIZE, factors
+
+
 class Eager(Peer):
     """tinsmith's own ops, one at a time."""
 
@@ -267,6 +288,12 @@ class Eager(Peer):
 
     def wait(self) -> None:
         ts.synchronize(self.device)
+
+
+class Dense(Eager):
+    """tinsmith's own product, with quantised weights' values."""
+
+    name = "dense"
 
 
 class CuPy(Peer):
@@ -344,7 +371,10 @@ class Mlx(Peer):
 
 PEERS: dict[str, type[Peer]] = {
     peer.name: peer
-    for peer in (NumPy, Torch, CompiledTorch, FlashTorch, CudnnTorch, OnnxRuntime, CuPy, Mlx, Eager)
+    for peer in (
+        *(NumPy, Torch, CompiledTorch, FlashTorch, CudnnTorch, Int4Torch),
+        *(OnnxRuntime, CuPy, Mlx, Eager, Dense),
+    )
 }
 
 

@@ -200,29 +200,53 @@ def linear(x: Array, w: Array, bias: Any = None) -> Pair:
     return addmm(0.0 if bias is None else bias, x, w.T)
 
 
-def attention(
+def expert_linear(x: Array, w: Array, experts: Array) -> Pair:
+    rows = x[:, None, :, None] if x.ndim == 2 else x[..., None]
+    sums, sizes = addmm(0.0, w[experts], rows)
+    return sums[..., 0], sizes[..., 0]
+
+
+def through_q8_0(x: Array) -> Any:
+    import gguf
+
+    kind = gguf.GGMLQuantizationType.Q8_0
+    return gguf.dequantize(gguf.quantize(x.astype(np.float32), kind), kind).astype(np.float64)
+
+
+def attention_scores(
     q: Array,
     k: Array,
-    v: Array,
     mask: Any = None,
     causal: bool = False,
     scale: float | None = None,
     kv_length: Any = None,
     q_length: Any = None,
-) -> Pair:
-    k, v = (np.repeat(t, q.shape[1] // k.shape[1], 1) for t in (k, v))
+    window: int | None = None,
+    softcap: float | None = None,
+) -> tuple[Any, Any, Any]:
+    """The scores, which of them are seen, and the size of their errors."""
+    k = np.repeat(k, q.shape[1] // k.shape[1], 1)
     query, key = np.arange(q.shape[2])[:, None], np.arange(k.shape[2])
     keys = np.reshape(len(key) if kv_length is None else kv_length, (-1, 1, 1, 1)).astype(int)
     queries = np.reshape(len(query) if q_length is None else q_length, (-1, 1, 1, 1)).astype(int)
     scale = q.shape[-1] ** -0.5 if scale is None else scale
     scores = q @ k.swapaxes(2, 3) * scale
-    seen = (query < queries) & (key < keys - causal * (queries - 1 - query))
+    scores = scores if softcap is None else softcap * np.tanh(scores / softcap)
+    ends = keys - causal * (queries - 1 - query)
+    seen = (query < queries) & (key < ends) & (key >= ends - (window or np.inf))
     if mask is not None:
         seen = seen & (mask if mask.dtype == bool else exact(mask) != -np.inf)
         scores = scores if mask.dtype == bool else scores + exact(mask)
-    scores = np.where(seen, scores, -np.inf)
-    weights = np.exp(scores - scores.max(-1, keepdims=True, initial=-1e300))
-    weights /= np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+    return np.where(seen, scores, -np.inf), seen, abs(q) @ abs(k).swapaxes(2, 3) * abs(scale)
+
+
+def attention(q: Array, k: Array, v: Array, sinks: Any = None, **options: Any) -> Pair:
+    scores, seen, score_size = attention_scores(q, k, **options)
+    v = np.repeat(v, q.shape[1] // v.shape[1], 1)
+    sink = -np.inf if sinks is None else exact(sinks)[:, None, None]
+    highest = np.maximum(scores.max(-1, keepdims=True, initial=-1e300), sink)
+    weights = np.exp(scores - highest)
+    weights /= np.maximum(weights.sum(-1, keepdims=True) + np.exp(sink - highest), 1e-300)
     finite = np.where(np.isfinite(v), v, 0)
     result = weights @ finite
     # A product with a weight of zero would let a hidden one of these through.
@@ -230,7 +254,6 @@ def attention(
         is_odd = np.isnan(v) if np.isnan(odd) else v == odd
         result = result + np.where(np.broadcast_to(seen, scores.shape) @ is_odd, odd, 0)
     # An error in a score is a relative error in its weight.
-    score_size = abs(q) @ abs(k).swapaxes(2, 3) * abs(scale)
     return result, np.where(weights > 0, weights * (1 + score_size), 0) @ abs(finite)
 
 

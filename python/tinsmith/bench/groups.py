@@ -9,7 +9,7 @@ from typing import NamedTuple
 import tinsmith as ts
 
 from .case import Case, Shape, format_shape
-from .table import FROM_ROWS, FUSED, OPS, make_case
+from .table import FROM_ROWS, FUSED, OPS, QUANTIZED, make_case
 
 
 class Sweep(NamedTuple):
@@ -73,6 +73,14 @@ SWEEPS = [
         [(1, 8, 8, 1024, 64)],
     ),
     Sweep("fused", " ".join(FUSED), [(65536, 1000), (16384, 4096)], [(4096, 1000), (2048, 4096)]),
+    # 200 MB or more of packed weights on a GPU.
+    Sweep("quantized", " ".join(QUANTIZED), [(1, 16384, 40960)], [(1, 4096, 14336)]),
+    Sweep(
+        "quantized",
+        "quantized-q4_0 quantized-q4_k quantized-affine4",
+        [(rows, 8192, 24576) for rows in (2, 4, 8, 16, 32, 2048)],
+        [(rows, 2048, 4096) for rows in (4, 32, 256)],
+    ),
     Sweep("small", "small-add small-softmax small-where", [(16,)], [(16,)]),
     Sweep("other", "copy-padded", [(1024, 4096)], [(1024, 4096)]),
     Sweep(

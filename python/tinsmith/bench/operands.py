@@ -12,6 +12,7 @@ import numpy as np
 import tinsmith as ts
 
 from .case import Case, Input, Shape
+from .weights import seeded_weights
 
 POOL_SIZE = 1 << 20
 # A prime, so that no row length lines up with the segments.
@@ -29,6 +30,8 @@ class Layout(NamedTuple):
 class Operand(NamedTuple):
     stored: ts.Tensor
     layout: Layout | None
+    quantized: ts.QuantizedTensor | None = None
+    """What tinsmith gets in place of `stored`, which holds its values."""
 
     @property
     def tensor(self) -> ts.Tensor:
@@ -36,10 +39,11 @@ class Operand(NamedTuple):
 
     @property
     def bytes_read(self) -> int:
-        return min(self.stored.nbytes, self.tensor.nbytes)
+        return min(self.stored.nbytes, (self.quantized or self.tensor).nbytes)
 
     def duplicate(self) -> Operand:
-        return Operand(ts.copy(self.stored), self.layout)
+        quantized = self.quantized and ts.QuantizedTensor.concat([self.quantized])
+        return Operand(ts.copy(self.stored), self.layout, quantized)
 
 
 def _layout_of(spec: Input) -> Layout | None:
@@ -87,7 +91,14 @@ def _stored(spec: Input, dtype: str, device: ts.Device, rng: np.random.Generator
     return _normal(spec, spec.dtype or dtype, device, rng)
 
 
+def _operand(spec: Input, dtype: str, device: ts.Device, rng: np.random.Generator) -> Operand:
+    if spec.format is None:
+        return Operand(_stored(spec, dtype, device, rng), _layout_of(spec))
+    weights = seeded_weights(spec.format, spec.shape, spec.deviation, dtype, device, rng)
+    return Operand(weights.dequantize(dtype), None, weights)
+
+
 def make_operands(case: Case, dtype: str, device: ts.Device) -> list[Operand]:
     """Each case has its own values, so a result left in a reused buffer can't pass for right."""
     rng = np.random.default_rng(zlib.crc32(f"{case.name} {case.size} {dtype}".encode()))
-    return [Operand(_stored(spec, dtype, device, rng), _layout_of(spec)) for spec in case.operands]
+    return [_operand(spec, dtype, device, rng) for spec in case.operands]

@@ -53,6 +53,10 @@ def op_of(name: str) -> Callable[..., Any]:
     op = getattr(ts, name.partition("-")[0])
     if name == "stack":
         return lambda *parts, **options: op(parts, **options)
+    if name == "quantize":
+        return lambda x: op(x, "q8_0").dequantize()
+    if name == "sample":
+        return lambda x: op(x, ts.random.default_rng(0, device=x.device), **ROWS[name].options)
     if name == "einsum":
         return partial(op, ROWS[name].options["subscripts"])
     return partial(op, **ROWS[name].options) if ROWS[name].options else op
@@ -350,7 +354,19 @@ ROWS = ELEMENTWISE | {
     "matmul": Row(partial(definitions.addmm, 0.0), ARITHMETIC, 4),
     "addmm": Row(definitions.addmm, NUMBERS, 4),
     "linear": Row(definitions.linear, NUMBERS, 4),
+    "expert_linear": Row(
+        definitions.expert_linear, FLOATS, 4, None, lambda m, n: [(m, n), (m, 4, n), _order(m, 1)]
+    ),
+    "quantize": Row(definitions.through_q8_0, FLOATS, 0, None, lambda m, n: [(m, n + -n % 32)]),
     "attention": Row(definitions.attention, FLOATS, 4),
+    "sample": Row(
+        lambda logits, top_k: logits.argmax(-1),
+        FLOATS,
+        0,
+        None,
+        lambda *shape: [Input(shape, dtype="float32")],
+        {"top_k": 1},
+    ),
     "conv1d": _layer("conv1d", layers.conv, 4, 8, 8, 3),
     "conv2d": _layer("conv2d", layers.conv, 4, 8, 8, 3, 3),
     "conv_transpose1d": _layer("conv_transpose1d", layers.conv_transpose, 4, 8, 8, 3),

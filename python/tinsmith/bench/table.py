@@ -20,7 +20,7 @@ import tinsmith as ts
 
 from .. import _core
 from .._numpy import Array
-from . import formulas, fused
+from . import formulas, fused, quantized, weights
 from .case import (
     EXACT,
     LONG_SUM,
@@ -445,3 +445,7 @@ FROM_ROWS = [
 OPS |= {name: Op(MATRIX, functools.partial(_from_row, name)) for name in FROM_ROWS}
 FUSED = {f"fused-{each.__name__.replace('_', '-')}": each for each in fused.PROGRAMS}
 OPS |= {name: Op(MATRIX, functools.partial(fused.build, each)) for name, each in FUSED.items()}
+QUANTIZED = {f"quantized-{format}": format for format in weights.FORMATS}
+OPS |= {
+    name: Op(PRODUCT, functools.partial(quantized.linear, each)) for name, each in QUANTIZED.items()
+}

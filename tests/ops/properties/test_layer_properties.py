@@ -8,6 +8,7 @@ from laws import for_ops
 
 import tinsmith as ts
 from support import assert_close, assert_same, is_float, numpy_dtype, random
+from tinsmith.bench.definitions import exact
 from tinsmith.bench.references import FLOATS, ROWS
 
 
@@ -138,6 +139,12 @@ def test_attention(draw, name):
     operands = [summed_operand(draw, shape, dtype) for shape in shapes]
     rows, (batches, _, keys, value_size) = shapes[0][:3], shapes[2]
     options = {"causal": draw.one_in(2), "scale": draw.choice([None, None, 0.25, -0.125, 0.0])}
+    if options["causal"] and draw.one_in(3):
+        options["window"] = draw.integer(1, keys + 1)
+    if draw.one_in(4):
+        options["softcap"] = draw.choice([0.5, 30.0])
+    if draw.one_in(4):
+        options["sinks"] = draw_companion(draw, rows[1:2], dtype)
     if draw.one_in(2):
         options["mask"] = draw_mask(draw, (*rows, keys), dtype)
     if draw.one_in(2):
@@ -151,3 +158,34 @@ def test_attention(draw, name):
     if got.size:
         steps = call.steps(keys + shapes[0][3], ROWS["attention"].steps)
         assert_attended(got, *(each.values for each in operands), steps, **values_of(options))
+
+
+@for_ops("expert_linear")
+def test_expert_linear(draw, name):
+    dtype, count = draw.dtype(FLOATS), draw.integer(1, 5)
+    tokens, picks, depth, columns = (draw.length(most) for most in (40, 3, 300, 70))
+    x = summed_operand(draw, draw.choice([(tokens, depth), (tokens, picks, depth)]), dtype)
+    w = summed_operand(draw, (count, columns, depth), dtype)
+    experts = draw_operand(draw, draw.indices((tokens, picks), -count, count - 1))
+    call = Call(draw, ts.expert_linear, x, w, experts)
+    expected, scale = ROWS[name].expected(x.values, w.values, experts.values)
+    assert_close(call.result((tokens, picks, columns), dtype), expected, call.steps(depth), scale)
+
+
+@for_ops("quantize")
+def test_quantize(draw, name):
+    shape = (*draw.shape(most_rank=2, most=60), 32 * draw.integer(1, 9))
+    x = summed_operand(draw, shape, draw.dtype(FLOATS))
+    draw.skip_if_idle(x.values.size)
+    got = Call(draw, ts.quantize, x, "q8_0").run({}).dequantize().numpy()
+    expected = ROWS[name].result(x.values).astype(np.float32)
+    assert_same(*(np.where(np.isfinite(each), each, np.nan) for each in (got, expected)))
+
+
+@for_ops("sample")
+def test_sample(draw, name):
+    shape = (*draw.shape(most_rank=2, most=6), max(draw.length(3000), 1))
+    logits, top_k = summed_operand(draw, shape, draw.dtype(FLOATS)), draw.integer(1, 3)
+    call = Call(draw, ts.sample, logits, ts.random.default_rng(0), top_k=top_k)
+    drawn, values = call.result(shape[:-1], "int64")[..., None], exact(logits.values)
+    assert ((values > np.take_along_axis(values, drawn, -1)).sum(-1) < top_k).all()

@@ -1,20 +1,11 @@
 #include "args/generate.h"
 
 #include "backends/cpu/kernels/map.h"
+#include "backends/cpu/kernels/random_words.h"
 #include "backends/cpu/kernels/vector_math.h"
 
 namespace tinsmith::cpu::TINSMITH_ISA {
 namespace {
-
-inline uint32_t high_word(uint32_t a, uint32_t b) {
-  return static_cast<uint32_t>(uint64_t{a} * b >> 32);
-}
-inline uint64_t high_half(uint64_t a, uint64_t b) {
-  return static_cast<uint64_t>(__uint128_t{a} * b >> 64);
-}
-#define TINSMITH_UNROLLED _Pragma("GCC unroll 10")
-
-#include "lib/random.h"
 
 // Some of a result's elements, from the start of a block on.
 class Generator {

@@ -1,9 +1,4 @@
-#include "args/matmul.h"
-
-#include <memory>
-
-#include "backends/cpu/kernels/chain.h"
-#include "backends/cpu/kernels/patches.h"
+#include "backends/cpu/kernels/product_block.h"
 #include "backends/cpu/kernels/thin_products.h"
 #include "backends/cpu/thin_way.h"
 
@@ -12,149 +7,6 @@ namespace {
 
 constexpr int64_t max_skinny_rows = 4;
 constexpr int64_t min_vector_run = 16;
-
-constexpr int64_t widest_skinny = 4096;
-
-// One thread's part in the ops that are fused after a product. Their bindings come before its
-// arguments.
-struct Epilogue {
-  explicit Epilogue(Bindings bindings)
-      : chain(bindings.first(bindings.size() - 1).subspan(matrix_operands)) {}
-
-  static std::unique_ptr<Epilogue> of(Bindings bindings) {
-    return bindings.size() > matrix_operands + 1 ? std::make_unique<Epilogue>(bindings) : nullptr;
-  }
-
-  Chain chain;
-  alignas(cache_line) std::array<float, widest_skinny> row;
-};
-
-// The block of one batch's output that a task computes.
-class Block {
- public:
-  Block(Bindings bindings, int64_t task, int64_t height, int64_t width,
-        Epilogue* epilogue = nullptr)
-      : bindings_(bindings), epilogue_(epilogue), args_(bindings.back().as<MatmulArgs>()) {
-    const int64_t across = ceil_div(args_.n, width);
-    const int64_t down = ceil_div(args_.m, height);
-    left_ = task % across * width;
-    top_ = task / across % down * height;
-    starts_ = locate(args_.batch, task / across / down);
-    rows = std::min(height, args_.m - top_);
-    columns = std::min(width, args_.n - left_);
-    depth = args_.k;
-  }
-
-  [[nodiscard]] Line a_row(int64_t row, int64_t k) const { return row_of(matrix_a, top_ + row, k); }
-  [[nodiscard]] Line b_row(int64_t k) const { return row_of(matrix_b, k, left_); }
-  [[nodiscard]] int64_t row_stride(size_t operand) const { return args_.strides[operand].row; }
-
-  [[nodiscard]] bool has_patches() const { return args_.patches.channels.value != 0; }
-
-  // `count` columns of its rows of `a`, from k on, as floats.
-  void read_a(float* values, int64_t pitch, int64_t k, int64_t count) const {
-    if (!has_patches())
-      return read_matrix(values, pitch, a_row(0, k), row_stride(matrix_a), rows, count);
-    const Line images = line_of(bindings_[matrix_a], 1).moved(starts_[matrix_a]);
-    read_patches(values, pitch, images, args_.patches, {top_, rows}, {k, count});
-  }
-
-  // Scales one row's sums in place, adds c, and writes them.
-  template <typename T>
-  void write_row(int64_t row, T* sums) const {
-    const auto factor = [](const Factor& own) {
-      return std::is_integral_v<T> ? static_cast<Wrapping<T>>(own.integer)
-                                   : static_cast<Wrapping<T>>(own.real);
-    };
-    const Wrapping<T> alpha = factor(args_.alpha);
-    const Wrapping<T> beta = factor(args_.beta);
-    if (args_.beta.is_zero != 0) {
-      for (int64_t i = 0; i < columns; ++i) sums[i] = static_cast<T>(alpha * sums[i]);
-    } else {
-      std::array<T, block_length> scratch;
-      for (int64_t first = 0; first < columns; first += block_length) {
-        const int64_t count = std::min(block_length, columns - first);
-        const T* c = read_line(row_of(matrix_c, top_ + row, left_ + first), count, scratch.data());
-        T* own = sums + first;
-        for (int64_t i = 0; i < count; ++i) own[i] = static_cast<T>(alpha * own[i] + beta * c[i]);
-      }
-    }
-    write_from(sums, out_row(row), columns);
-    pass_on(row);
-  }
-
-  // The same for all rows of floats, which lie `pitch` apart.
-  void write_rows(float* sums, int64_t pitch) const {
-    const Line out = out_row(0);
-    const bool adds = args_.beta.is_zero == 0;
-    const Line c = adds ? row_of(matrix_c, top_, left_) : out;
-    if (!is_direct(out) || !is_direct(c)) {
-      for (int64_t row = 0; row < rows; ++row) write_row(row, sums + row * pitch);
-      return;
-    }
-    // Short rows can't afford a call each.
-    const float alpha = args_.alpha.real;
-    const float beta = args_.beta.real;
-    const int64_t out_pitch = epilogue_ != nullptr ? 0 : row_stride(matrix_out);
-    for (int64_t row = 0; row < rows; ++row) {
-      float* target = reinterpret_cast<float*>(out.data) + row * out_pitch;
-      const float* own = sums + row * pitch;
-      if (adds) {
-        transform(
-            target, columns, [=](Floats sum, Floats added) { return alpha * sum + beta * added; },
-            own, reinterpret_cast<const float*>(c.data) + row * row_stride(matrix_c));
-      } else {
-        transform(target, columns, [=](Floats sum) { return alpha * sum; }, own);
-      }
-      pass_on(row);
-    }
-  }
-
-  int64_t rows;
-  int64_t columns;
-  int64_t depth;
-
- private:
-  [[nodiscard]] Line out_row(int64_t row) const {
-    return epilogue_ != nullptr
-               ? contiguous_line(epilogue_->row.data(), bindings_[matrix_out].dtype)
-               : row_of(matrix_out, top_ + row, left_);
-  }
-
-  // The output is then contiguous, so its offsets are the chain's indices.
-  void pass_on(int64_t row) const {
-    if (epilogue_ == nullptr) return;
-    const int64_t first = starts_[matrix_out] + (top_ + row) * row_stride(matrix_out) + left_;
-    epilogue_->chain.follow(first, columns, out_row(row));
-  }
-
-  [[nodiscard]] Line row_of(size_t operand, int64_t row, int64_t column) const {
-    const MatrixStrides& strides = args_.strides[operand];
-    return line_of(bindings_[operand], strides.column)
-        .moved(starts_[operand] + row * strides.row)
-        .from(column);
-  }
-
-  Bindings bindings_;
-  Epilogue* epilogue_;
-  const MatmulArgs& args_;
-  int64_t top_;
-  int64_t left_;
-  Offsets<matrix_operands> starts_;
-};
-
-void for_each_block(Bindings bindings, int64_t height, int64_t width,
-                    void (*compute)(const Block&)) {
-  const auto& args = bindings.back().as<MatmulArgs>();
-  const int64_t tasks = args.batch.count * ceil_div(args.m, height) * ceil_div(args.n, width);
-  const int64_t cost = ceil_div(std::min(height, args.m), 4) * std::min(width, args.n) *
-                       std::min(args.k + 1, min_parallel_work);
-  parallel_for(tasks, cost, [&](int64_t begin, int64_t end) {
-    const std::unique_ptr<Epilogue> epilogue = Epilogue::of(bindings);
-    for (int64_t task = begin; task < end; ++task)
-      compute(Block(bindings, task, height, width, epilogue.get()));
-  });
-}
 
 // Both operands are widened into the cache, a slab of k at a time.
 struct Tiled {
@@ -170,7 +22,7 @@ struct Tiled {
   std::array<float, slab * pitch> b;
   std::array<float, height * pitch> sums;
 
-  static void compute(const Block& block) {
+  static void compute(const ProductBlock& block) {
     auto& [a, b, sums] = *scratch_for<Tiled>();
     const int64_t padded = round_up(block.columns, panel_width);
     std::fill_n(sums.data(), block.rows * padded, 0.0F);
@@ -200,7 +52,7 @@ struct Tiled {
 
 // Up to max_thin_rows of `a`, against a `b` that is contiguous one way and is read in place.
 template <bool BY_DOTS>
-void compute_thin(const Block& block) {
+void compute_thin(const ProductBlock& block) {
   constexpr int64_t slab = BY_DOTS ? 1024 : strip_depth;
   // Rows a power of two apart would fall in the same cache sets.
   constexpr int64_t a_pitch = BY_DOTS ? slab + 16 : slab;
@@ -228,7 +80,7 @@ void compute_thin(const Block& block) {
 
 // For fewer rows still, `b` is read in place if it can be. These are one task's sums, a row after
 // another.
-using SkinnySums = std::array<float, max_skinny_rows * widest_skinny>;
+using SkinnySums = std::array<float, max_skinny_rows * widest_block>;
 
 // Calls use(rows, index of the first) on all the lines, a few at a time if they must be gathered,
 // or if they are to be used again while they are in the cache.
@@ -254,7 +106,7 @@ void with_contiguous(const Rows& lines, bool reused, const Use& use) {
 // Adds the products from k = `begin` to `end` to the sums. A slab of k is summed apart, which keeps
 // the rounding error small.
 template <bool BY_DOTS>
-void add_skinny(const Block& block, int64_t begin, int64_t end, float* sums) {
+void add_skinny(const ProductBlock& block, int64_t begin, int64_t end, float* sums) {
   constexpr int64_t slab = BY_DOTS ? 4096 : 256;
   alignas(cache_line) std::array<std::array<float, slab>, max_skinny_rows> scratch;
   alignas(cache_line) std::conditional_t<BY_DOTS, std::array<float, 1>, SkinnySums> partial;
@@ -287,7 +139,7 @@ void add_skinny(const Block& block, int64_t begin, int64_t end, float* sums) {
 }
 
 template <bool BY_DOTS>
-void compute_skinny(const Block& block) {
+void compute_skinny(const ProductBlock& block) {
   alignas(cache_line) SkinnySums sums;
   std::fill_n(sums.data(), block.rows * block.columns, 0.0F);
   add_skinny<BY_DOTS>(block, 0, block.depth, sums.data());
@@ -308,7 +160,7 @@ void compute_skinny_in_parts(Bindings bindings, int64_t width, int64_t parts) {
       const int64_t k = task % parts * part_length;
       float* sums = partials.get() + task * size;
       std::fill_n(sums, size, 0.0F);
-      add_skinny<BY_DOTS>(Block(bindings, task / parts, max_skinny_rows, width), k,
+      add_skinny<BY_DOTS>(ProductBlock(bindings, task / parts, max_skinny_rows, width), k,
                           std::min(k + part_length, args.k), sums);
     }
   });
@@ -318,14 +170,14 @@ void compute_skinny_in_parts(Bindings bindings, int64_t width, int64_t parts) {
     for (int64_t part = 1; part < parts; ++part)
       transform(sums, size, plus, static_cast<const float*>(sums),
                 static_cast<const float*>(sums + part * size));
-    const Block whole(bindings, block, max_skinny_rows, width, epilogue.get());
+    const ProductBlock whole(bindings, block, max_skinny_rows, width, epilogue.get());
     whole.write_rows(sums, whole.columns);
   }
 }
 
 // Wrapping arithmetic is the same for both signs.
 template <typename T>
-void compute_integers(const Block& block) {
+void compute_integers(const ProductBlock& block) {
   std::array<T, block_length> scratch;
   std::array<T, max_skinny_rows * block_length> sums;
   const int64_t columns = block.columns;
@@ -350,13 +202,6 @@ bool goes_by_dots(const MatmulArgs& args) {
   return args.k >= args.n && !has_quick_rows;
 }
 
-// Narrower blocks where the threads would not each get one. No sum's order depends on it.
-int64_t width_for(const MatmulArgs& args, int64_t height, int64_t widest, int64_t step = 32) {
-  const int64_t across = ceil_div(thread_count(), args.batch.count * ceil_div(args.m, height));
-  const int64_t blocks = round_up(ceil_div(args.n, widest), across);
-  return round_up(ceil_div(args.n, blocks), step);
-}
-
 void multiply_skinny(Bindings bindings) {
   // Elements of `b` to a task: enough for its streams to be long.
   constexpr int64_t task_size = 262144;
@@ -370,9 +215,9 @@ void multiply_skinny(Bindings bindings) {
       return compute_skinny_in_parts<true>(bindings, std::min<int64_t>(args.n, 8), parts);
     const int64_t widest = std::clamp<int64_t>(task_size / depth, 32, block_length);
     return for_each_block(bindings, max_skinny_rows, width_for(args, max_skinny_rows, widest, 16),
-                          compute_skinny<true>);
+                          &compute_skinny<true>);
   }
-  const int64_t widest = args.k < min_vector_run ? block_length : widest_skinny;
+  const int64_t widest = args.k < min_vector_run ? block_length : widest_block;
   const int64_t across = ceil_div(args.n, widest);
   const int64_t width = std::min(args.n, round_up(ceil_div(args.n, across), 32));
   // Each part leaves a row of sums to add, so only the first few may be short.
@@ -382,7 +227,7 @@ void multiply_skinny(Bindings bindings) {
   // A power of two goes evenly into most counts of threads.
   const auto parts = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(most_parts)));
   if (parts > 1) return compute_skinny_in_parts<false>(bindings, width, parts);
-  for_each_block(bindings, max_skinny_rows, width, compute_skinny<false>);
+  for_each_block(bindings, max_skinny_rows, width, &compute_skinny<false>);
 }
 
 void matmul(Bindings bindings) {
@@ -397,14 +242,14 @@ void matmul(Bindings bindings) {
     const bool by_dots = *thin == ThinWay::dots;
     // Strips are wide, for long runs of `b`, as far as their sums stay in the second-level cache.
     constexpr int64_t cached_sums = 49152;
-    const int64_t widest = by_dots ? 512 : std::min(widest_skinny, cached_sums / args.m);
+    const int64_t widest = by_dots ? 512 : std::min(widest_block, cached_sums / args.m);
     for_each_block(bindings, max_thin_rows, width_for(args, max_thin_rows, widest),
-                   by_dots ? compute_thin<true> : compute_thin<false>);
+                   by_dots ? &compute_thin<true> : &compute_thin<false>);
   } else if (args.m <= max_skinny_rows && args.patches.channels.value == 0) {
     multiply_skinny(bindings);
   } else {
     const int64_t height = round_up(ceil_div(args.m, ceil_div(args.m, Tiled::height)), 12);
-    for_each_block(bindings, height, width_for(args, height, Tiled::width), Tiled::compute);
+    for_each_block(bindings, height, width_for(args, height, Tiled::width), &Tiled::compute);
   }
 }
 

@@ -134,10 +134,13 @@ inline Floats load(const Half* source) {
 }
 
 // NOLINTNEXTLINE(misc-redundant-expression)
-// GCC would load a value anew for each instruction that uses it.
+// GCC would load a value anew for each instruction that uses it. Nor can it join a product
+// that passed through here with a sum.
 inline Floats in_register(Floats x) {
 #if defined(__x86_64__)
   asm("" : "+v"(x));
+#else
+  asm("" : "+w"(x));
 #endif
   return x;
 }
