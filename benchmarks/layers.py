@@ -78,9 +78,8 @@ def main() -> None:
         given = [torch.randn(each, device="cuda", dtype=getattr(torch, dtype)) for each in shapes]
         shared = [ts.from_dlpack(each) for each in given]
         moved = sum(each.nbytes for each in [ours(*shared), *shared])
-        loops = [
-            Loop(*each, torch.cuda.synchronize) for each in ((ours, [shared]), (theirs, [given]))
-        ]
+        wait = torch.cuda.synchronize
+        loops = [Loop(ours, [shared], wait), Loop(theirs, [given], wait)]
         own, peer = (each.seconds for each in time_in_turn(loops, 0.01, share_cores=False))
         copy_rate = copy_rate or moved / min(own, peer)
         print(f"{name:60} {moved / own / copy_rate:4.0%} of copy, {peer / own:5.2f}x PyTorch")

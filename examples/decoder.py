@@ -12,7 +12,7 @@ from checkpoint import Checkpoint
 MODEL_TYPES = ("llama", "mistral", "qwen2", "qwen3", "qwen3_moe", "gemma2")
 
 Matrix = ts.Tensor | ts.QuantizedTensor
-# Takes a layer's number, its queries, its keys' and then its values' heads, and attention's options.
+# Takes a layer's number, its queries, the heads of its keys and values, and attention's options.
 Attend = Callable[..., object]
 
 
@@ -139,8 +139,10 @@ class Decoder:
             self.embedding = weights.pop("model.embed_tokens.weight")
             self.output = weights.pop("lm_head.weight", self.embedding)
             self.norm = weights.pop("model.norm.weight")
-            count = config["num_hidden_layers"]
-            self.layers = [Layer(weights, f"model.layers.{i}") for i in range(count)]
+            self.layers: list[Layer] = []
+            for number in range(config["num_hidden_layers"]):
+                self.layers.append(Layer(weights, f"model.layers.{number}"))
+                ts.clear_cache()  # What was joined would be in memory twice.
         except KeyError as name:
             raise ValueError(f"the model has no tensor {name}") from None
         if unused := [name for name in weights if not name.endswith("rotary_emb.inv_freq")]:

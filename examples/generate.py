@@ -39,12 +39,16 @@ class Sequence:
         return self.model.logits(self.states(tokens)[-1:])
 
 
+def greedy(logits: ts.Tensor, out: ts.Tensor) -> ts.Tensor:
+    return ts.argmax(logits, 1, out=out)
+
+
 def generate(
     sequence: Sequence,
     prompt: list[int],
     limit: int,
     stops: list[int],
-    choose: Callable[..., ts.Tensor] = functools.partial(ts.argmax, axis=1),
+    choose: Callable[..., ts.Tensor] = greedy,
 ) -> Iterator[int]:
     """Compiles what it needs, and gives an iterator that does the rest."""
     given, token = ts.asarray(prompt), ts.empty(1, ts.int64)
@@ -82,9 +86,8 @@ def main() -> None:
     given = {name: getattr(options, name) for name in ("temperature", "top_k", "top_p")}
     settings = {name: value for name, value in given.items() if value is not None}
     draw = functools.partial(ts.sample, rng=ts.random.default_rng(options.seed), **settings)
-    tokens = generate(
-        Sequence(model), prompt, options.tokens, checkpoint.stops(), *[draw] * bool(settings)
-    )
+    choose = draw if settings else greedy
+    tokens = generate(Sequence(model), prompt, options.tokens, checkpoint.stops(), choose)
 
     token_ids, times, shown = [], [time.perf_counter()], ""
     for token in tokens:

@@ -53,9 +53,7 @@ SPACE = "\N{LOWER ONE EIGHTH BLOCK}"
 
 class GgufCheckpoint(TextCheckpoint):
     def __init__(self, name: str) -> None:
-        # This comes first, since its errors say what is wrong with a file.
-        self.tensors = ts.load(name)
-        self.config = {key: each.contents() for key, each in gguf.GGUFReader(name).fields.items()}
+        self.tensors, self.config = ts.load_gguf(name)
         self.require("general.architecture", "llama", "qwen2", "qwen3", "qwen3moe", "gemma2")
         kind, config = self.field("general.architecture"), self.config
         for key, setting in SETTINGS.items():

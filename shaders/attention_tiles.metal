@@ -20,34 +20,56 @@ struct QueryLoader {
   }
 };
 
-// Keys or values from `start` on, each in its page.
-template <typename T, bool PACKED, typename I>
+// Keys or values from `start` on, each in its page of PAGE.
+template <typename T, int KEYS, int PAGE, bool PACKED, typename I>
 struct PageLoader {
   device const T* base;
   constant HeadStrides& strides;
-  Block<I> block;
-  I start;
-  I end;
-  I size;
+  device const int* table;
+  uint last_page;  // of the pool
+  uint start;
+  I rows;
+  I columns;
+  // Those from start's on. Only the few that a thread uses are ever loaded.
+  uint pages[KEYS / PAGE + 2];
 
   void load(threadgroup T* to, int row, int column) const thread {
     const I stride = PACKED ? I(1) : I(strides.feature);
+    const uint place = start % PAGE + uint(row % PAGE);
+    const uint page = place < PAGE ? pages[row / PAGE] : pages[row / PAGE + 1];
     device const T* from =
-        base + (block.key_offset(strides, lesser(start + row, end - 1), true) + column * stride);
-    const I count = start + row < end ? size - column : I(0);
+        base + (I(place % PAGE) * I(strides.token) + column * stride + I(page) * I(strides.batch));
+    const I count = row < rows ? columns - column : I(0);
     if (PACKED) return tiles::fetch_pack(to, from, count > 0);
     tiles::gather_pack(to, from, stride, count);
   }
 };
 
-template <bool PAGED>
-struct Paging {};
+// The pages are looked up together, or else each fetch would wait for its own.
+template <typename T, int KEYS, int PAGE, bool PACKED, typename I>
+inline PageLoader<T, KEYS, PAGE, PACKED, I> anchored(PageLoader<T, KEYS, PAGE, PACKED, I> own,
+                                                     int row, int column) {
+  const uint last = (own.start + uint(own.rows) - 1) / PAGE;
+  own.base += column * (PACKED ? I(1) : I(own.strides.feature));
+  own.start += uint(row);
+  own.rows -= row;
+  own.columns -= column;
+#pragma unroll
+  for (uint i = 0; i < KEYS / PAGE + 2; ++i)
+    own.pages[i] = min(uint(own.table[min(own.start / PAGE + i, last)]), own.last_page);
+  return own;
+}
 
 // The blocks of keys that some row of the threadgroup sees.
 template <typename T, int KEYS, int MASK, int OPTIONS, bool PACKED, typename I>
 struct KeyBlocks {
-  enum : int { has_window = (OPTIONS & with_window) != 0, is_paged = (OPTIONS & with_pages) != 0 };
-  using Loader = conditional_t<is_paged, PageLoader<T, PACKED, I>, tiles::Window<T, PACKED, I>>;
+  enum : int {
+    has_window = (OPTIONS & with_window) != 0,
+    page_size = OPTIONS / with_pages,
+    is_paged = page_size != 0
+  };
+  using Loader = conditional_t<is_paged, PageLoader<T, KEYS, is_paged ? page_size : 1, PACKED, I>,
+                               tiles::Window<T, PACKED, I>>;
 
   Tensors<T> tensors;
   Block<I> block;
@@ -68,20 +90,27 @@ struct KeyBlocks {
     return start;
   }
 
-  tiles::Window<T, PACKED, I> loader(Paging<false>, device const T* base,
+  tiles::Window<T, PACKED, I> loader(Whether<false>, device const T* base,
                                      constant HeadStrides& strides, I start, I size) const thread {
     return {base + block.key_offset(strides, start, false), end - start, size, I(strides.token),
             I(strides.feature)};
   }
-  PageLoader<T, PACKED, I> loader(Paging<true>, device const T* base, constant HeadStrides& strides,
-                                  I start, I size) const thread {
-    return {base, strides, block, start, end, size};
+  Loader loader(Whether<true>, device const T* base, constant HeadStrides& strides, I start,
+                I size) const thread {
+    return {base + token_offset(strides, I(0), block.kv_head, I(0)),
+            strides,
+            block.pages,
+            uint(block.args.pages - 1),
+            uint(start),
+            end - start,
+            size,
+            {}};
   }
   Loader keys(I start) const thread {
-    return loader(Paging<is_paged>{}, tensors.k, block.args.k, start, I(block.args.key_size));
+    return loader(Whether<is_paged>{}, tensors.k, block.args.k, start, I(block.args.key_size));
   }
   Loader values(I start) const thread {
-    return loader(Paging<is_paged>{}, tensors.v, block.args.v, start, I(block.args.value_size));
+    return loader(Whether<is_paged>{}, tensors.v, block.args.v, start, I(block.args.value_size));
   }
 
   // The keys from `next`, if there are any, and the values from `start`.
@@ -231,7 +260,7 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
   block.find_sequence(q_starts, fault, SIMDS * ROWS, lane);
   if (block.is_spare()) return;
   block.find_keys(kv_length, q_length, fault, KEYS);
-  if ((OPTIONS & with_pages) != 0)
+  if (OPTIONS >= with_pages)
     block.find_pages(table, fault, simd * simd_width + lane, Team::threads);
   const Tensors<T> tensors = {out, q, k, v, mask, partials, sinks, lse};
   const I last_row = lesser(block.rows_in_use(), I(SIMDS * ROWS)) - 1;

@@ -93,9 +93,9 @@ TINSMITH_GROUPS_PER_CORE(RESIDENT)
   constexpr bool b_turned = (B_ORDER & order_turned) != 0;
   using Team = tiles::Team<T, DOWN, ACROSS, UNIT>;
   using A = Operand<T, A_ORDER, !a_turned, DEPTH, I>;
-  using B =
-      conditional_t<(B_ORDER < order_packing), Operand<T, B_ORDER, b_turned, DEPTH, I>,
-                    QuantizedOperand<T, B_ORDER / order_packing, breadth, DEPTH, Team::threads, I>>;
+  using B = conditional_t<(B_ORDER < order_packing), Operand<T, B_ORDER, b_turned, DEPTH, I>,
+                          QuantizedOperand<T, B_ORDER / order_packing, (UNIT >= tiles::mma),
+                                           breadth, DEPTH, Team::threads, I>>;
 
   // Tiles go down a band of rows and then across, so that those in flight share their operands.
   const I tiles_down = ceil_div(I(args.m), I(height));

@@ -22,8 +22,9 @@ template <int PAIRING, typename To, typename Prepared, typename Out, typename I>
 inline void store_gated(Pairing<PAIRING>, To, I, Prepared, Out, Out) {}
 
 // With a PACKING, LOADS counts panels.
-template <typename Out, typename T, int PACKING, int LOADS, typename Norm, typename Weight,
-          int ITEMS, int LANES, int PAIRING, typename Table, typename I, int THREADS>
+template <typename Out, typename T, int PACKING, bool BY_QUADS, int LOADS, typename Norm,
+          typename Weight, int ITEMS, int LANES, int PAIRING, typename Table, typename I,
+          int THREADS>
 TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void row_product(
     device Out* out [[buffer(0)]], device const T* a [[buffer(1)]], device const T* b [[buffer(2)]],
     device const T* c [[buffer(3)]], constant MatmulArgs& args [[buffer(4)]],
@@ -41,7 +42,7 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
   constexpr int simds = THREADS / simd_width;
   constexpr int items = ITEMS > 0 ? ITEMS : 1;
   using Dots = conditional_t<PACKING == 0, DenseDots<T, columns, LOADS, I>,
-                             QuantizedDots<T, columns, LOADS, PACKING, I>>;
+                             QuantizedDots<T, columns, LOADS, PACKING, BY_QUADS, I>>;
   threadgroup float sums_scratch[simds * Dots::scratch_floats];
   threadgroup float norm_scratch[row_scratch * simds];
   threadgroup Fetched<T, W> normalised[items * LANES];

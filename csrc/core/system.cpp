@@ -14,14 +14,25 @@ namespace {
 constexpr size_t huge_page = size_t{2} << 20;
 constexpr size_t cache_line = 64;
 
+size_t round_to_lines(int64_t bytes) {
+  return (static_cast<size_t>(bytes) + cache_line - 1) & ~(cache_line - 1);
+}
 size_t round_to_huge_pages(size_t bytes) { return (bytes + huge_page - 1) & ~(huge_page - 1); }
 
-// Straight from the system, so that freeing it gives it back, and on a huge page's boundary.
+// The heap would keep the holes that such buffers leave.
+constexpr size_t least_mapped = size_t{256} << 10;
+
+void* map_anywhere(size_t bytes) {
+  void* mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+  return mapped == MAP_FAILED ? nullptr : mapped;
+}
+
+// Straight from the system, so that freeing it gives it back. A large one starts a huge page.
 void* map_pages(size_t bytes) {
+  if (bytes < huge_page) return map_anywhere(bytes);
   bytes = round_to_huge_pages(bytes);
-  void* mapped =
-      mmap(nullptr, bytes + huge_page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
+  void* mapped = map_anywhere(bytes + huge_page);
+  if (mapped == nullptr) return nullptr;
   const auto address = reinterpret_cast<uintptr_t>(mapped);
   const size_t lead = round_to_huge_pages(address) - address;
   std::byte* data = static_cast<std::byte*>(mapped) + lead;
@@ -79,15 +90,15 @@ Memory describe_host_memory(std::byte* data) {
 }
 
 Memory allocate_host_memory(int64_t bytes) {
-  const size_t size = (static_cast<size_t>(bytes) + cache_line - 1) & ~(cache_line - 1);
-  void* data = size >= huge_page ? map_pages(size) : std::aligned_alloc(cache_line, size);
+  const size_t size = round_to_lines(bytes);
+  void* data = size >= least_mapped ? map_pages(size) : std::aligned_alloc(cache_line, size);
   return describe_host_memory(static_cast<std::byte*>(data));
 }
 
 void free_host_memory(const Memory& memory, int64_t bytes) {
-  const auto size = static_cast<size_t>(bytes);
-  if (size >= huge_page) {
-    munmap(memory.handle, round_to_huge_pages(size));
+  const size_t size = round_to_lines(bytes);
+  if (size >= least_mapped) {
+    munmap(memory.handle, size < huge_page ? size : round_to_huge_pages(size));
   } else {
     std::free(memory.handle);
   }

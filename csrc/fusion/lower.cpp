@@ -99,17 +99,18 @@ void queue_row_product(const Group& group, RowProduct plan, const Splice& splice
     plan.loads = plan.args.columns.value > 1 ? columns : 1;
     teams = ceil_div(plan.args.n, plan.loads * panel_rows);
   }
-  try_launch(group.device(),
-             {{"row_product.metal",
-               "row_product",
-               {type_of(&product[0]), type_of(&row), plan.args.packing, plan.loads,
-                traits(norm != nullptr ? norm->op : Op::rms_norm).functor,
-                type_of(weight != nullptr ? weight : bias), held.items, held.lanes, pairing,
-                type_of(turn ? &(*group.rope)[2] : nullptr), index_for(group), plan.threads}},
-              plan.threads,
-              ceil_div(teams, plan.threads / plan.args.lanes),
-              &splice},
-             bindings);
+  try_launch(
+      group.device(),
+      {{"row_product.metal",
+        "row_product",
+        {type_of(&product[0]), type_of(&row), plan.args.packing, plan.by_quads ? "true" : "false",
+         plan.loads, traits(norm != nullptr ? norm->op : Op::rms_norm).functor,
+         type_of(weight != nullptr ? weight : bias), held.items, held.lanes, pairing,
+         type_of(turn ? &(*group.rope)[2] : nullptr), index_for(group), plan.threads}},
+       plan.threads,
+       ceil_div(teams, plan.threads / plan.args.lanes),
+       &splice},
+      bindings);
 }
 
 void queue_turn(const Group& group, const Turn& turn) {

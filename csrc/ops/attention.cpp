@@ -61,6 +61,10 @@ int64_t check_sequences(const Attention& given) {
            sequences, " sequences");
   if (k.shape[0] == 0 || k.shape[0] > INT32_MAX || k.shape[2] == 0)
     refuse("k has shape ", k.shape, ", but must be 1 to 2^31 - 1 pages that are not empty");
+  constexpr int64_t max_paged_keys = int64_t{1} << 28;
+  if (std::max<int64_t>(table->shape[1], 1) > max_paged_keys / k.shape[2])
+    refuse("block_table has shape ", table->shape, " and k has ", k.shape,
+           ", but a sequence's pages may hold at most 2^28 keys");
   return sequences;
 }
 

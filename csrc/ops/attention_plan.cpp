@@ -148,7 +148,8 @@ class AttentionPlan {
     const int64_t key_size = round_up(args_.key_size, 16);
     const int64_t value_size = round_up(args_.value_size, 16);
     const int64_t options = (args_.softcap != 0 ? with_softcap : 0) |
-                            (args_.window != 0 ? with_window : 0) | (is_paged() ? with_pages : 0);
+                            (args_.window != 0 ? with_window : 0) |
+                            with_pages * args_.page_size.value;
     for (const AttentionTiles& tile : attention_tiles()) {
       if (!tile.suits(device_.limits(), dtype_,
                       {usual_heads(), usual_rows(), key_size, value_size}))

@@ -5,6 +5,7 @@
 #include "core/tensor/views.h"
 #include "dispatch/launch.h"
 #include "ops/map.h"
+#include "ops/quantized_plan.h"
 #include "ops/tile_tables.h"
 
 namespace tinsmith {
@@ -53,7 +54,7 @@ class ProductPlan {
 
   void run() {
     if (device_.is_cpu() && (is_quantized() || has_picks())) return run_special_on_cpu();
-    if (is_quantized() && args_.m == 1) return run_quantized_rows();
+    if (is_quantized() && thin_quantized().can_run()) return run_thin_quantized();
     if (is_special() && !device_.is_cpu()) {
       if (!run_tiled()) fail(ErrorKind::device, "no product's tiles fit on ", device_);
       return;
@@ -78,8 +79,8 @@ class ProductPlan {
 
   std::optional<RowProduct> as_row() {
     if (is_quantized() && !has_picks() && !device_.is_cpu() && args_.m * args_.batch.count == 1) {
-      share_panels();
-      return RowProduct{args_, 1, 1, usable_threads(device_)};
+      thin_quantized().share_panels();
+      return RowProduct{args_, 1, 1, usable_threads(device_), thin_quantized().by_quads()};
     }
     if (device_.is_cpu() || is_special() || !is_float(dtype()) || args_.m != 1 || args_.k == 0 ||
         streams_weights() || !runs_down_columns(matrix_b))
@@ -335,28 +336,12 @@ class ProductPlan {
     run_on_cpu(kernel, std::array{out, a, b, c, read(*product_.picks), args});
   }
 
-  // It follows from the weights' shape alone, so that a row's bits don't depend on what is fused.
-  void share_panels() {
-    const int64_t spare =
-        device_.limits().cores * 2 * threads_per_core / ceil_div(args_.n, panel_rows);
-    const int64_t useful = floor_power_of_two(4 * args_.k / block_weights);
-    args_.lanes = static_cast<uint32_t>(std::clamp<int64_t>(
-        std::min(ceil_power_of_two(spare), useful), simd_width, usable_threads(device_)));
-  }
+  ThinQuantized thin_quantized() { return {device_, dtype(), args_}; }
 
-  void run_quantized_rows() {
-    share_panels();
+  void run_thin_quantized() {
     const auto [out, a, b, c, args] = bindings();
-    launch(device_, usable_threads(device_),
-           std::array{out, a, b, c, args, read_optional(product_.picks)}, [&](int64_t threads) {
-             args_.lanes = std::min(args_.lanes, static_cast<uint32_t>(threads));
-             return Plan{{"quantized.metal",
-                          "quantized_rows",
-                          {out_type(), shader_type(dtype()), args_.packing, index(), threads}},
-                         threads,
-                         args_.batch.count * ceil_div(args_.n, threads / args_.lanes * panel_rows),
-                         splice_};
-           });
+    thin_quantized().run(out_type(), index(),
+                         std::array{out, a, b, c, args, read_optional(product_.picks)}, splice_);
   }
 
   // `groups` threadgroups would each go through k, `step` at a time.

@@ -38,6 +38,7 @@ struct RowProduct {
   size_t row;  // which of the task's operands that is; the weights are the other factor
   int64_t loads;
   int64_t threads;
+  bool by_quads = false;
 };
 
 std::optional<RowProduct> as_row_product(const Task& product);

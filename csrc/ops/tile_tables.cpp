@@ -36,11 +36,9 @@ constexpr auto for_products = std::to_array<ProductTiles>({
   {simdgroup,  0,    any, 5,     1,   1,      32,  32,     16,   2,    4},
 });
 
-// In place of the rows above for a few rows on tensor cores. Decoding takes many SIMD-groups.
+// Beside those. Quantised weights are decoded once for each tile's rows, so tall ones gain.
 constexpr auto for_quantized = std::to_array<ProductTiles>({
-  {mma,        0,    16,  1,     1,   4,      16,  16,     128,  2,    5},
-  {mma,        0,    32,  1,     1,   4,      32,  16,     128,  2,    4},
-  {mma,        0,    64,  1,     1,   4,      64,  16,     64,   2,    5},
+  {wgmma,      0,    any, 90,    16,  1,      16,  128,    64,   4,    1},
 });
 
 constexpr auto for_attention = std::to_array<AttentionTiles>({
@@ -88,9 +86,7 @@ ProductCut cut_by(const ProductTiles& tile, const Limits& limits, ProductSizes s
   const int64_t tiles = sizes.batches * ceil_div(sizes.m, height) * ceil_div(sizes.n, breadth);
   const int64_t shortest = std::max(min_part_length, 16 * std::min(sizes.m, height));
   // One threadgroup to a core has too few of a thin product's weights in flight.
-  const bool starves =
-      tile.unit == mma &&
-      (sizes.is_quantized ? tile.max_rows != any : tile.max_rows <= 16 && tiles <= limits.cores);
+  const bool starves = tile.unit == mma && tile.max_rows <= 16 && tiles <= limits.cores;
   const int64_t filling = starves ? limits.cores * tile.resident / tiles
                                   : parts_to_fill(limits, tiles, tile.threads(), tile.resident);
   const int64_t wanted = std::min(filling, sizes.k / shortest);
@@ -129,9 +125,7 @@ std::vector<ProductCut> product_cuts(const Limits& limits, DType dtype, ProductS
       cuts.push_back(cut_by(tile, limits, sizes));
   };
   if (sizes.is_quantized) std::ranges::for_each(for_quantized, consider);
-  for (const ProductTiles& tile : for_products) {
-    if (!sizes.is_quantized || tile.unit < mma || tile.max_rows == any) consider(tile);
-  }
+  std::ranges::for_each(for_products, consider);
   std::ranges::sort(cuts, {}, [](const ProductCut& cut) {
     return std::tuple(cut.tile->max_rows, cut.cost, cut.tile);
   });

@@ -81,6 +81,7 @@ from ._errors import CompileError as CompileError
 from ._errors import DeviceError as DeviceError
 from ._errors import KernelFault as KernelFault
 from ._files import load as load
+from ._files import load_gguf as load_gguf
 from ._files import save as save
 from ._graph import capture as capture
 from ._inspection import *

@@ -81,6 +81,15 @@ def _file_in(folder: Path) -> Path:
     raise ValueError(f"load: {folder} must have one safetensors file, or one index of shards")
 
 
+def load_gguf(
+    path: str | os.PathLike[str], *, device: DeviceLike | None = None
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A GGUF file's tensors, as `load` gives them, and its metadata, such as the vocabulary."""
+    from ._gguf import read_gguf
+
+    return read_gguf(Path(path), device)
+
+
 def load(path: str | os.PathLike[str], *, device: DeviceLike | None = None) -> dict[str, Any]:
     """The tensors of a .safetensors, .npz or .gguf file, by name.
 
@@ -89,9 +98,7 @@ def load(path: str | os.PathLike[str], *, device: DeviceLike | None = None) -> d
     """
     file = _file_in(Path(path)) if Path(path).is_dir() else Path(path)
     if file.suffix.lower() == ".gguf":
-        from ._gguf import read_gguf
-
-        return read_gguf(file, device)
+        return load_gguf(file, device=device)[0]
     readers = {".safetensors": _read_safetensors, ".json": _read_shards, ".npz": _read_npz}
     if file.suffix.lower() not in readers:
         raise ValueError(f"load: {file} must end in .safetensors, .index.json, .npz or .gguf")

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import gc
 import math
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import gguf
 import ml_dtypes
@@ -19,6 +18,7 @@ from ._quantized import PANEL_ROWS, QuantizedTensor
 
 # Blocks are read and packed so many bytes at a time, so that they are never in memory twice.
 PIECE_BYTES = 1 << 20
+MAX_LIST_LENGTH = 1 << 22
 
 _DTYPES: dict[str, Any] = {
     **{f"f{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},
@@ -46,23 +46,36 @@ class _Index(gguf.GGUFReader):
             for sizes, kind, at in [field.parts[3:]]
         ]
 
+    def _get_field_parts(self, orig_offs: int, raw_type: int) -> Any:
+        """Gives one part, which holds the value. Its own would be 2 KB for each token."""
+        kind = int(raw_type)
+        is_list = kind == gguf.GGUFValueType.ARRAY
+        if is_list and self._get(orig_offs + 4, np.uint64)[0] > MAX_LIST_LENGTH:
+            raise ValueError(f"a list in its header has over {MAX_LIST_LENGTH} items")
+        size, parts, _, kinds = super()._get_field_parts(orig_offs, kind)
+        value: Any = [item[0] for item in parts[2:]] if is_list else parts[0].item()
+        if kind == gguf.GGUFValueType.STRING:
+            value = parts[1].tobytes().decode(errors="replace")
+        return size, [(value,)], [0], kinds
+
     def _get(self, offset: int, dtype: Any, count: int = 1, override_order: Any = None) -> Any:
         """Past the end it would give nothing, and go on for as long as a damaged count says."""
-        self.data = np.asarray(self.data)  # A memmap's slices are several times as slow and large.
+        # A memmap's slices are several times as slow.
+        self.data = cast(Any, np.asarray(self.data))
         values = super()._get(offset, dtype, count, override_order)
         if len(values) < count:
             raise ValueError("it ends within its header")
         return values
 
 
-def _entries_of(path: Path) -> list[_Entry]:
+def _index_of(path: Path) -> _Index:
     try:
         index = _Index(path)
     except (ValueError, KeyError, IndexError, OverflowError, RecursionError) as error:
         raise ValueError(f"{path}: it is damaged, cut short or no GGUF file ({error})") from None
     if index.endianess != gguf.GGUFEndian.LITTLE:
         raise ValueError(f"{path}: it is big-endian; gguf-convert-endian can turn it round")
-    return index.entries
+    return index
 
 
 def _read_blocks(file: BinaryIO, shape: tuple[int, ...], format: str, row_bytes: int) -> Tensor:
@@ -97,12 +110,11 @@ def _read(file: BinaryIO, entry: _Entry, size: int, device: DeviceLike | None) -
     return QuantizedTensor._of(packed.to(_core.get_device(device)), format, entry.shape)
 
 
-def read_gguf(path: Path, device: DeviceLike | None) -> dict[str, Any]:
+def read_gguf(path: Path, device: DeviceLike | None) -> tuple[dict[str, Any], dict[str, Any]]:
     tensors = {}
     with path.open("rb") as file:
-        entries = _entries_of(path)
-        gc.collect()  # The header is an array for each token of the vocabulary.
-        for entry in entries:
+        index = _index_of(path)
+        for entry in index.entries:
             try:
                 if entry.name in tensors:
                     raise ValueError("two tensors have that name")
@@ -110,4 +122,5 @@ def read_gguf(path: Path, device: DeviceLike | None) -> dict[str, Any]:
             except ValueError as error:
                 reason = str(error).removeprefix("pack_blocks: ")
                 raise ValueError(f"{path}: {entry.name!r}: {reason}") from None
-    return tensors
+    fields = (each for each in index.fields.values() if not each.name.startswith("GGUF."))
+    return tensors, {each.name: each.parts[-1][0] for each in fields}

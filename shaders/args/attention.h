@@ -11,6 +11,7 @@ enum : int32_t { mask_none, mask_boolean, mask_like_inputs, mask_float32 };
 enum : int32_t { block_hidden, block_clear, block_mixed };
 
 // The options that cost a tiled kernel something, and so are known when it is compiled.
+// From `with_pages` up is the size of a page.
 enum : int32_t { with_softcap = 1, with_window = 2, with_pages = 4 };
 
 enum : int32_t { attention_partial_lanes = 4, max_attention_parts = 64 };

@@ -16,6 +16,8 @@
 namespace tinsmith {
 
 enum : int32_t { panel_rows = 16, block_weights = 32, panel_word_bytes = 4 * panel_rows };
+// The blocks that a thread has in flight in a product of a few rows.
+enum : int32_t { run_blocks = 4 };
 enum : int32_t { scale_half, scale_bfloat, scale_float, scale_exponent };
 enum : int32_t { no_code_table, iq4_table, fp4_table };
 

@@ -5,7 +5,7 @@
 #include "args/matmul.h"
 #include "lib/quantized.h"
 
-template <typename T, int PACKING, int BREADTH, int DEPTH, int THREADS, typename I>
+template <typename T, int PACKING, bool IN_PAIRS, int BREADTH, int DEPTH, int THREADS, typename I>
 struct QuantizedOperand {
   enum : int {
     along = DEPTH / 8,
@@ -39,7 +39,7 @@ struct QuantizedOperand {
 #pragma unroll
     for (int i = 0; i < held; ++i) {
       const uint quad = uint(lesser(I((member + i * THREADS) / along), (rows - 1) / 4));
-      next[i] = Piece<PACKING>::of(panels + I(quad / 4) * panel_bytes, quad % 4, block, place);
+      next[i] = Piece<PACKING>::of(panels + I(quad / 4) * panel_bytes, quad % 4, place, block);
     }
   }
 
@@ -47,6 +47,17 @@ struct QuantizedOperand {
   void fetch(thread Team& team, Stage stage, I step) thread {
     if (step == 0) request(team.simd * simd_width + team.lane);
     team.fill(stage, *this);
+  }
+
+  static void store(Whether<true>, threadgroup T* to, Piece<PACKING> piece, int row, int) {
+    *reinterpret_cast<threadgroup Eight*>(to) = piece.template rounded<T>(row);
+  }
+
+  static void store(Whether<false>, threadgroup T* to, Piece<PACKING> piece, int row, int first) {
+    Pack<T, W> values;
+#pragma unroll
+    for (int i = 0; i < W; ++i) values.at[i] = T(piece.weight(row, first + i));
+    *reinterpret_cast<threadgroup Pack<T, W>*>(to) = values;
   }
 
   template <typename Stage>
@@ -58,12 +69,9 @@ struct QuantizedOperand {
 #pragma unroll
       for (int first = 0; first < 4 * 8; first += W) {
         const int row = first / 8;
-        Pack<T, W> values;
-#pragma unroll
-        for (int j = 0; j < W; ++j) values.at[j] = T(next[i].weight(row, first % 8 + j));
         const uint offset =
             Stage::offset((member + i * THREADS) / along * 4 + row, member % along * 8 + first % 8);
-        *reinterpret_cast<threadgroup Pack<T, W>*>(stage.at(offset, 0, 0)) = values;
+        store(Whether<IN_PAIRS>{}, stage.at(offset, 0, 0), next[i], row, first % 8);
       }
     }
     k += DEPTH;

@@ -69,9 +69,9 @@ struct DenseDots {
   }
 };
 
-// `args.lanes` threads, at least a SIMD-group, share PANELS panels, and each takes four rows of
-// some blocks. Two columns are neighbours in one panel, or else have one place in two.
-template <typename T, int COLUMNS, int PANELS, int PACKING, typename I>
+// `args.lanes` threads, at least a SIMD-group, share PANELS panels. Sixteen lanes take the pieces
+// of a block. Two columns are neighbours in one panel, or else have one place in two.
+template <typename T, int COLUMNS, int PANELS, int PACKING, bool BY_QUADS, typename I>
 struct QuantizedDots {
   enum : int {
     W = pack_bytes / sizeof(T),
@@ -106,67 +106,95 @@ struct QuantizedDots {
     return dots;
   }
 
-  void warm_cache() const thread {
-    constexpr int line = 128;
-    const I bytes = blocks / (chunk_span(PACKING) / block_weights) * chunk_bytes(PACKING);
+  void warm_cache_at(I first) const thread {
 #pragma unroll
     for (int i = 0; i < PANELS; ++i)
-      prefetch_along<2>(panels[i], I(own) * line, I(lanes) * line, bytes);
+      Own::template warm_cache<run_blocks>(panels[i], own % 16, first, blocks);
   }
+  void warm_cache() const thread { warm_cache_at(I(own / 16 * run_blocks)); }
 
   void request() thread {}
 
-  // For the PIECES from `first` on, which have one scale.
-  template <int PIECES>
-  static void add_group(thread float (&totals)[4], thread const Own (&pieces)[4],
-                        thread const float (&x)[block_weights], int first) {
+  // By quads, a lane has its rows' sums with two quads' values of the row. Otherwise it has its own
+  // share of each, in the first place.
+  using Totals = float[1][2][2][2];
+
+  void add(Whether<true>, thread Totals& totals, Own piece,
+           thread const Fetched<T, W> (&x)[8 / W]) const thread {
+    const Eight columns[1] = {x[0].words};
+    piece.template multiply<T>(totals, columns, own % simd_width);
+  }
+
+  void add(Whether<false>, thread Totals& totals, Own piece,
+           thread const Fetched<T, W> (&x)[8 / W]) const thread {
     float dots[4] = {};
     float sum = 0.0f;
 #pragma unroll
-    for (int i = 8 * first; i < 8 * (first + PIECES); ++i) {
-      sum += x[i];
+    for (int i = 0; i < 8; ++i) {
+      const float value = float(x[i / W].at(i % W));
+      sum += value;
 #pragma unroll
-      for (int row = 0; row < 4; ++row)
-        dots[row] = fma(pieces[i / 8].level(row, i % 8), x[i], dots[row]);
+      for (int row = 0; row < 4; ++row) dots[row] = fma(piece.level(row, i), value, dots[row]);
     }
 #pragma unroll
     for (int row = 0; row < 4; ++row) {
-      totals[row] = fma(pieces[first].scale(row), dots[row], totals[row]);
-      if (has_biases(PACKING)) totals[row] = fma(pieces[first].bias(row), sum, totals[row]);
+      thread float& total = totals[0][row / 2][row % 2][0];
+      total = fma(piece.scale(row), dots[row], total);
+      if (has_biases(PACKING)) total = fma(piece.bias(row), sum, total);
+    }
+  }
+
+  // The COUNT blocks from `first` on, or if it is not `live`, zeros.
+  template <int COUNT, typename From>
+  void add_blocks(thread Totals (&totals)[PANELS], From row, I origin, I first, bool live) const
+      thread {
+    Own pieces[COUNT][PANELS];
+    Fetched<T, W> x[COUNT][8 / W] = {};
+#pragma unroll
+    for (int i = 0; i < COUNT * PANELS; ++i)
+      pieces[i / PANELS][i % PANELS] =
+          Own::of(panels[i % PANELS], own / 4 % 4, own % 4, first, uint(i / PANELS));
+    const auto own_row = row + (origin + first * block_weights + I(own % 4 * 8));
+#pragma unroll
+    for (int i = 0; i < COUNT * 8; i += W) {
+      if (live) x[i / 8][i % 8 / W] = fetch<W>(own_row + (i / 8 * block_weights + i % 8));
+    }
+#pragma unroll
+    for (int i = 0; i < COUNT * PANELS; ++i) {
+      add(Whether<BY_QUADS>{}, totals[i % PANELS], pieces[i / PANELS][i % PANELS], x[i / PANELS]);
     }
   }
 
   template <typename From>
   Several<float, COLUMNS> sums(From row, I origin, constant MatmulArgs&, threadgroup float* scratch,
                                uint member) thread {
-    constexpr int in_group = Own::step == 16 ? 2 : 4;
-    float totals[PANELS][4] = {};
+    Totals totals[PANELS] = {};
+    const I whole = blocks / (2 * run_blocks) * (2 * run_blocks);
+    const I stride = I(lanes / 16 * run_blocks);
 #pragma unroll 1
-    for (I block = I(own / 4); block < blocks; block += I(lanes / 4)) {
-      Own pieces[PANELS][4];
-#pragma unroll
-      for (int i = 0; i < PANELS * 4; ++i)
-        pieces[i / 4][i % 4] = Own::of(panels[i / 4], own % 4, block, uint(i % 4));
-      float x[block_weights];
-#pragma unroll
-      for (int first = 0; first < block_weights; first += W) {
-        const Fetched<T, W> chunk = fetch<W>(row + (origin + block * block_weights + first));
-#pragma unroll
-        for (int i = 0; i < W; ++i) x[first + i] = float(chunk.at(i));
-      }
-#pragma unroll
-      for (int i = 0; i < PANELS * 4; i += in_group)
-        add_group<in_group>(totals[i / 4], pieces[i / 4], x, i % 4);
+    for (I first = I(own / 16 * run_blocks); first < whole; first += stride) {
+      warm_cache_at(first + stride);
+      add_blocks<run_blocks>(totals, row, origin, first, true);
+    }
+    // The last SIMD-groups had the least to do.
+#pragma unroll 1
+    for (I pair = whole + I((lanes - 1 - own) / 32 * 2);
+         chunk_span(PACKING) < 2 * run_blocks * block_weights && pair < blocks;
+         pair += I(lanes / 16)) {
+      const I block = pair + I(own / 16 % 2);
+      add_blocks<1>(totals, row, origin, lesser(block, blocks - 1), block < blocks);
     }
 
     const uint simd = member / simd_width;
 #pragma unroll
     for (int i = 0; i < PANELS * 4; ++i) {
-      float total = totals[i / 4][i % 4];
-#pragma unroll
-      for (ushort mask = 4; mask < simd_width; mask *= 2) total += exchange(total, mask);
-      if (member % simd_width < 4)
-        scratch[simd * scratch_floats + i / 4 * panel_rows + own % 4 * 4 + i % 4] = total;
+      float total = totals[i / 4][0][i % 4 / 2][i % 2][0];
+      // Quad 0 has the lower half's values of the row, and quad 4 the upper's.
+      if (!BY_QUADS) total += exchange(total, 1);
+      if (!BY_QUADS) total += exchange(total, 2);
+      total += exchange(total, 18);
+      if ((own & 19) == 0)
+        scratch[simd * scratch_floats + i / 4 * panel_rows + own % 16 + i % 4] = total;
     }
     threadgroup_barrier(mem_flags::mem_threadgroup);
     Several<float, COLUMNS> found = {};

@@ -57,3 +57,7 @@ inline T ceil_div(T a, T b) {
 
 // e^x for x <= 0, where the rounding of the product can't be seen in a sum with 1.
 inline float exp_nonpositive(float x) { return exp2(x * M_LOG2E_F); }
+
+// Picks between overloads, of which only one need compile.
+template <bool IS_TRUE>
+struct Whether {};

@@ -1,4 +1,4 @@
-// As ops.cpp, for the ops that arrange, scan, sort, draw and slide windows.
+// As ops.cpp, for the ops that arrange, scan, sort, draw, slide windows and quantise.
 #include <algorithm>
 #include <cmath>
 
@@ -125,12 +125,48 @@ void layers_of_images() {
           {1, 3, 5});
 }
 
+void language_models() {
+  Bench b(device_named("cpu"));
+  ts_tensor* x = b.tensor({1, 32}, Floats(32, 2));
+  ts_tensor* first = b.tensor({1, 1}, {0}, TS_INT32);
+  ts_tensor* dense = b.tensor({1, 1, 32}, Floats(32, -8));
+  b.gives(with_each_null(ts_expert_linear, b.stream, x, dense, first, b.out()), {-512});
+  ok(with_each_null(ts_quantize, b.stream, dense, "q4_0", b.out()));
+  ts_tensor* experts = b.last();
+  b.gives(ts_quantized_expert_linear(b.stream, x, experts, "q4_0", 1, first, b.out()), {-512});
+
+  Floats block(34, 3);
+  block[0] = 0;
+  block[1] = 0x3c;  // a scale of 1
+  ok(with_each_null(ts_pack_blocks, b.stream, b.tensor({1, 34}, block, TS_UINT8), "q8_0", b.out()));
+  ts_tensor* packed = b.last();
+  b.gives(with_each_null(ts_quantized_linear, b.stream, x, packed, "q8_0", 1, nullptr, b.out()),
+          {192});
+  ts_tensor* half = b.tensor({1, 1}, {0.5});
+  ok(ts_pack_affine(b.stream, b.tensor({1, 2}, {0, 0}, TS_UINT32), half, half, 2, 32, b.out()));
+  packed = b.last();
+  b.gives(ts_dequantize(b.stream, packed, "affine2_32_float32", 1, nullptr, b.out()),
+          Floats(32, 0.5));
+
+  ts_tensor* state = b.tensor({2}, {7, 0}, TS_UINT64);
+  b.gives(ts_sample(b.stream, b.tensor({3}, {0, 1, 0}), state, b.scalar(2), b.scalar(1), nullptr,
+                    nullptr, b.out()),
+          {1});
+  ts_tensor* head = b.tensor({1, 1, 1, 1}, {3});
+  gives_several(b,
+                [&](ts_tensor** out) {
+                  return ts_attention_with_lse(b.stream, head, head, head, nullptr, out);
+                },
+                {{3}, {9}});
+}
+
 const ApiScenarios library_scenarios({
     SCENARIO(arranging_ops),
     SCENARIO(statistics_and_scans),
     SCENARIO(sorts_and_sets),
     SCENARIO(fills),
     SCENARIO(layers_of_images),
+    SCENARIO(language_models),
 });
 
 }  // namespace

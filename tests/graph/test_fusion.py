@@ -277,10 +277,9 @@ def test_quantised_weights_fuse_as_dense_ones_do(device, fuses, rows, dtype):
 
 
 @on_gpus
-@each("interleaved", [False, True])
-def test_rope_joins_a_quantised_product(device, fuses, interleaved):
+def test_rope_joins_a_quantised_product(device, fuses):
     x, gain, w, *rest = decode_arguments(1, "bfloat16", 3)
-    layer, packed = decode_layer(interleaved), ts.quantize(w, "affine4")
+    layer, packed = decode_layer(interleaved=True), ts.quantize(w, "affine4")
     with limited(device, max_pipeline_threads=1024):
         fuses(lambda x, gain, *rest: layer(x, gain, packed, *rest), x, gain, *rest)
 

@@ -7,7 +7,10 @@ import pytest
 
 import tinsmith as ts
 from support import EPS32, LAYOUTS, assert_close, assert_same, each, place, random, run_op
+from support.installs import ROOT
 from support.tools import imported
+from support.variants import limited
+from tinsmith import _core
 from tinsmith.bench.definitions import exact
 from tinsmith.bench.references import FLOATS, ROWS
 from tinsmith.bench.weights import FORMATS, GGUF_FORMATS, seeded_blocks, seeded_weights
@@ -203,6 +206,14 @@ def test_weights_are_joined_moved_and_pickled(device):
         ts.QuantizedTensor.concat(parts[::-1])
 
 
+def test_weights_pickled_in_format_1_open():
+    """Each is stored with its values."""
+    stored = pickle.loads((ROOT / "tests/data/quantized-v1.pickle").read_bytes())
+    assert [w.format for w, _ in stored] == FORMATS
+    for w, values in stored:
+        assert_same(w.dequantize(), values.numpy())
+
+
 @each("format", GGUF_FORMATS)
 def test_packing_takes_little_more_room(format):
     blocks = seeded_blocks(format, (32, 512), 1, np.random.default_rng(0))
@@ -247,3 +258,30 @@ def affine(codes=(4, 8), scales=(4, 1), bits=4, group_size=64):
 def test_bad_arguments_are_named(error, message, call):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.devices("sim", "cuda")
+@pytest.mark.parametrize(
+    ("format", "dtype", "rows", "depth"),
+    [
+        ("q8_0", "bfloat16", 1, 352),
+        ("q2_k", "float16", 1, 256),
+        ("affine8", "bfloat16", 5, 192),
+        ("q4_0", "float16", 35, 96),
+        ("iq4_nl", "float16", 12, 160),
+        ("q4_k", "bfloat16", 200, 256),
+    ],
+)
+def test_the_plans_for_tensor_cores(device, format, dtype, rows, depth):
+    w, x = weights(format, 101, depth), random((rows, depth), dtype)
+    hopper = (
+        {}
+        if device.kind == "cuda"
+        else {
+            "matrix_unit": _core.MatrixUnit.wgmma,
+            "threadgroup_memory": 227 << 10,
+            "max_threads": 1024,
+        }
+    )
+    with limited(device, **hopper, cores=1 if rows > 32 else 100):
+        assert_quantized_product("linear", ts.linear(ts.asarray(x), w).numpy(), x, w)

@@ -13,11 +13,11 @@ import pytest
 import tinsmith as ts
 from checkpoint import Checkpoint
 from generate import Sequence
-from text_checkpoint import TextCheckpoint
 from support import each, run_python
 from support.examples import EXAMPLES, LLAMA, printed_by
 from support.installs import ROOT
 from support.tools import imported
+from text_checkpoint import TextCheckpoint
 
 pytestmark = [pytest.mark.models, pytest.mark.devices("cpu", "cuda")]
 

@@ -7,6 +7,7 @@ import pytest
 import tinsmith as ts
 from support import assert_same, each, numpy_dtype, random
 from support.gguf_files import finish
+from support.peak_memory import run_with_peak
 from tinsmith.bench.weights import GGUF_FORMATS, seeded_blocks
 
 KINDS = gguf.GGMLQuantizationType
@@ -41,6 +42,19 @@ def test_every_tensor_is_read(tmp_path, monkeypatch):
         assert_same(loaded[name].dequantize(), gguf.dequantize(blocks, KINDS[format.upper()]))
     for name, values in (dense | {"half": half.view(numpy_dtype("bfloat16"))}).items():
         assert_same(loaded[name], values)
+
+
+def test_metadata_comes_as_python_values(tmp_path):
+    writer = gguf.GGUFWriter(tmp_path / "a.gguf", "llama")
+    writer.add_custom_alignment(256)
+    writer.add_array("nested", [["é", ""], ["b"]])
+    writer.add_float32("real", 0.5)
+    writer.add_tensor("x", random(3))
+    finish(writer)
+    tensors, metadata = ts.load_gguf(tmp_path / "a.gguf")
+    assert_same(tensors["x"], random(3))
+    general = {"general.architecture": "llama", "general.alignment": 256}
+    assert metadata == general | {"nested": [["é", ""], ["b"]], "real": 0.5}
 
 
 def test_tensors_go_to_the_device(device, tmp_path):
@@ -80,3 +94,16 @@ def test_a_damaged_count_is_refused_at_once(tmp_path):
     path.write_bytes(path.read_bytes().replace(count, struct.pack("<IQ", 0, 2**60)))
     with pytest.raises(ValueError, match="damaged"):
         ts.load(path)
+
+
+def test_a_file_is_in_memory_once(tmp_path):
+    blocks = np.tile(blocks_of("q4_k", 64, 4096)[0], (200, 1)), "q4_k"
+    path = written(tmp_path / "a.gguf", first=blocks, second=blocks)
+    source = """
+        import gguf
+        before = peak()
+        loaded = ts.load(sys.argv[1], device="cpu")
+        ts.linear(ts.ones((40, 4096), ts.float16, device="cpu"), loaded["first"])
+        print(peak() - before)
+    """
+    assert int(run_with_peak(source, path).stdout) < 1.2 * path.stat().st_size

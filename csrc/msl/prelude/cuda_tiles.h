@@ -4,6 +4,40 @@
 #include "cuda_wgmma.h"
 
 namespace msl_detail {
+
+// These are as shaders/lib/quads.h has them.
+constexpr bool has_quads = __CUDA_ARCH__ >= 800;
+
+inline uint doubled(uint pair, int which) {
+  ushort halves[2];
+  uint both;
+  asm("mov.b32 {%0, %1}, %2;" : "=h"(halves[0]), "=h"(halves[1]) : "r"(pair));
+  asm("mov.b32 %0, {%1, %1};" : "=r"(both) : "h"(halves[which]));
+  return both;
+}
+
+template <typename T>
+inline uint pair_of(float first, float second) {
+  uint both;
+  if constexpr (metal::is_same_v<T, half>) {
+    asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
+  }
+  return both;
+}
+
+template <typename T>
+inline uint fma_pairs(uint a, uint b, uint c) {
+  uint both;
+  if constexpr (metal::is_same_v<T, half>) {
+    asm("fma.rn.f16x2 %0, %1, %2, %3;" : "=r"(both) : "r"(a), "r"(b), "r"(c));
+  } else {
+    asm("fma.rn.bf16x2 %0, %1, %2, %3;" : "=r"(both) : "r"(a), "r"(b), "r"(c));
+  }
+  return both;
+}
+
 namespace tiles_target {
 
 // wgmma undoes a stage's shuffle by the bits of the address.
@@ -121,15 +155,7 @@ struct TensorEngine {
   static uint column(uint lane) { return lane % 4 * 2; }
   static ushort row_mate(int which) { return which == 0 ? 1 : 2; }
 
-  static Pair pair(float first, float second) {
-    Pair both;
-    if constexpr (metal::is_same_v<T, half>) {
-      asm("cvt.rn.f16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
-    } else {
-      asm("cvt.rn.bf16x2.f32 %0, %2, %1;" : "=r"(both) : "f"(first), "f"(second));
-    }
-    return both;
-  }
+  static Pair pair(float first, float second) { return pair_of<T>(first, second); }
 
   static void publish_fetches() {
     if constexpr (HAS_WGMMA) asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
@@ -163,4 +189,14 @@ using Fastest =
                          TensorEngine<T, UNIT == wgmma_unit && __CUDA_ARCH__ == 900>, Arithmetic>;
 
 }  // namespace tiles_target
+
+template <typename T, typename Eight>
+inline void add_quad_products(float (&sums)[2][2], const Eight (&a)[2], Eight b) {
+#pragma unroll
+  for (int i = 0; i < 4; i += 2) {
+    const uint left[4] = {a[0].at[i], a[1].at[i], a[0].at[i + 1], a[1].at[i + 1]};
+    tiles_target::add_by_mma<T>(sums[0], sums[1], left, b.at + i);
+  }
+}
+
 }  // namespace msl_detail

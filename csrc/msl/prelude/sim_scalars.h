@@ -31,6 +31,14 @@ constexpr bool has_maximum = false;
 float maximum(float a, float b);
 constexpr bool has_byte_permute = false;
 uint permute_bytes(uint low, uint high, uint picks);
+constexpr bool has_quads = false;
+uint doubled(uint pair, int which);
+template <typename T>
+uint pair_of(float first, float second);
+template <typename T>
+uint fma_pairs(uint a, uint b, uint c);
+template <typename T, typename Eight>
+void add_quad_products(float (&sums)[2][2], const Eight (&a)[2], Eight b);
 
 inline float power_of_two(float x) { return __builtin_exp2f(x); }
 inline float quick_exp(float x) { return __builtin_expf(x); }
