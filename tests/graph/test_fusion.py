@@ -260,6 +260,7 @@ def test_rope_joins_its_product_and_its_put(device, fuses, batch, dtype, interle
         step(*decode_arguments(batch, dtype, 5)).numpy()
 
 
+@pytest.mark.simulated(dtype=["bfloat16"], rows=[1, 3])
 @each("dtype", ["float32", "bfloat16"])
 @each("rows", [1, 3, 70])
 def test_quantised_weights_fuse_as_dense_ones_do(device, fuses, rows, dtype):

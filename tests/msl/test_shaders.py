@@ -92,6 +92,8 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     x, long = ts.ones((40, 32), ts.bfloat16), ts.ones(70000, ts.bfloat16)
     heads, cache = x[None, None], long[:32000].reshape(1, 1, -1, 32)
 
+    weights = ts.quantize(x.to("cpu"), "q4_0").to(device)
+
     def fused():
         turned = ts.rope(heads[:, :, :1], x[:, :16], x[:, :16])
         ts.put(cache, [0], turned, axis=2)
@@ -106,6 +108,9 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
         ts.cumulative_sum(x, axis=0), ts.cumulative_sum(x, axis=1), ts.sort(x), ts.sort(long)
         ts.searchsorted(long, x), ts.scatter_add(x, [0, 1], x[:2]), ts.topk(long, 3)
         ts.random.Generator(0).uniform(size=4), ts.max_pool2d(heads, 2)
+        ts.pad(x, 1), ts.interpolate(heads, (8, 8)), ts.sample(x, ts.random.Generator(0))
+        with limited(device, matrix_unit=_core.MatrixUnit.mma):
+            ts.linear(x[0], weights), ts.linear(x[:2], weights), weights.dequantize()
         (graph := ts.capture(fused))()
     # Other tests' pipelines don't count.
     launched = {run.name for run in profile.kernels}

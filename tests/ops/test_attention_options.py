@@ -11,6 +11,7 @@ from tinsmith.bench.definitions import attention_scores, exact
 
 DTYPES = ["float32", "bfloat16"]
 SIZES = [DECODE[1], DECODE[2], DECODE[3], DECODE[5], PREFILL[1], PREFILL[5], PREFILL[6]]
+on_some_sizes = pytest.mark.simulated(size=[DECODE[3], PREFILL[1]])
 
 
 def attend(*operands, **options):
@@ -18,6 +19,7 @@ def attend(*operands, **options):
     return ts.attention(*map(place, operands), **options)
 
 
+@on_some_sizes
 @each("dtype", DTYPES)
 @each("size", SIZES)
 @each("window", [1, 19, 130, 2**40])
@@ -31,6 +33,7 @@ def test_what_is_outside_a_window_is_never_read(device, window, size, dtype):
     assert_attended(attend(q, k, v, **options).numpy(), q, k, v, **options)
 
 
+@on_some_sizes
 @each("dtype", DTYPES)
 @each("size", SIZES)
 @each("given", ["", "softcap", "sinks", "softcap sinks mask"])
@@ -68,6 +71,7 @@ def paged(k, v, lengths, page_size):
     return *pools, np.where(is_used, table, 2**31 - 1)
 
 
+@on_some_sizes
 @each("dtype", DTYPES)
 @each("size", SIZES)
 @each("page_size", [1, 16, 24, 256])

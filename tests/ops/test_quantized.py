@@ -51,6 +51,7 @@ def test_values_are_those_of_the_gguf_package(device, format):
     assert_same(w.dequantize(), gguf.dequantize(blocks, kind_of(format)))
 
 
+@pytest.mark.simulated(bits=[2, 6, 8])
 @each("dtype", FLOATS)
 @each("group_size", [32, 64, 128])
 @each("bits", [2, 3, 4, 5, 6, 8])
@@ -63,8 +64,9 @@ def test_values_are_those_of_mlx(device, bits, group_size, dtype):
     w = ts.QuantizedTensor.from_affine(np.array(codes), scales, biases, **sizes)
     assert (w.shape, w.format) == ((21, 384), f"affine{bits}")
     assert_same(w.dequantize(), np.array(mx.dequantize(codes, *wide, **sizes)))
-    x = random((3, 384), dtype)
-    assert_quantized_product("linear", ts.linear(ts.asarray(x), w).numpy(), x, w)
+    if device.kind != "sim":
+        x = random((3, 384), dtype)
+        assert_quantized_product("linear", ts.linear(ts.asarray(x), w).numpy(), x, w)
 
 
 @each("dtype", FLOATS)
@@ -88,6 +90,7 @@ def test_affine_codes_are_the_nearest(device, bits, dtype):
     assert (abs(got - exact(x)) <= step * (0.501 + rounding)).all()
 
 
+@pytest.mark.simulated(format=["q2_k", "q5_1", "q8_0", "iq4_xs", "affine3"])
 @each("dtype", FLOATS)
 @each("rows", [1, 2, 7, 20, 70])
 @each("format", FORMATS)
@@ -111,6 +114,7 @@ def test_each_format_has_its_own_integer_products(device, format):
         assert_quantized_product("linear", ts.linear(x, w).numpy(), x, w)
 
 
+@pytest.mark.simulated(dtype=["bfloat16"])
 @each("dtype", ["float32", "bfloat16"])
 @each(
     "size", [(1, 32, 1), (1, 96, 300), (3, 4128, 20), (40, 160, 260), (140, 2080, 40), (0, 32, 5)]
@@ -138,6 +142,7 @@ def test_float32_activations_are_never_narrowed(device, rows):
     assert (ts.linear(x, ts.quantize(ts.full((4, 32), -8.0), "q4_0")).numpy() == -(2**-17)).all()
 
 
+@pytest.mark.simulated(dtype=["float16"])
 @each("dtype", ["float16", "bfloat16"])
 @each("rows", [1, 5, 70])
 def test_what_is_not_finite_stays_in_its_row(device, rows, dtype):
@@ -169,6 +174,7 @@ def test_an_odd_tile(device, rows):
     assert_same(ts.linear(ts.ones((rows, 1024), "float16"), w), np.full((rows, 96), 256, "f2"))
 
 
+@pytest.mark.simulated(format=[None, "q4_k"], dtype=["float16"])
 @each("dtype", ["float32", "float16"])
 @each("tokens", [1, 4, 50])
 @each("format", [None, "q4_k", "mxfp4", "affine8"])

@@ -44,6 +44,8 @@ def test_selftest_sees_a_fault_in_any_op(capsys, monkeypatch):
             if right.__name__.startswith(("put", "copy_nd", "scatter")):
                 return None
             found = right(*arguments, **options)
+            if right.__name__ == "quantize":
+                return right(arguments[0] + 1, *arguments[1:])
             return (found[0] if isinstance(found, tuple) else found) + 1
 
         monkeypatch.setattr(ts, name, faulty)

@@ -97,10 +97,11 @@ def test_a_damaged_count_is_refused_at_once(tmp_path):
 
 
 def test_a_file_is_in_memory_once(tmp_path):
-    blocks = np.tile(blocks_of("q4_k", 64, 4096)[0], (200, 1)), "q4_k"
+    blocks = np.tile(blocks_of("q4_k", 64, 4096)[0], (500, 1)), "q4_k"
     path = written(tmp_path / "a.gguf", first=blocks, second=blocks)
     source = """
         import gguf
+        ts.ones((99, 99), device="cpu").sum()
         before = peak()
         loaded = ts.load(sys.argv[1], device="cpu")
         ts.linear(ts.ones((40, 4096), ts.float16, device="cpu"), loaded["first"])

@@ -55,7 +55,7 @@ void run_every_family(Device& device, int64_t rows, int64_t tokens) {
     expect(is_all(norm(Op::rms_norm, x, nullptr, nullptr, 0, nullptr), 1), "a norm of 1");
     expect(is_all(matmul(Op::matmul, turned, x, nullptr), height), "a product");
     expect(is_all(attention(Op::attention, heads, heads, heads, nullptr, true, {}, nullptr, nullptr,
-                            nullptr),
+                            {}, {}, nullptr, nullptr, nullptr, nullptr),
                   1),
            "mean values");
     expect(
