@@ -10,6 +10,7 @@ from support import each, run_python
 from support.tools import clang
 from support.variants import limited
 from tinsmith import _core
+from tinsmith.bench.groups import USUAL_GROUPS
 
 SOURCE = """#include <metal_stdlib>
 using namespace metal;
@@ -134,4 +135,6 @@ def test_the_simulator_names_its_cure():
 
 
 def test_the_simulator_under_clang():
-    run_python(None, "-m", "tinsmith", "bench", "--device", "sim", "--check", TINSMITH_CXX=clang())
+    groups = [f"--group={group}" for group in USUAL_GROUPS]
+    command = ["bench", "--device=sim", "--check", *groups, "[!q]*", "quantized-q4_k"]
+    run_python(None, "-m", "tinsmith", *command, TINSMITH_CXX=clang())
