@@ -106,8 +106,9 @@ void rope_and_attention() {
   attend({.causal = true, .window = 1}, {0, 4});
   attend({.softcap = 1e-20}, {2, 2});
   attend({.sinks = b.tensor({1}, {std::log(4.0F)})}, {1.5, 1.5});
-  attend({.kv_length = b.tensor({}, {3}, TS_INT32), .block_table = b.tensor({1, 2}, {0, 0}, TS_INT32)},
-         {2.4, 2.4});
+  attend(
+      {.kv_length = b.tensor({}, {3}, TS_INT32), .block_table = b.tensor({1, 2}, {0, 0}, TS_INT32)},
+      {2.4, 2.4});
   attend({.q_starts = b.tensor({2}, {0, 1}, TS_INT32)}, {3, 0});
 }
 

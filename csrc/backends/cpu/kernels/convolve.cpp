@@ -107,8 +107,8 @@ void convolve_along_rows(Bindings bindings) {
       round_up(ceil_div(pixels, ceil_div(pixels, PixelBlock::widest)), panel_width);
   const int64_t blocks = ceil_div(pixels, width);
   const int64_t images = args.batches * args.groups;
-  const int64_t cuts = round_up(ceil_div(args.outputs, most_outputs),
-                                ceil_div(thread_count(), images * blocks));
+  const int64_t cuts =
+      round_up(ceil_div(args.outputs, most_outputs), ceil_div(thread_count(), images * blocks));
   const int64_t height = round_up(ceil_div(args.outputs, cuts), int64_t{register_rows});
   const int64_t bands = ceil_div(args.outputs, height);
   parallel_for(images * blocks * bands, width * height * args.patches.channels.value,
