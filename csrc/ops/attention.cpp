@@ -73,7 +73,7 @@ AttentionOptions checked_options(bool causal, std::optional<double> scale,
   if (window && (*window < 1 || !causal))
     fail(ErrorKind::value, "attention: window is ", *window,
          ", but must be 1 or more, and needs causal");
-  if (softcap && !(*softcap >= 1e-30 && *softcap <= 1e30))
+  if (softcap && (std::isnan(*softcap) || *softcap < 1e-30 || *softcap > 1e30))
     fail(ErrorKind::value, "attention: softcap is ", Scalar::of_real(*softcap),
          ", but must be from 1e-30 to 1e30");
   return {causal, scale, window.value_or(0), softcap.value_or(0)};

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from . import _core, _ops
 from ._core import Device, Tensor
@@ -123,6 +123,10 @@ class QuantizedTensor:
 
     def __repr__(self) -> str:
         return f"QuantizedTensor({self.format}, shape={self._shape}, device='{self.device}')"
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        """NumPy would otherwise make an array of one object."""
+        raise TypeError("these weights are quantised; dequantize() gives their values")
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore, (FORMAT_VERSION, self._packed, self._layout, self._shape)

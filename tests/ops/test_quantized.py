@@ -257,6 +257,7 @@ def affine(codes=(4, 8), scales=(4, 1), bits=4, group_size=64):
         (TypeError, "dequantize", lambda: ts.linear(affine(), ts.ones((2, 64)))),
         (TypeError, "dequantize", lambda: ts.take(affine(), [0], axis=1)),
         (TypeError, "x is quantised", lambda: ts.add(affine(), 1)),
+        (TypeError, "dequantize", lambda: np.asarray(affine())),
         (TypeError, "float", lambda: affine().dequantize(ts.int8)),
         (ValueError, "E, N, K", lambda: ts.expert_linear(ts.ones((1, 64)), affine(), [[0]])),
     ],

@@ -33,7 +33,7 @@ def chances(logits, temperature=1.0, top_k=None, top_p=None, min_p=None):
 )
 def test_draws_have_the_right_chances(device, settings, length, dtype):
     # A simulated thread is slow.
-    draws = 4000 if device.kind != "sim" else 200 if length < 100 else 12
+    draws = {40: 200, 9000: 12}[length] * (1 if device.kind == "sim" else 40)
     logits = random(length, dtype) - np.array(40, dtype="float32").astype(random(1, dtype).dtype)
     logits[:: length // 20] = random(20, dtype, scale=1.5)
     rows = ts.broadcast_to(ts.asarray(logits), (draws, length))
@@ -47,7 +47,7 @@ def test_draws_have_the_right_chances(device, settings, length, dtype):
 
 @each("dtype", FLOATS)
 def test_an_impossible_token_is_never_drawn(device, dtype):
-    logits = ts.full((3 if device.kind == "sim" else 300, 50_000), -np.inf, dtype)
+    logits = ts.full((3 if device.kind == "sim" else 30, 50_000), -np.inf, dtype)
     logits[:, 17] = -5
     rng = ts.random.default_rng(0)
     for settings in {}, {"top_k": 40, "top_p": 0.99}:

@@ -19,10 +19,9 @@ template <int BITS>
   };
 #pragma GCC unroll 8
   for (int word = 0; word < BITS; ++word) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(block) + prefetch_distance +
-                                      static_cast<uintptr_t>(word * panel_word_bytes)));
+    const uintptr_t ahead = reinterpret_cast<uintptr_t>(block) + prefetch_distance +
+                            static_cast<uintptr_t>(word * panel_word_bytes);
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
   }
 #pragma GCC unroll 8
   for (int quarter = 0; quarter < 8; ++quarter) {
@@ -34,6 +33,7 @@ template <int BITS>
 template <typename Byte>
 Ints load_bytes(const std::byte* source) {
   Ints values;
+  // NOLINTNEXTLINE(bugprone-signed-char-misuse)
   for (int lane = 0; lane < lanes; ++lane) values[lane] = static_cast<Byte>(source[lane]);
   return values;
 }
