@@ -148,3 +148,13 @@ def test_bad_options_are_named(options):
     x = ts.ones((1, 2, 4, 8))
     with pytest.raises(ValueError, match=next(iter(options))):
         ts.attention(x, x, x, **options)
+
+
+@each("queries", [1, 20])
+def test_sinks_that_are_not_finite(device, queries):
+    q, k, v = inputs((3, 3, queries, 5, 16, 16))
+    options = {"sinks": np.float32([np.inf, -np.inf, np.nan]), "kv_length": np.array([5, 0])}
+    got = attend(q, k, v, **options).numpy()
+    assert not got[0, 0].any()
+    assert not got[1].any()
+    assert_attended(got, q, k, v, **options)

@@ -237,13 +237,16 @@ def attention_scores(
     if mask is not None:
         seen = seen & (mask if mask.dtype == bool else exact(mask) != -np.inf)
         scores = scores if mask.dtype == bool else scores + exact(mask)
-    return np.where(seen, scores, -np.inf), seen, abs(q) @ abs(k).swapaxes(2, 3) * abs(scale)
+    sizes = abs(q) @ abs(k).swapaxes(2, 3) * abs(scale)
+    sizes = sizes if softcap is None else np.where(np.isinf(sizes), softcap, sizes)
+    return np.where(seen, scores, -np.inf), seen, sizes
 
 
 def attention(q: Array, k: Array, v: Array, sinks: Any = None, **options: Any) -> Pair:
     scores, seen, score_size = attention_scores(q, k, **options)
     v = np.repeat(v, q.shape[1] // v.shape[1], 1)
-    sink = -np.inf if sinks is None else exact(sinks)[:, None, None]
+    sink = -np.inf if sinks is None else np.minimum(exact(sinks), 1e300)[:, None, None]
+    sink = np.where((scores != -np.inf).any(-1, keepdims=True), sink, -np.inf)
     highest = np.maximum(scores.max(-1, keepdims=True, initial=-1e300), sink)
     weights = np.exp(scores - highest)
     weights /= np.maximum(weights.sum(-1, keepdims=True) + np.exp(sink - highest), 1e-300)
