@@ -99,3 +99,8 @@ class Case:
 
 def format_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape))
+
+
+def product_flops(m: int, k: int, n: int) -> int:
+    """With few rows, the time goes into reading the weights."""
+    return 2 * m * k * n if m > 64 else 0

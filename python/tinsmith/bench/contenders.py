@@ -16,9 +16,9 @@ import numpy as np
 import tinsmith as ts
 
 from .._numpy import readable_values
+from .._quantized import AFFINE_GROUP
 from .case import Case
 from .operands import Layout, Operand
-from .weights import GROUP_SIZE
 
 OURS = "tinsmith"
 
@@ -263,13 +263,13 @@ class Int4Torch(FlashTorch):
         torch, values = self.module, super().argument(operand)
         if operand.quantized is None:
             return values
-        groups = values.float().unflatten(1, (-1, GROUP_SIZE))
+        groups = values.float().unflatten(1, (-1, AFFINE_GROUP))
         least, most = groups.aminmax(dim=2, keepdim=True)
         step = (most - least) / 15
         codes = ((groups - least) / step).round().flatten(1).to(torch.uint8)
         packed = torch._convert_weight_to_int4pack(codes[:, ::2] << 4 | codes[:, 1::2], 8)
         factors = torch.cat([step, least + 8 * step], 2).transpose(0, 1).bfloat16().contiguous()
-        return packed, GROUP_SIZE, factors
+        return packed, AFFINE_GROUP, factors
 
 
 class Eager(Peer):

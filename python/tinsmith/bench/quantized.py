@@ -6,7 +6,7 @@ from typing import Any
 
 import tinsmith as ts
 
-from .case import ROUNDED_ACTIVATIONS, Case, Input
+from .case import ROUNDED_ACTIVATIONS, Case, Input, product_flops
 from .references import ROWS
 
 LARGEST_BLOCK = 256
@@ -26,5 +26,5 @@ def linear(format: str, m: int, k: int, n: int) -> Case:
         tolerance=ROUNDED_ACTIVATIONS,
         axes="m.,n.->mn",
         peers=peers,
-        flops=2 * m * k * n if m > 64 else 0,
+        flops=product_flops(m, k, n),
     )

@@ -31,6 +31,7 @@ from .case import (
     Input,
     Shape,
     format_shape,
+    product_flops,
 )
 from .check import spread
 from .formulas import EPS
@@ -338,13 +339,8 @@ def _linear(m: int, k: int, n: int) -> Case:
         "y = Gemm<transB=1>(a, b, c)",
         torch="nn.functional.linear",
     )
-    flops = _product_flops(m, k, n)
+    flops = product_flops(m, k, n)
     return _case("linear", inputs, "m.,n.,n->mn", peers, tolerance=LONG_SUM, flops=flops)
-
-
-def _product_flops(m: int, k: int, n: int) -> int:
-    """With few rows, the time goes into reading the weights."""
-    return 2 * m * k * n if m > 64 else 0
 
 
 @_row("addmm-transposed", PRODUCT, transposed=True)
@@ -358,7 +354,7 @@ def _addmm(m: int, k: int, n: int, *, transposed: bool) -> Case:
     peers = Peers(
         formulas.addmm, f"y = Gemm<transB={transposed:d}>(b, c, a)", mlx="addmm", torch="addmm"
     )
-    flops = _product_flops(m, k, n)
+    flops = product_flops(m, k, n)
     inputs = (n,), (m, k), weight
     return _case("addmm", inputs, "n,m.,.n->mn", peers, tolerance=LONG_SUM, flops=flops)
 

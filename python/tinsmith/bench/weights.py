@@ -11,6 +11,7 @@ import tinsmith as ts
 from .. import _core
 from .._devices import DeviceLike
 from .._numpy import Array
+from .._quantized import AFFINE_GROUP
 from .case import Shape
 
 # Where a block has its float16 scales, and the size of its weights when those are 1.
@@ -31,7 +32,6 @@ _SCALES = {
 }
 GGUF_FORMATS = list(_SCALES)
 FORMATS = [*GGUF_FORMATS, *(f"affine{bits}" for bits in (2, 3, 4, 5, 6, 8))]
-GROUP_SIZE = 64
 # A large matrix repeats its rows after so many.
 _PERIOD = 1008
 
@@ -59,9 +59,9 @@ def _drawn(
         return ts.quantize(ts.asarray(values, dtype=dtype, device="cpu"), format)
     bits = int(format.removeprefix("affine"))
     codes = rng.integers(0, 2**32, (*shape[:-1], shape[-1] * bits // 32), np.uint32)
-    ranges = rng.uniform(2.5, 4.5, (*shape[:-1], shape[-1] // GROUP_SIZE)) * deviation
+    ranges = rng.uniform(2.5, 4.5, (*shape[:-1], shape[-1] // AFFINE_GROUP)) * deviation
     scales, biases = (ts.asarray(ranges * by, dtype=dtype, device="cpu") for by in (2**-bits, -0.5))
-    return ts.QuantizedTensor.from_affine(codes, scales, biases, bits=bits, group_size=GROUP_SIZE)
+    return ts.QuantizedTensor.from_affine(codes, scales, biases, bits=bits, group_size=AFFINE_GROUP)
 
 
 def seeded_weights(
