@@ -93,15 +93,20 @@ list(FILTER library_sources EXCLUDE REGEX "/csrc/(bindings|backends/cpu/kernels|
 add_library(tinsmith_objects OBJECT ${library_sources})
 target_link_libraries(tinsmith_objects PRIVATE tinsmith_options)
 target_compile_options(tinsmith_objects PRIVATE $<$<NOT:$<BOOL:${APPLE}>>:-fno-semantic-interposition>)
+# The host has no loop that -O3 would speed up.
+target_compile_options(tinsmith_objects PRIVATE $<$<CONFIG:Release>:-O2>)
 tinsmith_unite_folders(tinsmith_objects)
 set(object_libraries tinsmith_objects)
 tinsmith_embed(shader_files "${PROJECT_SOURCE_DIR}/shaders" *.metal *.h)
 tinsmith_embed(prelude_files "${PROJECT_SOURCE_DIR}/csrc/msl/prelude" *.h)
 
-tinsmith_cpu_kernels(baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Only CPUs without AVX2 run these, and -O3 takes a third longer to compile.
+  tinsmith_cpu_kernels(baseline $<$<CONFIG:Release>:-O2>)
   tinsmith_cpu_kernels(avx2 -mavx2 -mfma -mf16c)
   tinsmith_cpu_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mf16c)
+else()
+  tinsmith_cpu_kernels(baseline)
 endif()
 
 file(GLOB metal_sources CONFIGURE_DEPENDS csrc/backends/metal/*.mm csrc/capi/*.mm)

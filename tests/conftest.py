@@ -75,35 +75,42 @@ def pytest_runtest_call():
 
 
 @pytest.fixture(scope="session")
-def is_new_to_nvrtc(tmp_path_factory):
-    """A pipeline is passed over if NVRTC has seen each of its choices in another, in any worker."""
-    own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "nvrtc"
-    folder.mkdir(exist_ok=True)
+def is_new_to(request, tmp_path_factory):
+    """A tool passes over a pipeline if it has seen each of its choices in another, in any worker.
 
+    A size, which is told by being a multiple of 8, is no choice unless the test says so.
+    """
+    own = tmp_path_factory.getbasetemp()
+    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "seen"
+    folder.mkdir(exist_ok=True)
     asked = set()
 
-    def is_new(entry):
-        if entry in asked:
+    def is_new(tool, entry, with_sizes=False):
+        if (tool, entry) in asked:
             return False
-        asked.add(entry)
-        kernel, *arguments = re.split("[<,>]", entry)
-        marks = [folder / f"{kernel} {place} {value}" for place, value in enumerate(arguments)]
+        asked.add((tool, entry))
+        kernel, *arguments = re.split("[<,>] ?", entry)
+        marks = [
+            folder / f"{tool} {kernel} {place} {value}"
+            for place, value in enumerate(arguments)
+            if with_sizes or not value.isdigit() or int(value) % 8 != 0 or value == "0"
+        ]
         unseen = [mark for mark in marks if not mark.exists()]
         for mark in unseen:
             mark.touch()
-        return bool(unseen)
+        return bool(unseen) or request.config.getoption("all_pipelines")
 
     return is_new
 
 
 @pytest.fixture(scope="session")
-def devices_to_lint(request):
+def devices_to_lint(request, is_new_to):
     """Their pipelines are linted together after the last test, with one run of clang for a file."""
     devices = {}
     yield devices
     made = [name for device in devices.values() for name in _core.compiled_pipelines(device)]
-    if request.config.getoption("msl_lint") and (findings := lint_pipelines(made)):
+    new = [(file, entry) for file, entry in made if is_new_to("lint", entry)]
+    if request.config.getoption("msl_lint") and (findings := lint_pipelines(new)):
         pytest.fail("\n".join(["the MSL lint found:", *map(str, findings)]), pytrace=False)
     standard = request.config.getoption("xcrun")
     if standard and (complaints := compile_with_xcrun(by_source(made), standard)):
@@ -111,7 +118,7 @@ def devices_to_lint(request):
 
 
 @pytest.fixture
-def device(request, is_new_to_nvrtc, devices_to_lint):
+def device(request, is_new_to, devices_to_lint):
     """The device of one variant, which is the default device during the test."""
     with applied(VARIANTS[request.param]) as chosen:
         devices_to_lint[chosen.kind] = chosen
@@ -119,7 +126,7 @@ def device(request, is_new_to_nvrtc, devices_to_lint):
         ts.synchronize()
     if request.param == "sim" and request.config.getoption("nvrtc"):
         for file, entry in _core.compiled_pipelines(chosen):
-            if is_new_to_nvrtc(entry):
+            if is_new_to("nvrtc", entry, with_sizes=request.path.name == "test_tile_tables.py"):
                 code = _core.compile_for_cuda(
                     _core.shader_source(file), entry, request.config.option.sm
                 )

@@ -89,11 +89,11 @@ const Tensor& Call::input(const Tensor& operand, DType dtype, InPlace in_place) 
   if (!freezes && &operand.device() == device_ && operand.dtype == dtype &&
       std::ranges::none_of(declared(), spoils_it))
     return operand;  // NOLINT(bugprone-return-const-ref-from-parameter)
-  const Unrecorded at_once(freezes);
-  return stage(operand, dtype);
+  return stage(operand, dtype, freezes);
 }
 
-const Tensor& Call::stage(const Tensor& operand, DType dtype) {
+[[gnu::noinline]] const Tensor& Call::stage(const Tensor& operand, DType dtype, bool freezes) {
+  const Unrecorded at_once(freezes);
   if (operand.source == Source::literal) check_literal_fits(traits(op_).name, operand, dtype);
   const Tensor part = distinct_part(operand);
   const Tensor made =

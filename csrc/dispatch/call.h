@@ -70,7 +70,7 @@ class Call {
 
   [[nodiscard]] std::span<const Result> declared() const { return {results_.data(), declared_}; }
   void check_writable(const Tensor& out, const char* argument) const;
-  const Tensor& stage(const Tensor& operand, DType dtype);
+  const Tensor& stage(const Tensor& operand, DType dtype, bool freezes);
 
   OpScope scope_;
   Op op_;

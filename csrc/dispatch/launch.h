@@ -31,7 +31,7 @@ inline IndexType index_type_of(const Tensor* indices) {
   return {static_cast<uint32_t>(indices->itemsize()), traits(indices->dtype).is_signed ? 1U : 0U};
 }
 
-inline Binding read_optional(const Tensor* tensor) {
+[[gnu::always_inline]] inline Binding read_optional(const Tensor* tensor) {
   return tensor != nullptr ? read(*tensor) : Binding{};
 }
 

@@ -25,6 +25,7 @@ Dims common_shape(Op op, Operands operands) {
   Dims shape;
   for (const Operand& each : operands) {
     const Tensor* given = each.value.tensor;
+    if (given != nullptr && shape.rank() == 0) shape = given->shape;
     if (given == nullptr || given->shape == shape || broadcast_into(shape, given->shape)) continue;
     std::string shapes;
     for (const auto& [name, value] : operands) {

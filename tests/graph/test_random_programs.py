@@ -131,7 +131,8 @@ def check(seed, length):
 def test_a_replay_has_the_bits_of_the_call(device, request, check_generated, batch):
     """Where each program needs a compiler there are fewer. --examples sets their number."""
     usual = 300 if device.kind == "cpu" else 1 if is_simulated(device.kind) else 3
-    count = request.config.getoption("examples") or usual
+    is_sampled = request.config.getoption("sample")
+    count = request.config.getoption("examples") or (min(usual, 40) if is_sampled else usual)
     variant = list(VARIANTS).index(request.node.callspec.params["device"])
     first = (4 * variant + batch) * count
     for seed in range(first, first + count):

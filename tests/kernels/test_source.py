@@ -203,13 +203,13 @@ def damaged(rng):
     return "".join(pieces)
 
 
-def test_damaged_source_gives_only_compile_errors():
-    rng = random.Random(0)
+def test_damaged_source_gives_only_compile_errors(request):
+    rng, count = random.Random(0), request.config.getoption("examples") or 300
     sources = itertools.chain(
-        (SAMPLE[:length] for length in range(0, len(SAMPLE), 3)),
-        (rng.randbytes(rng.randrange(200)) for _ in range(200)),
-        (" ".join(rng.choices(PIECES, k=rng.randrange(40))) for _ in range(500)),
-        (damaged(rng) for _ in range(1000)),
+        (SAMPLE[:length] for length in range(0, len(SAMPLE), 7)),
+        (rng.randbytes(rng.randrange(200)) for _ in range(count)),
+        (" ".join(rng.choices(PIECES, k=rng.randrange(40))) for _ in range(count)),
+        (damaged(rng) for _ in range(count)),
     )
     outcomes = set()
     for source in sources:

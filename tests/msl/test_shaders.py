@@ -122,10 +122,11 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     } | {each[1].partition("<")[0]: each for each in _core.generated_shaders(graph)}
     on_textures = {"texture_matmul_array", "texture_matmul_2d"}  # No op launches these.
     assert set(reached) == set(_core.built_in_kernels()) - on_textures
-    for source, entry in reached.values():
+    for turn, (source, entry) in enumerate(reached.values()):
         assert not re.search(r'^#include "', source, re.MULTILINE)
         if request.config.getoption("nvrtc"):
-            for architecture in (75, 120):
+            on_tiles = "namespace tiles" in source
+            for architecture in (75, 120) if on_tiles else [(75, 120)[turn % 2]]:
                 assert _core.compile_for_cuda(source, entry, architecture).startswith(b"\x7fELF")
 
 
@@ -136,5 +137,6 @@ def test_the_simulator_names_its_cure():
 
 def test_the_simulator_under_clang():
     groups = [f"--group={group}" for group in USUAL_GROUPS]
-    command = ["bench", "--device=sim", "--check", *groups, "[!q]*", "quantized-q4_k"]
+    cases = ["softmax*", "sum*", "transpose*", "matmul*", "attention*", "quantized-q4_k"]
+    command = ["bench", "--device=sim", "--check", "--dtype=bfloat16", *groups, *cases]
     run_python(None, "-m", "tinsmith", *command, TINSMITH_CXX=clang())

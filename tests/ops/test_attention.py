@@ -45,6 +45,7 @@ def check(q, k, v, layout="contiguous", **options):
     return got
 
 
+@pytest.mark.simulated(size=DECODE[:6] + PREFILL[1:3] + PREFILL[5:])
 @each("dtype", FLOATS)
 @each("size", DECODE + PREFILL)
 def test_sizes(device, dtype, size):

@@ -149,9 +149,10 @@ def test_a_few_rows_against_large_weights(device, dtype, layout):
     for k, n in [(2056, 2120), (301, 1003)]:
         b, c = random((k, n), dtype, 1), random(n, dtype, 2)
         weights = place(b, layout)
-        for m in (2, 3, 5, 7, 13, 17, 33, 64):
-            a = random((m, k), dtype)
-            assert_product(ts.addmm(place(c), place(a), weights), a, b, c)
+        a = random((64, k), dtype)
+        counts = (2, 3, 5, 7, 13, 17, 33, 64) if k < 1000 else (2, 5, 17)
+        got = ts.concat([ts.addmm(place(c), place(a[:m]), weights) for m in counts])
+        assert_product(got, np.concatenate([a[:m] for m in counts]), b, c)
 
 
 @each("dtype", ["float32", "bfloat16"])

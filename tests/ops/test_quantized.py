@@ -290,5 +290,8 @@ def test_the_plans_for_tensor_cores(device, format, dtype, rows, depth):
             "max_threads": 1024,
         }
     )
-    with limited(device, **hopper, cores=1 if rows > 32 else 100):
+    with limited(device, **hopper, cores=1 if rows > 32 else 100), ts.profile() as profile:
         assert_quantized_product("linear", ts.linear(ts.asarray(x), w).numpy(), x, w)
+    if rows > 128 and device.kind == "sim":
+        tall_tile = f"{int(_core.MatrixUnit.wgmma)}, 16, 1, 16, 128, 64, 4, 1>"
+        assert any(run.name.endswith(tall_tile) for run in profile.kernels)

@@ -17,16 +17,18 @@ def run(program, *arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, env=settings)
 
 
-@each("program", ["asan", "tsan"])
-@each("timing", ["late", "beside"])
+# Memory is misused when the GPU runs late, and races show when it runs beside the host.
+under_each_sanitizer = each("program, timing", [("asan", "late"), ("tsan", "beside")])
+
+
+@under_each_sanitizer
 def test_the_host_is_clean(program, timing):
     done = run(program, timing)
     assert (done.returncode, done.stderr) == (0, "")
     assert "passed: wrapped_memory_outlives_its_work" in done.stdout
 
 
-@each("program", ["asan", "tsan"])
-@each("timing", ["late", "beside"])
+@under_each_sanitizer
 def test_the_c_api_is_clean(program, timing):
     done = run(program, timing, "capi")
     assert (done.returncode, done.stderr) == (0, "")

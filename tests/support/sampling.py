@@ -38,6 +38,17 @@ def is_worth_its_compiles(item, device):
     return not marker or all(parameters[name] in values for name, values in marker.kwargs.items())
 
 
+def in_one_dtype(cases):
+    """Where a test has other parameters, one dtype lets it share its pipelines with other tests."""
+    names = parameters_of(cases[0]).keys()
+    if "dtype" not in names or len(names) == 2 or "dtype" in cases[0].originalname:
+        return cases
+    dtypes = [parameters_of(case)["dtype"] for case in cases]
+    chosen = "bfloat16" if "bfloat16" in dtypes else dtypes[0]
+    narrowed = [case for case, dtype in zip(cases, dtypes, strict=True) if dtype == chosen]
+    return narrowed if len(narrowed) * len(set(dtypes)) == len(cases) else cases
+
+
 def covering(cases):
     """The fewest of one test's cases that have each value of each parameter, more or less."""
     values = {case: {(k, repr(v)) for k, v in parameters_of(case).items()} for case in cases}
@@ -64,5 +75,6 @@ def sampled(items, on_every_variant):
             by_test[item.path, item.originalname, device].append(item)
         else:
             kept.add(item)
-    kept.update(case for cases in by_test.values() for case in covering(cases))
+    for (_, _, device), cases in by_test.items():
+        kept.update(covering(in_one_dtype(cases) if is_simulated(device) else cases))
     return [item for item in items if item in kept]

@@ -91,6 +91,12 @@ class BufferRef {
   explicit BufferRef(Buffer* buffer) : buffer_(buffer) {
     if (buffer_ != nullptr) buffer_->references.fetch_add(1, std::memory_order_relaxed);
   }
+  // For a buffer that nothing else can reach, which needs no locked instruction.
+  static BufferRef first(Buffer* buffer) {
+    BufferRef only;
+    (only.buffer_ = buffer)->references.store(1, std::memory_order_relaxed);
+    return only;
+  }
   BufferRef(const BufferRef& other) : BufferRef(other.buffer_) {}
   BufferRef(BufferRef&& other) noexcept : buffer_(std::exchange(other.buffer_, nullptr)) {}
   BufferRef& operator=(BufferRef other) noexcept {

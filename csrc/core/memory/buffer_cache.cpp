@@ -41,7 +41,7 @@ BufferRef BufferCache::acquire(int64_t bytes, Wanted wanted) {
   buffer->size = bytes;
   buffer->rests_on = {};
   buffer->unwritten = nullptr;
-  BufferRef acquired(buffer);
+  BufferRef acquired = BufferRef::first(buffer);
   if (buffer->lent_to.load(std::memory_order_relaxed) != 0) recall(*buffer);
   return acquired;
 }

@@ -21,11 +21,53 @@ int64_t short_runs_block(const MapWalk& walk) {
 }
 
 // By whole vectors if it can, since only those can be loaded again without a stall.
-inline void copy_short(std::byte* target, const std::byte* source, size_t bytes) {
-  size_t done = 0;
-  for (; done + sizeof(Floats) <= bytes; done += sizeof(Floats))
+inline void copy_short(std::byte* target, const std::byte* source, int64_t bytes) {
+  constexpr int64_t step = sizeof(Floats);
+  int64_t done = 0;
+  for (; done + step <= bytes; done += step)
     store_bits(target + done, load_bits<Floats>(source + done));
-  if (done < bytes) std::memcpy(target + done, source + done, bytes - done);
+  if (done < bytes) std::memcpy(target + done, source + done, static_cast<size_t>(bytes - done));
+}
+
+// A float loop takes only whole groups, so its last elements go through padded copies.
+void run_loop(const Loop& loop, const MapLines& lines, int64_t count) {
+  const int64_t rest = loop.is_float_loop ? count % group_length : 0;
+  const int64_t whole = count - rest;
+  if (whole > 0) loop.function(lines.data(), whole);
+  if (rest == 0) return;
+  std::array<Group<Floats>, 1 + map_inputs> padded;
+  const auto room = [&](size_t i) { return reinterpret_cast<std::byte*>(&padded[i]); };
+  MapLines tails;
+  tails[0] = contiguous_line(room(0), lines[0].dtype);
+  for (size_t i = 1; i <= loop.arity; ++i) {
+    tails[i] = lines[i];
+    if (lines[i].stride == 0) continue;
+    const int64_t size = size_of(lines[i].dtype);
+    padded[i].fill(splat(1.0F));
+    copy_short(tails[i].data = room(i), lines[i].data + whole * size, rest * size);
+  }
+  loop.function(tails.data(), group_length);
+  const int64_t size = size_of(lines[0].dtype);
+  copy_short(lines[0].data + whole * size, room(0), rest * size);
+}
+
+bool takes_output(const Loop& loop, const Line& line) {
+  return line.stride == 1 && (loop.is_float_loop || !is_converted(line.dtype));
+}
+
+bool takes_input(const Loop& loop, size_t operand, const Line& line) {
+  if (loop.is_float_loop) {
+    return line.stride == 1 ? compute_dtype(line.dtype) == DType::float32
+                            : line.stride == 0 && line.dtype == DType::float32;
+  }
+  return is_direct(line) && line.dtype == loop.reads(operand);
+}
+
+[[gnu::always_inline]] inline bool takes_lines(const Loop& loop, const MapLines& lines) {
+  for (size_t i = 1; i <= loop.arity; ++i) {
+    if (!takes_input(loop, i, lines[i])) return false;
+  }
+  return takes_output(loop, lines[0]);
 }
 
 // Brings lines to the form that a loop takes, a block at a time, unless they have it.
@@ -34,9 +76,8 @@ class Stager {
   explicit Stager(const Loop& loop) : loop_(loop) {}
 
   void run_lines(MapLines& lines, int64_t count) {
-    bool is_staged = !takes_output(lines[0]);
-    for (size_t i = 1; i <= loop_.arity; ++i) is_staged = is_staged || !takes_input(i, lines[i]);
-    if (!is_staged && !lines[0].streams) return run_loop(lines, count);
+    const bool is_staged = !takes_lines(loop_, lines);
+    if (!is_staged && !lines[0].streams) return run_loop(loop_, lines, count);
     while (count > 0) {
       const int64_t head = lines[0].streams ? bytes_to_cache_line(lines[0].data) : 0;
       const int64_t most = is_staged ? block_length : count;
@@ -48,18 +89,6 @@ class Stager {
   }
 
  private:
-  [[nodiscard]] bool takes_output(const Line& line) const {
-    return line.stride == 1 && (loop_.is_float_loop || !is_converted(line.dtype));
-  }
-
-  [[nodiscard]] bool takes_input(size_t operand, const Line& line) const {
-    if (loop_.is_float_loop) {
-      return line.stride == 1 ? compute_dtype(line.dtype) == DType::float32
-                              : line.stride == 0 && line.dtype == DType::float32;
-    }
-    return is_direct(line) && line.dtype == loop_.reads(operand);
-  }
-
   Line staged_input(size_t operand, const Line& line, int64_t count) {
     const DType dtype = loop_.reads(operand);
     Block& scratch = scratch_[operand];
@@ -74,36 +103,14 @@ class Stager {
 
   void run_block(MapLines lines, int64_t count) {
     for (size_t i = 1; i <= loop_.arity; ++i) {
-      if (!takes_input(i, lines[i])) lines[i] = staged_input(i, lines[i], count);
+      if (!takes_input(loop_, i, lines[i])) lines[i] = staged_input(i, lines[i], count);
     }
     lines[0].streams = lines[0].streams && bytes_to_cache_line(lines[0].data) == 0;
     const Line out = lines[0];
-    if (!takes_output(out))
+    if (!takes_output(loop_, out))
       lines[0] = contiguous_line(scratch_[0].data(), compute_dtype(out.dtype));
-    run_loop(lines, count);
+    run_loop(loop_, lines, count);
     if (lines[0].data != out.data) write_from(lines[0].data, out, count);
-  }
-
-  void run_loop(const MapLines& lines, int64_t count) const {
-    const int64_t rest = loop_.is_float_loop ? count % group_length : 0;
-    if (rest < count) loop_.function(lines.data(), count - rest);
-    if (rest == 0) return;
-    const auto tail = [&](size_t i) { return lines[i].from(count - rest).data; };
-    const auto bytes = [&](size_t i) {
-      return static_cast<size_t>(rest * size_of(lines[i].dtype));
-    };
-    std::array<Group<Floats>, 1 + map_inputs> padded;
-    MapLines whole;
-    for (size_t i = 0; i <= loop_.arity; ++i) {
-      const bool repeats = lines[i].stride == 0;
-      auto* data = repeats ? lines[i].data : reinterpret_cast<std::byte*>(&padded[i]);
-      whole[i] = {data, lines[i].stride, lines[i].dtype};
-      if (i == 0 || repeats) continue;
-      padded[i].fill(splat(1.0F));
-      copy_short(data, tail(i), bytes(i));
-    }
-    loop_.function(whole.data(), group_length);
-    copy_short(tail(0), whole[0].data, bytes(0));
   }
 
   const Loop& loop_;
@@ -218,6 +225,7 @@ void run_map(Bindings bindings, MapLines& lines, const Loop& loop) {
   const MapWalk& walk = bindings.back().as<MapArgs>().walk;
   if (walk.rank == 1 && walk.count <= block_length) {
     for (size_t i = 0; i <= loop.arity; ++i) lines[i].move(walk.origins[i]);
+    if (takes_lines(loop, lines)) return run_loop(loop, lines, walk.count);
     return run_loop_on(loop, lines, walk.count);
   }
   const int64_t length = walk.axes[0].size.value;

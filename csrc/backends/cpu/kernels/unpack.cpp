@@ -32,7 +32,7 @@ template <int BITS>
 
 template <typename Byte>
 Ints load_bytes(const std::byte* source) {
-  Ints values;
+  Ints values = {};
   // NOLINTNEXTLINE(bugprone-signed-char-misuse)
   for (int lane = 0; lane < lanes; ++lane) values[lane] = static_cast<Byte>(source[lane]);
   return values;
