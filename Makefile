@@ -6,7 +6,7 @@ comma := ,
 SOURCES := pyproject.toml CMakeLists.txt \
 	$(shell find cmake csrc shaders python tests/backends tests/capi tests/sanitized \
 		-type f ! -name '*.pyc' ! -name '*.so' ! -path 'tests/*.py')
-NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES)) $(wildcard tests/msl_lint/include/*.h benchmarks/*.c) \
+NATIVE := $(filter %.cpp %.mm %.h %.metal,$(SOURCES)) $(wildcard benchmarks/*.c) \
 	$(wildcard examples/*/*.c examples/*/*.mm)
 ON_LINUX := $(filter Linux,$(shell uname))
 # NVRTC must be no newer than the driver.
@@ -29,7 +29,7 @@ unexport PYTHONDONTWRITEBYTECODE
 IN_VENV := PATH="$(CURDIR)/.venv/bin:$$PATH"
 DEV := $(CURDIR)/build/dev
 # Each core has a test process, so the references' own threads would only spin.
-PYTEST := $(IN_VENV) TINSMITH_TEST_CLANG="$(CLANG)" TINSMITH_TEST_BUILD="$(DEV)" \
+PYTEST := $(IN_VENV) TINSMITH_CLANG="$(CLANG)" TINSMITH_TEST_BUILD="$(DEV)" \
 	TINSMITH_TEST_WHEELS="$(DEV)/wheels" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	pytest -n auto --maxprocesses 8 --dist worksteal --durations 10
 FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_tensor \

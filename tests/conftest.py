@@ -6,13 +6,13 @@ import re
 import pytest
 
 import tinsmith as ts
-from msl_lint import lint
-from msl_lint.pipelines import by_source, compile_with_xcrun, lint_pipelines
 from support import with_stdlib
+from support.lint import by_source, compile_with_xcrun, lint_pipelines
 from support.sampling import parameters_of, sampled
 from support.tools import imported
 from support.variants import VARIANTS, applied
 from tinsmith import _core
+from tinsmith._lint import lint
 
 OPTIONAL_MARKERS = ["huge", "from_source"]
 

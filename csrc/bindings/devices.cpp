@@ -106,6 +106,12 @@ void bind_devices(nb::module_& module) {
       "set_num_threads",
       [](nb::handle n) { cpu::set_thread_count(to_integer("set_num_threads", "n", n)); },
       "n"_a.none());
+  module.def("borrow_threads", [](uintptr_t parallel, int threads) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto before =
+        cpu::borrow_threads({reinterpret_cast<decltype(cpu::OpenMp::parallel)>(parallel), threads});
+    return nb::make_tuple(reinterpret_cast<uintptr_t>(before.parallel), before.threads);
+  });
   module.def("get_num_threads", cpu::thread_count);
   module.def("cache_directory", [] { return decoded(cache_directory().string()); });
 }

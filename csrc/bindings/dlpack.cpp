@@ -53,11 +53,22 @@ nb::object from_capsule(nb::handle capsule) {
        ", but must have __dlpack__, or be a DLPack capsule that was never used");
 }
 
+// Whether it is contiguous from the start of memory of our own, which none of the others has.
+bool is_fresh(const Tensor& tensor, const nb::list& others) {
+  const auto shares = [&](nb::handle other) {
+    return nb::cast<const Tensor&>(other).buffer.get() == tensor.buffer.get();
+  };
+  return tensor.buffer->capacity > 0 && tensor.byte_offset == 0 && !tensor.read_only &&
+         tensor.strides == contiguous_strides(tensor.shape) &&
+         std::none_of(others.begin(), others.end(), shares);
+}
+
 }  // namespace
 
 void bind_dlpack(nb::module_& module) {
   module.def("to_capsule", to_capsule);
   module.def("from_capsule", from_capsule, nb::arg().none());
+  module.def("is_fresh", is_fresh);
   module.def("dlpack_place", [](const Device& device) {
     const dlpack::Place place = dlpack::place_of(device);
     return nb::make_tuple(int32_t{place.type}, place.index);

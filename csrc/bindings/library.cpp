@@ -2,6 +2,7 @@
 #include "kernels/library.h"
 
 #include <nanobind/stl/array.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
 #include <nanobind/stl/vector.h>
@@ -15,6 +16,21 @@ namespace {
 // Marks a tensor as one that the kernel takes as it lies.
 struct Strided {
   Tensor tensor;
+};
+
+// A struct's bytes, with room at each offset for a tensor's address.
+struct ArgumentBuffer {
+  ArgumentBuffer(const nb::bytes& data, const std::vector<std::pair<size_t, Tensor>>& tensors)
+      : bytes(chars_of(data)) {
+    for (const auto& [offset, tensor] : tensors) {
+      if (offset + sizeof(uintptr_t) > bytes.size())
+        fail(ErrorKind::value, "an offset is too large");
+      pointed.push_back({offset, tensor});
+    }
+  }
+
+  std::string bytes;
+  std::vector<PointedTensor> pointed;
 };
 
 msl::SourceOptions options_of(const std::vector<nb::bytes>& folders, const nb::dict& defines) {
@@ -84,6 +100,9 @@ class KernelCall {
       argument.scalar = to_scalar("kernel", "an argument", object);
     } else if (nb::isinstance<Strided>(object)) {
       argument = {.tensor = &nb::cast<Strided&>(object).tensor, .is_strided = true};
+    } else if (nb::isinstance<ArgumentBuffer>(object)) {
+      const auto& table = nb::cast<ArgumentBuffer&>(object);
+      argument = {.bytes = std::as_bytes(std::span(table.bytes)), .pointed = table.pointed};
     } else if (std::optional<Tensor> array = wrap_plain_array(object)) {
       argument.tensor = &arrays_.emplace_front(std::move(*array));
     } else if (const auto scalar = read_numpy_scalar(object)) {
@@ -106,7 +125,7 @@ class KernelCall {
 
 // False, with nothing done, if an argument is foreign.
 bool run(UserKernel& kernel, const nb::tuple& objects, const nb::callable& plan,
-         const std::vector<int64_t>& threadgroup_bytes) {
+         const std::vector<int64_t>& threadgroup_bytes, Device* usual) {
   KernelCall arguments;
   for (const nb::handle object : objects) {
     if (!arguments.add(object)) return false;
@@ -115,7 +134,7 @@ bool run(UserKernel& kernel, const nb::tuple& objects, const nb::callable& plan,
     const auto [size, threads] = nb::cast<std::array<std::array<int64_t, 3>, 2>>(plan(max_threads));
     return LaunchShape{size, threads};
   };
-  kernel.run(arguments.list(), planner, threadgroup_bytes);
+  kernel.run(arguments.list(), planner, threadgroup_bytes, usual);
   return true;
 }
 
@@ -125,12 +144,14 @@ void bind_library(nb::module_& module) {
   nb::class_<Strided>(module, "Strided", nb::is_final())
       .def(nb::init<Tensor>())
       .def_ro("tensor", &Strided::tensor);
+  nb::class_<ArgumentBuffer>(module, "ArgumentBuffer", nb::is_final())
+      .def(nb::init<const nb::bytes&, const std::vector<std::pair<size_t, Tensor>>&>());
   nb::class_<UserKernel>(module, "UserKernel", nb::is_final())
       .def_prop_ro("name", [](const UserKernel& self) { return decoded(self.shader().entry); })
       .def_prop_ro("source", [](const UserKernel& self) { return decoded(self.shader().text); })
       .def("parameters", list_parameters)
       .def("max_threads", &UserKernel::max_threads)
-      .def("run", run);
+      .def("run", run, nb::arg(), nb::arg(), nb::arg(), nb::arg().none());
   nb::class_<Library>(module, "Library", nb::is_final())
       .def_static("from_source",
                   [](const nb::bytes& source, const std::vector<nb::bytes>& folders,

@@ -14,6 +14,11 @@ void warn(const std::string& message) {
     throw nb::python_error();
 }
 
+void print(const std::string& lines) {
+  const nb::gil_scoped_acquire gil;
+  PySys_FormatStderr("%s", lines.c_str());
+}
+
 // These references are never dropped, like the module itself.
 void configure(nb::tuple dtypes, nb::callable as_dtype, nb::tuple errors,
                const std::vector<nb::bytes>& package_roots) {
@@ -22,7 +27,8 @@ void configure(nb::tuple dtypes, nb::callable as_dtype, nb::tuple errors,
   python_side().dtypes = dtypes.release();
   python_side().as_dtype = as_dtype.release();
   python_side().errors = errors.release();
-  hooks() = {release_gil, reacquire_gil, warn, {}, true, can_interrupt, raise_if_interrupted};
+  hooks() = {release_gil, reacquire_gil, warn,          print,
+             {},          true,          can_interrupt, raise_if_interrupted};
   for (const nb::bytes& root : package_roots) hooks().package_roots.emplace_back(chars_of(root));
 }
 

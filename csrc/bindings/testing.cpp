@@ -44,10 +44,10 @@ nb::tuple tile_tables() {
   return nb::make_tuple(products, attention);
 }
 
-nb::bytes compile_for_cuda(std::string source, std::string entry, int architecture,
+nb::bytes compile_for_cuda(std::string source, const std::string& entry, int architecture,
                            bool is_built_in) {
-  const std::string code =
-      cuda::compile_for({std::move(source), std::move(entry), is_built_in}, architecture);
+  const std::string code = cuda::compile_for(
+      {with_needed_macros(std::move(source), entry), entry, is_built_in}, architecture);
   return nb::bytes(code.data(), code.size());
 }
 
@@ -72,6 +72,7 @@ void bind_testing(nb::module_& module) {
   nb::enum_<tiles::Unit>(module, "MatrixUnit", nb::is_arithmetic())
       .value("arithmetic", tiles::arithmetic)
       .value("simdgroup", tiles::simdgroup)
+      .value("cooperative", tiles::cooperative)
       .value("mma", tiles::mma)
       .value("wgmma", tiles::wgmma);
   nb::class_<Limits>(module, "Limits")
@@ -99,6 +100,8 @@ void bind_testing(nb::module_& module) {
   module.def("built_in_kernels", built_in_kernels);
   module.def("shader_source",
              [](const std::string& file) { return flatten(shader_files(), file); });
+  module.def("prelude_source",
+             [](const std::string& file) { return flatten(prelude_files(), file); });
   module.def("compile_for_cuda", compile_for_cuda, nb::arg(), nb::arg(), nb::arg(),
              nb::arg("is_built_in") = true);
 }

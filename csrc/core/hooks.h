@@ -2,6 +2,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdio>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,9 @@ struct Hooks {
   void* (*begin_blocking)() = [] { return static_cast<void*>(nullptr); };
   void (*end_blocking)(void* token) = [](void*) {};
   void (*warn)(const std::string& message) = [](const std::string&) {};
+  void (*print)(const std::string& lines) = [](const std::string& lines) {
+    std::fputs(lines.c_str(), stderr);
+  };
   // Folders that may hold pip's copies of NVRTC, cuBLAS and OpenBLAS.
   std::vector<std::string> package_roots;
   // Whether SIGINT, once the program's own handler has had it, ends a simulation with an error.

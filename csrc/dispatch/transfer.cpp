@@ -87,7 +87,7 @@ Tensor host_view(const Tensor& tensor) {
 Tensor empty_for_any_stream(const Dims& shape, DType dtype, Device& device) {
   if (device.kind() == DeviceKind::metal && device.has_guests())
     return idle_empty(shape, dtype, device);
-  const StreamScope own(device.own_stream());
+  const StreamScope own(device.stream().is_capturing() ? device.stream() : device.own_stream());
   return empty(shape, dtype, device);
 }
 

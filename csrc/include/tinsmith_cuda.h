@@ -23,7 +23,8 @@ struct CUstream_st;
  * Memory that its ops use is not reused elsewhere or released until they finish. Ops on two streams
  * that share a tensor run in the order of the calls, if either writes to it.
  *
- * While the CUstream is capturing, these calls are TS_ERROR_RUNTIME and leave the capture intact.
+ * While the CUstream is capturing, ops go into its graph, which keeps all the memory that they use
+ * until it is destroyed. A wait or a read is then TS_ERROR_RUNTIME, and leaves the capture intact.
  */
 ts_status ts_cuda_stream(ts_device* device, struct CUstream_st* cuda_stream, ts_stream** stream);
 

@@ -1,5 +1,7 @@
 #include "kernels/arguments.h"
 
+#include <cstring>
+
 #include "core/errors.h"
 #include "core/streams/recorder.h"
 #include "core/tensor/views.h"
@@ -16,6 +18,9 @@ constexpr int64_t max_texture_side = 16384;
 constexpr int64_t max_texture_layers = 2048;
 
 constexpr msl_abi::TextureLayout no_texture = {0, 0, 0, 1, msl_abi::float32};
+constexpr msl_abi::Sampler usual_sampler = {};
+// The simulator gives each an address range of its own.
+constexpr size_t max_pointed_tensors = 128;
 
 bool is_aligned_to(const Tensor& tensor, int64_t alignment) {
   return read(tensor).address() % static_cast<uintptr_t>(alignment) == 0;
@@ -38,7 +43,8 @@ BoundArguments::BoundArguments(Device& device, const Pipeline& pipeline)
       bindings_(pipeline.slots.size()),
       threadgroup_bytes_(round_up(pipeline.threadgroup_memory, threadgroup_memory_step)) {
   for (size_t slot = 0; slot < bindings_.size(); ++slot) {
-    if (pipeline.slots[slot].kind == SlotKind::texture) bindings_[slot] = by_value(no_texture);
+    if (pipeline.slots[slot].has_layout()) bindings_[slot] = by_value(no_texture);
+    if (pipeline.slots[slot].kind == SlotKind::sampler) bindings_[slot] = by_value(usual_sampler);
   }
 }
 
@@ -49,6 +55,12 @@ void BoundArguments::refuse(ErrorKind kind, const Slot& slot, const Parts&... pa
 
 void BoundArguments::refuse_size(const Slot& slot, int64_t bytes) const {
   refuse(ErrorKind::value, slot, "has ", bytes, " bytes, but that type takes ", slot.size);
+}
+
+void BoundArguments::refuse_on_metal(const Slot& slot, const char* what) const {
+  if (device_.kind() == DeviceKind::metal)
+    refuse(ErrorKind::device, slot, "is ", what,
+           ", which tinsmith binds only on cuda, sim and cpu");
 }
 
 void BoundArguments::check_dtype(const Slot& slot, DType dtype) const {
@@ -73,14 +85,27 @@ void BoundArguments::check_writable(const Slot& slot, const Tensor& tensor) cons
 
 void BoundArguments::bind(size_t slot, const KernelArgument& argument) {
   const Slot& wanted = pipeline_.slots[slot];
-  const bool is_texture = wanted.kind == SlotKind::texture;
-  if (argument.tensor != nullptr) {
-    check_writable(wanted, *argument.tensor);
-    bindings_[slot] = is_texture ? bind_texture(wanted, *argument.tensor)
-                                 : bind_buffer(wanted, *argument.tensor, argument.is_strided);
+  if (wanted.kind == SlotKind::sampler) {
+    refuse_on_metal(wanted, "a sampler");
+    if (argument.bytes.size() != sizeof(usual_sampler) || argument.bytes_dtype)
+      refuse(ErrorKind::type, wanted, "must come from ts.sampler");
+    bindings_[slot] = {.bytes = keep(argument.bytes)};
     return;
   }
-  if (is_texture || wanted.is_writable) {
+  if (argument.tensor != nullptr) {
+    const Tensor& tensor = *argument.tensor;
+    check_writable(wanted, tensor);
+    bindings_[slot] = wanted.is_tensor      ? bind_tensor(wanted, tensor)
+                      : wanted.has_layout() ? bind_texture(wanted, tensor)
+                                            : bind_buffer(wanted, tensor, argument.is_strided);
+    return;
+  }
+  if (!argument.pointed.empty() && !wanted.has_layout()) {
+    const Binding table = bind_argument_buffer(slot, argument);
+    bindings_[slot] = table;
+    return;
+  }
+  if (wanted.has_layout() || wanted.is_writable) {
     refuse(ErrorKind::type, wanted,
            argument.scalar || argument.bytes_dtype ? "is a number" : "is bytes",
            ", but must be a tensor or array");
@@ -208,6 +233,47 @@ Binding BoundArguments::bind_texture(const Slot& slot, const Tensor& tensor) {
   return binding;
 }
 
+Binding BoundArguments::bind_tensor(const Slot& slot, const Tensor& tensor) {
+  refuse_on_metal(slot, "for a tensor parameter");
+  check_dtype(slot, tensor.dtype);
+  if (tensor.rank() != slot.rank || tensor.size() > INT32_MAX) {
+    refuse(ErrorKind::value, slot, "has shape ", tensor.shape, ", but must have ", slot.rank,
+           " axes and fewer than 2^31 elements");
+  }
+  const auto extent = [&](int axis) {
+    return static_cast<unsigned>(axis < tensor.rank() ? tensor.shape[tensor.rank() - 1 - axis] : 1);
+  };
+  const msl_abi::TextureLayout layout = {extent(0), extent(1), extent(2), extent(3),
+                                         static_cast<msl_abi::Element>(tensor.dtype)};
+  Binding binding = bind_memory(slot, tensor, false, slot.alignment);
+  binding.bytes = keep(by_value(layout).bytes);
+  return binding;
+}
+
+// Nothing tells which of its pointers are const, so each tensor that can be counts as written.
+Binding BoundArguments::bind_argument_buffer(size_t slot, const KernelArgument& argument) {
+  const Slot& wanted = pipeline_.slots[slot];
+  refuse_on_metal(wanted, "an argument buffer");
+  refuse_during_capture("pass an argument buffer");
+  if (bindings_.size() - pipeline_.slots.size() + argument.pointed.size() > max_pointed_tensors)
+    refuse(ErrorKind::value, wanted, "points to more than ", max_pointed_tensors, " tensors");
+  check_size(wanted, std::ssize(argument.bytes));
+  std::vector<std::byte> table(argument.bytes.begin(), argument.bytes.end());
+  for (const auto& [offset, tensor] : argument.pointed) {
+    const Slot member = {.is_writable =
+                             !tensor.read_only && !repeating_axis(tensor.shape, tensor.strides)};
+    Binding binding = bind_memory(member, tensor, false, 1);
+    const uintptr_t address = binding.address();
+    std::memcpy(&table[offset], &address, sizeof(address));
+    const Pointer pointer = {slot, offset};
+    binding.bytes = keep(by_value(pointer).bytes);
+    bindings_.push_back(binding);
+  }
+  const Tensor& uploaded =
+      held_.emplace_front(upload(table.data(), {std::ssize(table)}, DType::uint8, device_));
+  return wanted.is_writable ? update(uploaded) : read(uploaded);
+}
+
 Binding BoundArguments::bind_memory(const Slot& slot, const Tensor& tensor, bool is_strided,
                                     int64_t alignment) {
   const bool freezes = tensor.source != Source::tensor && Recorder::current() != nullptr;
@@ -252,7 +318,8 @@ BoundArguments::Copy& BoundArguments::copy_of(const Tensor& tensor, bool is_stri
 
 uint64_t BoundArguments::references_to_memory() const {
   uint64_t mask = 0;
-  for (size_t index = 0; device_.kind() == DeviceKind::cuda && index < bindings_.size(); ++index) {
+  for (size_t index = 0; device_.kind() == DeviceKind::cuda && index < pipeline_.slots.size();
+       ++index) {
     const Slot& slot = pipeline_.slots[index];
     if (slot.is_constant && slot.is_reference && bindings_[index].bytes.empty())
       mask |= uint64_t{1} << index;

@@ -38,6 +38,7 @@ class BoundArguments {
   template <typename... Parts>
   [[noreturn]] void refuse(ErrorKind kind, const Slot& slot, const Parts&... parts) const;
   [[noreturn]] void refuse_size(const Slot& slot, int64_t bytes) const;
+  void refuse_on_metal(const Slot& slot, const char* what) const;
   void check_dtype(const Slot& slot, DType dtype) const;
   void check_size(const Slot& slot, int64_t bytes) const;
   void check_writable(const Slot& slot, const Tensor& tensor) const;
@@ -47,6 +48,8 @@ class BoundArguments {
   Binding bind_bytes(const Slot& slot, std::span<const std::byte> bytes);
   Binding bind_buffer(const Slot& slot, const Tensor& given, bool is_strided);
   Binding bind_texture(const Slot& slot, const Tensor& tensor);
+  Binding bind_tensor(const Slot& slot, const Tensor& tensor);
+  Binding bind_argument_buffer(size_t slot, const KernelArgument& argument);
   Binding bind_memory(const Slot& slot, const Tensor& tensor, bool is_strided, int64_t alignment);
   Copy& copy_of(const Tensor& tensor, bool is_strided);
   void note_written(const Written& written);

@@ -2,6 +2,7 @@
 
 #include "core/errors.h"
 #include "core/streams/devices.h"
+#include "core/streams/kernel_log.h"
 #include "dispatch/call.h"
 #include "kernels/arguments.h"
 
@@ -103,17 +104,20 @@ void UserKernel::check_counts(size_t arguments, size_t lengths) const {
   }
 }
 
-Device& UserKernel::device_of(KernelArguments arguments) const {
+Device& UserKernel::device_of(KernelArguments arguments, Device* usual) const {
   Device* device = nullptr;
-  for (const KernelArgument& argument : arguments)
+  for (const KernelArgument& argument : arguments) {
     join_device(device, argument.tensor, shader().entry);
-  return device != nullptr ? *device : default_device();
+    for (const PointedTensor& each : argument.pointed)
+      join_device(device, &each.tensor, shader().entry);
+  }
+  return device != nullptr ? *device : usual != nullptr ? *usual : default_device();
 }
 
 void UserKernel::run(KernelArguments arguments, const Planner& planner,
-                     std::span<const int64_t> threadgroup_bytes) {
+                     std::span<const int64_t> threadgroup_bytes, Device* usual) {
   check_counts(arguments.size(), threadgroup_bytes.size());
-  Device& device = device_of(arguments);
+  Device& device = device_of(arguments, usual);
   if (device.kind() == DeviceKind::meta) return;
   const Pipeline* chosen = &pipeline(device);
   const OpScope scope(chosen->name.c_str());
@@ -129,7 +133,13 @@ void UserKernel::run(KernelArguments arguments, const Planner& planner,
   const int64_t limit = thread_limit(device, *chosen);
   const std::optional<Grid> grid = make_grid(planner(limit), chosen->name, device, limit);
   if (!grid) return;
-  device.stream().submit({*chosen, *grid, bound.bindings()});
+  try {
+    device.stream().submit({*chosen, *grid, bound.bindings()});
+  } catch (const Error&) {
+    print_log();
+    throw;
+  }
+  print_log();
   bound.write_back();
 }
 

@@ -10,6 +10,12 @@
 
 namespace tinsmith {
 
+// A tensor whose address goes into an argument buffer's bytes.
+struct PointedTensor {
+  size_t offset;
+  Tensor tensor;
+};
+
 // One of these three.
 struct KernelArgument {
   const Tensor* tensor = nullptr;
@@ -20,6 +26,7 @@ struct KernelArgument {
   bool is_strided = false;
   // Bytes are taken as any type, unless they have one.
   std::optional<DType> bytes_dtype;
+  std::span<const PointedTensor> pointed;
 };
 
 using KernelArguments = std::span<const KernelArgument>;
@@ -40,7 +47,7 @@ class UserKernel {
   UserKernel(msl::Specialization kernel, Respecializer respecialize);
 
   [[nodiscard]] const ShaderSource& shader() const { return kernel_.shader; }
-  // The slots that take an argument, in the order in which they do: buffers, then textures.
+  // The slots that take an argument, in the order in which they do: buffers, textures, samplers.
   [[nodiscard]] const std::vector<size_t>& argument_slots() const { return argument_slots_; }
   [[nodiscard]] const std::vector<size_t>& threadgroup_slots() const { return threadgroup_slots_; }
   // Without what only a compiler knows.
@@ -49,13 +56,14 @@ class UserKernel {
   int64_t max_threads(Device& device);
 
   // `threadgroup_bytes` has a length for each [[threadgroup(n)]] parameter, in the order of n.
+  // If no argument is on a device, it runs on `usual`, or else on the default one.
   void run(KernelArguments arguments, const Planner& planner,
-           std::span<const int64_t> threadgroup_bytes);
+           std::span<const int64_t> threadgroup_bytes, Device* usual = nullptr);
 
  private:
   [[nodiscard]] ShaderSource shader_for(Device& device) const;
   void check_counts(size_t arguments, size_t lengths) const;
-  [[nodiscard]] Device& device_of(KernelArguments arguments) const;
+  [[nodiscard]] Device& device_of(KernelArguments arguments, Device* usual) const;
 
   msl::Specialization kernel_;
   Respecializer respecialize_;

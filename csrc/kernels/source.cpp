@@ -62,8 +62,13 @@ const UserSource::Reading& UserSource::reading_for(Device& device) {
   msl::IncludePaths paths = paths_;
   lock.unlock();
   msl::Judge judge;
-  if (metal != nullptr) judge = std::bind_front(&Device::finds_true, metal);
-  auto [tokens, as_written] = msl::preprocess(text_, options_, paths, judge);
+  msl::SourceOptions options = options_;
+  if (metal != nullptr) {
+    judge = std::bind_front(&Device::finds_true, metal);
+    if (metal->limits().matrix_unit == tiles::cooperative)
+      options.defines.emplace_back(matmul2d_macro, "1");
+  }
+  auto [tokens, as_written] = msl::preprocess(text_, options, paths, judge);
   Reading reading = {msl::Unit(std::move(tokens))};
   if (metal != nullptr) reading.as_written = std::make_shared<std::string>(std::move(as_written));
   lock.lock();

@@ -6,8 +6,11 @@ namespace {
 constexpr int default_max_threads = 1024;
 
 std::string helper_of(const Parameter& parameter) {
-  return text(parameter.position.empty() ? "msl_detail::Bound" : "msl_detail::Position",
-              "<msl_detail::Parameter<msl_Kernel, ", parameter.order, ">>");
+  const char* helper = !parameter.position.empty()                ? "Position"
+                       : parameter.slot.kind == SlotKind::sampler ? "BoundSampler"
+                       : parameter.slot.is_tensor                 ? "BoundTensor"
+                                                                  : "Bound";
+  return text("msl_detail::", helper, "<msl_detail::Parameter<msl_Kernel, ", parameter.order, ">>");
 }
 
 // Declares msl_Kernel, the type of a pointer to it, and returns what to call.
@@ -59,7 +62,8 @@ std::pair<std::string, std::string> cuda_slot(const Parameter& parameter, size_t
   if (slot.kind == SlotKind::threadgroup)
     return {"uint " + name, text("msl_detail::bound_memory<alignof(", helper_of(parameter),
                                  "::Referent)>(", name, ")")};
-  if (slot.kind == SlotKind::texture) return {"const msl_abi::Texture " + name, "&" + name};
+  if (slot.has_layout()) return {"const msl_abi::Texture " + name, "&" + name};
+  if (slot.kind == SlotKind::sampler) return {"const msl_abi::Sampler " + name, "&" + name};
   if (!slot.is_constant || !slot.is_reference || (shader.references_to_memory >> position & 1) != 0)
     return {"void* " + name, name};
   return {text("const __grid_constant__ msl_detail::Passed<", helper_of(parameter), "::Referent, ",
@@ -68,6 +72,15 @@ std::pair<std::string, std::string> cuda_slot(const Parameter& parameter, size_t
 }
 
 }  // namespace
+
+bool may_log(const Syntax& syntax) {
+  for (size_t index = 0; index < syntax.size(); ++index) {
+    if (syntax[index - 1].is_any({".", "->"}) && syntax[index + 1] == "(" &&
+        syntax[index].is_any({"log", "log_debug", "log_info", "log_error", "log_fault"}))
+      return true;
+  }
+  return false;
+}
 
 bool waits_itself(const Syntax& syntax, const Entry& entry, const ShaderSource& shader) {
   return shader.is_built_in && syntax.attribute(entry.definition->head(), "tinsmith_waits_itself");
@@ -124,6 +137,7 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
              ") ", entry_symbol, "(", joined(passed), ") { ",
              waits_itself(syntax, entry, shader) ? "" : "msl_detail::wait_for_earlier_launches(); ",
              "msl_detail::let_next_launch_start(); ",
+             may_log(syntax) ? "msl_detail::logged_grid() = msl_grid; " : "",
              shader.is_built_in
                  ? "const msl_detail::Place msl_place = msl_detail::place_in_whole_grid(); "
                  : "msl_detail::Place msl_place; if (msl_detail::find_place(msl_grid, msl_place)) ",

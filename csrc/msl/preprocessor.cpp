@@ -25,7 +25,8 @@ struct Header {
   bool is_quoted;
 
   [[nodiscard]] bool is_metals() const {
-    return name.starts_with("metal_") || name.starts_with("simd/");
+    return name.starts_with("metal_") || name.starts_with("simd/") ||
+           name.starts_with("MetalPerformancePrimitives/");
   }
   [[nodiscard]] bool is_ours() const { return name == "tinsmith/tiles.h"; }
 };
@@ -73,13 +74,14 @@ class Preprocessor {
     if (!judge_) {
       define("__METAL__", "1");
       define("__METAL_MACOS__", "1");
-      define("__METAL_VERSION__", "310");
-      define("__cplusplus", "201402L");
+      define("__METAL_VERSION__", "400");
+      define("__cplusplus", "201703L");
       define("__LITTLE_ENDIAN__", "1");
       define("__ORDER_LITTLE_ENDIAN__", "1234");
       define("__ORDER_BIG_ENDIAN__", "4321");
       define("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__");
       define("__HAVE_BFLOAT__", "1");
+      define("__HAVE_TENSOR__", "1");
       define("TINSMITH_TRANSLATED", "1");
     }
     for (const auto& [name, value] : options.defines) define(name, value);
@@ -343,11 +345,23 @@ class Preprocessor {
       if (token == "_Pragma" && index + 3 < tokens.size() && tokens[index + 3] == ")") {
         add_pragma(tokenize(unquote(tokens[index + 2].text), token.location), token.location);
         index += 3;
+      } else if (const size_t length = coherence_length(TokenSpan(tokens).subspan(index))) {
+        index += length - 1;
       } else {
         refuse_stray(token);
         output_.push_back(std::move(token));
       }
     }
+  }
+
+  // Only Apple's caches need `coherent`, and Apple's compiler gets the source as it was written.
+  [[nodiscard]] size_t coherence_length(TokenSpan rest) const {
+    if (rest.size() < 2 || rest[0] != "coherent") return 0;
+    if (rest.size() > 3 && rest[1] == "(" && rest[2].is_any({"device", "threadgroup"}) &&
+        rest[3] == ")")
+      return 4;
+    const bool follows_space = !output_.empty() && output_.back() == "device";
+    return rest[1] == "device" || (follows_space && rest[1].is_name()) ? 1 : 0;
   }
 
   static void refuse_stray(const Token& token) {

@@ -9,11 +9,27 @@ bool calls_meeting(const Syntax& syntax, size_t index) {
   const std::string& name = syntax[index].text;
   return syntax[index + 1] == "(" &&
          (name.starts_with("simd") || name.starts_with("quad_") ||
-          name.starts_with("__metal_simd") || name == "threadgroup_barrier");
+          name.starts_with("__metal_simd") || name == "threadgroup_barrier" ||
+          (name == "run" && syntax[index - 1] == ".") || name == "reduce_rows" ||
+          name == "reduce_columns");
+}
+
+// The '{' of the lambda whose '[' this is.
+std::optional<size_t> body_of_lambda(const Syntax& syntax, size_t index) {
+  if (syntax[index] != "[" || syntax.opens_attributes(index) ||
+      !syntax.may_start_expression(index) || syntax[index - 1].is_any({")", "["}) ||
+      !syntax[syntax.after(index)].is_any({"(", "{"}))
+    return std::nullopt;
+  constexpr size_t max_head_steps = 32;
+  size_t at = syntax.after(index);
+  for (size_t step = 0; step < max_head_steps && !syntax[at].is_any({"{", ";", "constexpr"});
+       ++step)
+    at = syntax.after(at);
+  return syntax[at] == "{" ? std::optional(at) : std::nullopt;
 }
 
 // For each token, how many before it may lead to a place where threads meet. Calls are followed by
-// name; once an operator leads there, any call may.
+// name; once an operator or a lambda leads there, any call may.
 std::vector<size_t> count_ways_to_meet(const Unit& unit) {
   const Syntax& syntax = unit.syntax;
   std::multimap<std::string_view, const Declaration*> users;
@@ -30,6 +46,12 @@ std::vector<size_t> count_ways_to_meet(const Unit& unit) {
     if (!names.insert(meeting[next]->name).second) continue;
     const auto [first, last] = users.equal_range(meeting[next]->name);
     for (auto each = first; each != last; ++each) meeting.push_back(each->second);
+  }
+  for (size_t index = 0; index < syntax.size(); ++index) {
+    const std::optional<size_t> body = body_of_lambda(syntax, index);
+    for (size_t at = body.value_or(0); body && at < syntax.partner(*body); ++at) {
+      if (calls_meeting(syntax, at) || names.contains(syntax[at].text)) names.insert("");
+    }
   }
   if (names.contains("")) names.insert("(");
   std::vector<size_t> counts = {0};
@@ -87,13 +109,24 @@ class Marker {
       return syntax_.after(first);
     }
     const bool is_label = token.is_any({"case", "default"});
-    const size_t end = token.is_any({"if", "for", "while", "do", "switch"})
-                           ? mark_control({first, rest.end})
-                           : syntax_.find({first, rest.end}, {is_label ? ":" : ";"}) + 1;
+    const bool is_control = token.is_any({"if", "for", "while", "do", "switch"});
+    const size_t end = is_control ? mark_control({first, rest.end})
+                                  : syntax_.find({first, rest.end}, {is_label ? ":" : ";"}) + 1;
+    if (!is_control && !is_label) mark_lambdas({first, std::min(end, rest.end)});
     const Range statement = {rest.begin, std::min(end, rest.end)};
     if (!is_label && is_marked(statement))
       edits_.wrap(statement, (is_alone ? "{ " : "") + mark_of(first), is_alone ? " }" : "");
     return statement.end;
+  }
+
+  void mark_lambdas(Range statement) {
+    if (syntax_.has(statement, {"constexpr", "static_assert"})) return;
+    for (size_t at = statement.begin; at < statement.end; ++at) {
+      const std::optional<size_t> body = body_of_lambda(syntax_, at);
+      if (!body) continue;
+      at = syntax_.partner(*body);
+      mark_function({*body, at + 1});
+    }
   }
 
   size_t mark_control(Range rest) {

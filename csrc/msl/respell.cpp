@@ -80,6 +80,37 @@ void relax_constexpr(const Unit& unit, Edits& edits) {
   }
 }
 
+void gather_subscripts(const Syntax& syntax, Edits& edits) {
+  const TokenSpan all = syntax[{0, syntax.size()}];
+  if (std::ranges::none_of(all,
+                           [](const Token& each) { return each.is_any({"tensor", "dextents"}); }))
+    return;
+  for (size_t index = 0; index < syntax.size(); ++index) {
+    if (syntax.opens_attributes(index)) index = syntax.partner(index);
+    const bool follows_value = syntax[index - 1] == ")" ||
+                               (is_identifier(syntax[index - 1]) && syntax[index - 1] != "auto");
+    if (syntax[index] != "[" || !follows_value ||
+        syntax.split_at_commas(syntax.inside(index)).size() < 2)
+      continue;
+    edits.replace(index, "[msl_detail::coordinates(");
+    edits.replace(syntax.partner(index), ")]");
+  }
+}
+
+void fix_array_sizes(const Unit& unit, const Variables& variables, Edits& edits) {
+  const Syntax& syntax = unit.syntax;
+  for (const Variable& variable : variables) {
+    for (size_t at = variable.name + 1; syntax[at] == "[" && !syntax.opens_attributes(at);
+         at = syntax.after(at)) {
+      if (variable.home == Variable::Home::record ||
+          std::ranges::none_of(syntax[syntax.inside(at)], &Token::is_name))
+        continue;
+      edits.replace(at, "[msl_detail::an_array_has_a_constant_size<long(");
+      edits.replace(syntax.partner(at), ")>]");
+    }
+  }
+}
+
 void respell(const Syntax& syntax, Target target, Edits& edits) {
   for (size_t index = 0; index < syntax.size(); ++index) {
     const Token& token = syntax[index];

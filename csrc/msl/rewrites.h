@@ -40,6 +40,9 @@ void saturate_conversions(const Unit& unit, const Variables& variables, const Ed
 // expressions.
 void order_effects(const Unit& unit, const Variables& variables, Edits& edits);
 
+// GCC would take an array whose size is known only at run time.
+void fix_array_sizes(const Unit& unit, const Variables& variables, Edits& edits);
+
 // Tells the simulator of each variable that starts with no value.
 void mark_unwritten(const Unit& unit, const Variables& variables, Edits& edits);
 
@@ -53,6 +56,9 @@ void relax_constexpr(const Unit& unit, Edits& edits);
 void qualify_specializations(const Unit& unit, Edits& edits);
 
 void rewrite_address_spaces(const Unit& unit, Target target, Edits& edits);
+
+// A tensor's `t[x, y]`, which to C++17 is `t[y]`.
+void gather_subscripts(const Syntax& syntax, Edits& edits);
 
 // Attributes, literals, pragmas, and names that start at the global namespace.
 void respell(const Syntax& syntax, Target target, Edits& edits);
@@ -81,6 +87,7 @@ std::string entry_point(const Syntax& syntax, const Entry& entry,
                         const std::vector<Parameter>& parameters, const ShaderSource& shader,
                         Target target, Edits& edits);
 
+bool may_log(const Syntax& syntax);
 bool waits_itself(const Syntax& syntax, const Entry& entry, const ShaderSource& shader);
 
 // What `code` needs of our <metal_stdlib>. The rest would only add to the time to compile.

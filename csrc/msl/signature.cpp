@@ -20,6 +20,10 @@ bool has_texture_type(TokenSpan tokens) {
          }) != tokens.end();
 }
 
+bool has_tensor_type(const Syntax& syntax, Range parameter) {
+  return syntax[syntax.find(parameter, {"<"}) - 1] == "tensor";
+}
+
 std::string spell_type(const Syntax& syntax, Range range, std::optional<size_t> name) {
   Tokens tokens;
   for (size_t index = range.begin; index < range.end; ++index) {
@@ -35,11 +39,12 @@ std::string spell_type(const Syntax& syntax, Range range, std::optional<size_t> 
 SlotKind implicit_kind(const Syntax& syntax, const Parameter& parameter) {
   const Range range = parameter.tokens;
   if (has_texture_type(syntax[range])) return SlotKind::texture;
+  if (syntax.has(range, {"sampler"}) && !syntax.has(range, {"*", "&"})) return SlotKind::sampler;
   if (syntax.has(range, {"threadgroup"})) return SlotKind::threadgroup;
   if (syntax.has(range, {"device", "constant"})) return SlotKind::buffer;
   fail_at(syntax[range.begin].location, "the kernel parameter '", spell(syntax[range]),
           "' is not supported: it must be a device, constant or threadgroup pointer or reference, "
-          "or a texture, or have an attribute such as [[thread_position_in_grid]]");
+          "a texture or a sampler, or have an attribute such as [[thread_position_in_grid]]");
 }
 
 void check_slot(const Syntax& syntax, const Parameter& parameter) {
@@ -55,6 +60,9 @@ void check_slot(const Syntax& syntax, const Parameter& parameter) {
     }
     return;
   }
+  if (parameter.slot.kind == SlotKind::sampler && syntax.has(range, {"array", "array_ref"}))
+    fail_at(location, "arrays of samplers are not supported");
+  if (parameter.slot.is_tensor) return;
   const bool is_indirect = parameter.slot.type.find_first_of("*&[") != std::string::npos;
   if (is_indirect != syntax.has(range, {"device", "constant", "threadgroup"})) {
     fail_at(location, "the kernel parameter '", parameter.slot.name,
@@ -82,17 +90,17 @@ Parameter parse_parameter(const Syntax& syntax, Range range, size_t order, Known
       const std::optional<int64_t> condition = values.find(attribute.arguments);
       parameter.is_switched_off = condition == 0;
       parameter.is_undecided = !condition;
-    } else if (word == "sampler") {
-      fail_at(word.location, "samplers are not supported");
     } else if (word != "maybe_unused") {
       fail_at(word.location, "the attribute [[", word.text, "]] is not supported");
     }
   }
   if (!parameter.position.empty()) return parameter;
   if (slot.index == unassigned) slot.kind = implicit_kind(syntax, parameter);
+  slot.is_tensor = has_tensor_type(syntax, range);
   check_slot(syntax, parameter);
   slot.is_constant = syntax.has(range, {"constant"});
-  slot.is_writable = slot.kind != SlotKind::texture && !syntax.has(range, {"constant", "const"});
+  slot.is_writable = slot.kind != SlotKind::texture && slot.kind != SlotKind::sampler &&
+                     !syntax.has(range, {"constant", "const"});
   slot.is_raw = syntax.has(range, {"char"}) && !syntax.has(range, {"signed", "unsigned", "<", "&"});
   slot.is_layered = syntax.has(range, {"texture2d_array"});
   slot.is_reference = parameter.slot.type.find('&') != std::string::npos;
@@ -125,15 +133,26 @@ void assign_indices(const Syntax& syntax, std::vector<Parameter>& parameters) {
 }  // namespace
 
 bool is_position_attribute(const Token& token) {
-  return token.is_any({"thread_position_in_grid", "thread_position_in_threadgroup",
-                       "threadgroup_position_in_grid", "threads_per_grid",
-                       "threads_per_threadgroup", "threadgroups_per_grid",
-                       "dispatch_threads_per_threadgroup", "thread_index_in_threadgroup",
-                       "thread_index_in_simdgroup", "threads_per_simdgroup",
-                       "thread_execution_width", "simdgroup_index_in_threadgroup",
-                       "simdgroups_per_threadgroup", "dispatch_simdgroups_per_threadgroup",
-                       "thread_index_in_quadgroup", "quadgroup_index_in_threadgroup",
-                       "quadgroups_per_threadgroup", "dispatch_quadgroups_per_threadgroup"});
+  return token.is_any({"thread_position_in_grid",
+                       "thread_position_in_threadgroup",
+                       "threadgroup_position_in_grid",
+                       "threads_per_grid",
+                       "threads_per_threadgroup",
+                       "threadgroups_per_grid",
+                       "dispatch_threads_per_threadgroup",
+                       "thread_index_in_threadgroup",
+                       "thread_index_in_simdgroup",
+                       "threads_per_simdgroup",
+                       "thread_execution_width",
+                       "simdgroup_index_in_threadgroup",
+                       "simdgroups_per_threadgroup",
+                       "dispatch_simdgroups_per_threadgroup",
+                       "thread_index_in_quadgroup",
+                       "quadgroup_index_in_threadgroup",
+                       "quadgroups_per_threadgroup",
+                       "dispatch_quadgroups_per_threadgroup",
+                       "grid_origin",
+                       "grid_size"});
 }
 
 std::vector<Parameter> parameters_of(const Unit& unit, const Declaration& kernel) {

@@ -7,8 +7,8 @@
 namespace tinsmith::msl {
 
 // As Metal has them, in the order of SlotKind.
-inline constexpr std::array<const char*, 3> slot_attributes = {"buffer", "texture", "threadgroup"};
-inline constexpr std::array<int64_t, 3> slot_counts = {31, 128, 31};
+inline constexpr std::array slot_attributes = {"buffer", "texture", "sampler", "threadgroup"};
+inline constexpr std::array<int64_t, 4> slot_counts = {31, 128, 16, 31};
 
 struct Parameter {
   Range tokens;

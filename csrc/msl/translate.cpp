@@ -1,5 +1,6 @@
 #include "msl/translate.h"
 
+#include "msl/apples_rules.h"
 #include "msl/preprocessor.h"
 #include "msl/rewrites.h"
 
@@ -24,6 +25,7 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
   const Syntax& syntax = unit.syntax;
   const Entry entry = select_entry(unit, shader.entry);
   const std::vector<Parameter> parameters = parameters_of(unit, *entry.definition);
+  if (options.checked && !shader.is_built_in) check_apples_rules(unit, entry);
   Edits edits(syntax);
   std::vector<Obstacle> obstacles = merge_overloads(unit, edits);
   std::ranges::move(find_unsupported(unit), std::back_inserter(obstacles));
@@ -33,6 +35,7 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
   const bool is_users = !shader.is_built_in;
   if (is_users) {
     rewrite_initializers(unit, edits);
+    gather_subscripts(syntax, edits);
     qualify_specializations(unit, edits);
     pack_structs(unit, options.target, edits);
     if (options.target == Target::sim) relax_constexpr(unit, edits);
@@ -49,7 +52,10 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
     mask_shifts(syntax, earlier, edits);
     saturate_conversions(unit, variables, earlier, edits);
     if (options.target == Target::sim) order_effects(unit, variables, edits);
-    if (options.checked) mark_unwritten(unit, variables, edits);
+    if (options.checked) {
+      fix_array_sizes(unit, variables, edits);
+      mark_unwritten(unit, variables, edits);
+    }
   }
   if (options.target == Target::sim) mark_progress(unit, options.traced, edits);
   prefer_widening(unit, edits);
@@ -60,7 +66,7 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
   return {text(needs_lists ? "#include <initializer_list>\n" : "", "namespace ", unit_namespace,
                " {", prelude_for(code, shader, options), code, "}\n"),
           slots_of(syntax, parameters), is_users && may_resist_inlining(unit),
-          waits_itself(syntax, entry, shader)};
+          waits_itself(syntax, entry, shader), may_log(syntax)};
 }
 
 // In the words of GCC, clang and NVRTC.
@@ -101,7 +107,8 @@ void describe(Slot& slot, const msl_abi::SlotType& type) {
   slot.size = type.size;
   slot.alignment = type.alignment;
   slot.is_writable = type.is_writable != 0;
-  slot.is_padded_triple = type.components == 3 && type.size % 3 != 0;
+  slot.is_padded_triple = !slot.is_tensor && type.components == 3 && type.size % 3 != 0;
+  slot.rank = slot.is_tensor ? type.components : 0;
 }
 
 }  // namespace tinsmith::msl

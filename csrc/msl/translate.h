@@ -20,6 +20,8 @@ inline constexpr std::string_view unit_namespace = "msl_unit";
 // slot an address, the value of a `constant T&`, a msl_abi::Texture, or an offset into dynamic
 // shared memory; and then, unless it is built in, a msl_abi::Grid.
 inline constexpr const char* entry_symbol = "tinsmith_entry";
+// On CUDA, a pointer to a msl_abi::Log, which the host sets.
+inline constexpr const char* log_symbol = "tinsmith_log";
 // In CUDA's code for a user's kernel, the slots' types follow this and its closing zero.
 inline constexpr std::string_view slot_types_mark = "the types of tinsmith's slots: ";
 
@@ -28,6 +30,7 @@ struct Translation {
   std::vector<Slot> slots;
   bool may_resist_inlining;
   bool waits_itself;  // as shaders/lib/head_start.h has it
+  bool may_log;
 };
 
 struct Options {

@@ -20,8 +20,9 @@ const Features& refused_words() {
       {"thread_local", "MSL has no thread_local"},
       {"ext_vector_type", "the attribute ext_vector_type is not supported; use vec<T, N>"},
       {"vector_size", "the attribute vector_size is not supported; use vec<T, N>"},
-      {"atomic_thread_fence", "fences (atomic_thread_fence) are not supported"},
-      {"memory_order_seq_cst", "memory orders other than memory_order_relaxed are not supported"},
+      {"memory_order_acquire", "memory_order_acquire is of MSL 4.1; use atomic_thread_fence"},
+      {"memory_order_release", "memory_order_release is of MSL 4.1; use atomic_thread_fence"},
+      {"memory_order_acq_rel", "memory_order_acq_rel is of MSL 4.1; use atomic_thread_fence"},
       {"threadgroup_imageblock", "imageblocks are not supported"},
       {"ray_data", "ray tracing is not supported"},
       {"object_data", "mesh shaders are not supported"}};
@@ -30,8 +31,7 @@ const Features& refused_words() {
 
 // A source may have types of its own by these names.
 const Features& refused_types() {
-  static const Features types = {{"sampler", "samplers"},
-                                 {"texture1d", "1-D textures"},
+  static const Features types = {{"texture1d", "1-D textures"},
                                  {"texture1d_array", "1-D textures"},
                                  {"texture3d", "3-D textures"},
                                  {"texturecube", "cube textures"},
@@ -44,13 +44,11 @@ const Features& refused_types() {
                                  {"depth2d_ms", "depth textures"},
                                  {"depthcube", "depth textures"},
                                  {"imageblock", "imageblocks"},
-                                 {"thread_scope", "fences"},
                                  {"raytracing", "ray tracing functions"},
                                  {"acceleration_structure", "ray tracing functions"},
                                  {"visible_function_table", "function tables"},
                                  {"command_buffer", "indirect command buffers"},
-                                 {"compute_command", "indirect command buffers"},
-                                 {"os_log_default", "logs"}};
+                                 {"compute_command", "indirect command buffers"}};
   return types;
 }
 
@@ -60,6 +58,9 @@ std::string refusal_of_name(const Syntax& syntax, size_t index, const Names& dec
   if (token == "long" && next == "long") return "MSL has no long long; long has 64 bits";
   if (syntax[index - 2] == "gnu" && token.is_any({"aligned", "packed"}))
     return text("[[gnu::", token.text, "]] is not supported; use __attribute__");
+  if (token.text.starts_with("atomic_") && token.text.ends_with("_explicit") && next == "(" &&
+      syntax.has(syntax.inside(index + 1), {"memory_order_seq_cst"}))
+    return "before MSL 4.1, only atomic_thread_fence takes memory_order_seq_cst";
   const auto word = refused_words().find(token.text);
   if (word != refused_words().end() && (token != "vector_size" || syntax[index - 2] == "("))
     return std::string(word->second);
@@ -80,8 +81,12 @@ std::vector<Obstacle> find_unsupported(const Unit& unit) {
     if (declaration.parameters) continue;
     for (const Attribute& attribute : syntax.attributes(declaration.head())) {
       const Token& name = syntax[attribute.name];
-      if (name.is_any({"id", "buffer", "texture"})) {
-        obstacles.push_back({attribute.name, "argument buffers are not supported"});
+      const bool is_resource =
+          name == "id" && syntax.has(declaration.head(), {"texture2d", "texture2d_array"});
+      if (is_resource || name.is_any({"buffer", "texture", "sampler"})) {
+        obstacles.push_back(
+            {attribute.name,
+             "a struct of resources is supported only as an argument buffer without textures"});
       } else if (is_position_attribute(name)) {
         obstacles.push_back({attribute.name, text("[[", name.text,
                                                   "]] is supported only on a kernel's parameter")});

@@ -172,7 +172,7 @@ class AttentionPlan {
           {"attention_tiles.metal",
            "attention_tiles",
            {shader_type(dtype_), key_size, value_size, args_.mask_kind, options, packed_, index_,
-            tile.unit, tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
+            unit_argument(tile.unit), tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
           tile.threads(),
           blocks * args_.parts.value};
       if (!try_launch(device_, plan, bindings)) continue;

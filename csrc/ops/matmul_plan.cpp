@@ -309,14 +309,15 @@ class ProductPlan {
                              is_cut ? outputs() * args_.parts * size_of(DType::float32) : 0);
       const MatmulArgs own = is_cut ? into_partials() : args_;
       const auto [out, a, b, c, args] = bindings();
-      const Plan plan = {{"gemm.metal",
-                          "gemm",
-                          {is_cut ? shader_type(DType::float32) : out_type(), shader_type(dtype()),
-                           a_order, b_order, index(), tile.unit, tile.down, tile.across, tile.rows,
-                           tile.columns, tile.depth, tile.slots, tile.resident}},
-                         tile.threads(),
-                         cut.groups,
-                         is_cut ? nullptr : splice_};
+      const Plan plan = {
+          {"gemm.metal",
+           "gemm",
+           {is_cut ? shader_type(DType::float32) : out_type(), shader_type(dtype()), a_order,
+            b_order, index(), unit_argument(tile.unit), tile.down, tile.across, tile.rows,
+            tile.columns, tile.depth, tile.slots, tile.resident}},
+          tile.threads(),
+          cut.groups,
+          is_cut ? nullptr : splice_};
       const Binding memory = threadgroup_memory(tile.memory(dtype()));
       if (!try_launch(device_, plan,
                       std::array{is_cut ? partials.write() : out, a, b, is_cut ? Binding{} : c,

@@ -11,8 +11,8 @@ using enum tiles::Unit;
 
 constexpr int64_t any = INT64_MAX;
 
-// The rows for `simdgroup` have the shapes that MLX found best on Apple's GPUs. The others were
-// timed on Hopper.
+// The rows for `simdgroup` have the shapes that MLX found best on Apple's GPUs, and those for
+// `cooperative` are the largest that fit their memory. The others were timed on Hopper.
 // clang-format off
 constexpr auto for_products = std::to_array<ProductTiles>({
   //           item  max         SIMD-groups  each has          resi-
@@ -30,6 +30,7 @@ constexpr auto for_products = std::to_array<ProductTiles>({
   {arithmetic, 0,    any, 42,    2,   2,      64,  32,     32,   2,    3},
   {arithmetic, 0,    any, 37,    2,   2,      32,  32,     16,   3,    4},
   {arithmetic, 0,    any, 15,    1,   1,      32,  32,     16,   2,    4},
+  {cooperative, 2,   any, 22,    2,   2,      32,  32,     64,   2,    1},
   {simdgroup,  0,    16,  1,     1,   2,      16,  32,     32,   2,    4},
   {simdgroup,  2,    any, 11,    1,   2,      64,  32,     16,   2,    4},
   {simdgroup,  4,    any, 10,    2,   2,      32,  32,     16,   2,    4},
@@ -58,16 +59,17 @@ constexpr auto for_attention = std::to_array<AttentionTiles>({
   {arithmetic, 256, any,  any,   4,     16,   16,   1,    2},
   {arithmetic, 256, any,  any,   2,     8,    8,    1,    2},
   {simdgroup,  256, 8,    any,   1,     8,    16,   1,    4},
+  {cooperative, 128, any, any,   4,     16,   32,   1,    1},
   {simdgroup,  96,  any,  any,   4,     8,    32,   1,    4},
   {simdgroup,  256, any,  any,   4,     8,    16,   1,    4},
   {simdgroup,  256, any,  any,   2,     8,    8,    1,    4},
 });
 // clang-format on
 
-// A GPU with wgmma has mma.sync too, which suits a few rows better.
+// A GPU with wgmma or matmul2d has the unit before it too, which suits a few rows better.
 bool serves(tiles::Unit row, const Limits& limits, DType dtype) {
   const tiles::Unit unit = unit_for(limits, dtype);
-  return row == unit || (row == mma && unit == wgmma);
+  return row == unit || (row == mma && unit == wgmma) || (row == simdgroup && unit == cooperative);
 }
 
 int64_t stage_bytes(int64_t rows, int64_t columns, DType dtype) {
@@ -101,7 +103,12 @@ ProductCut cut_by(const ProductTiles& tile, const Limits& limits, ProductSizes s
 }  // namespace
 
 tiles::Unit unit_for(const Limits& limits, DType dtype) {
-  return limits.matrix_unit >= mma && size_of(dtype) > 2 ? arithmetic : limits.matrix_unit;
+  if (size_of(dtype) <= 2 || limits.matrix_unit <= simdgroup) return limits.matrix_unit;
+  return limits.matrix_unit == cooperative ? simdgroup : arithmetic;
+}
+
+TemplateArgument unit_argument(tiles::Unit unit) {
+  return unit == cooperative ? TemplateArgument(cooperative_unit_name) : TemplateArgument(unit);
 }
 
 int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t threads, int64_t resident) {

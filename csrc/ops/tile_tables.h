@@ -12,6 +12,8 @@ namespace tinsmith {
 // The fastest that keeps the dtype's precision.
 tiles::Unit unit_for(const Limits& limits, DType dtype);
 
+TemplateArgument unit_argument(tiles::Unit unit);
+
 // Into how many parts to cut the sums of these threadgroups. Merging them costs a launch.
 int64_t parts_to_fill(const Limits& limits, int64_t groups, int64_t threads, int64_t resident);
 

@@ -54,17 +54,22 @@ from ._devices import set_num_threads as set_num_threads
 from ._devices import synchronize as synchronize
 from ._dlpack import from_dlpack as from_dlpack
 from ._dsl.language import atomic_add as atomic_add
+from ._dsl.language import atomic_max as atomic_max
+from ._dsl.language import atomic_min as atomic_min
 from ._dsl.language import barrier as barrier
+from ._dsl.language import bitcast as bitcast
 from ._dsl.language import cast as cast
 from ._dsl.language import constexpr as constexpr
 from ._dsl.language import grid_size as grid_size
 from ._dsl.language import load_chunk as load_chunk
 from ._dsl.language import local_array as local_array
+from ._dsl.language import popcount as popcount
 from ._dsl.language import program_id as program_id
 from ._dsl.language import simd_id as simd_id
 from ._dsl.language import simd_lane as simd_lane
 from ._dsl.language import simd_max as simd_max
 from ._dsl.language import simd_min as simd_min
+from ._dsl.language import simd_prefix_sum as simd_prefix_sum
 from ._dsl.language import simd_shuffle as simd_shuffle
 from ._dsl.language import simd_sum as simd_sum
 from ._dsl.language import store_chunk as store_chunk
@@ -76,6 +81,7 @@ from ._dsl.language import threadgroup_max as threadgroup_max
 from ._dsl.language import threadgroup_min as threadgroup_min
 from ._dsl.language import threadgroup_size as threadgroup_size
 from ._dsl.language import threadgroup_sum as threadgroup_sum
+from ._dsl.language import tile_team as tile_team
 from ._dtypes import DType as DType
 from ._errors import CompileError as CompileError
 from ._errors import DeviceError as DeviceError
@@ -95,6 +101,8 @@ from ._profile import Profile as Profile
 from ._profile import profile as profile
 from ._quantized import QuantizedTensor as QuantizedTensor
 from ._quantized import quantize as quantize
+from ._resources import argument_buffer as argument_buffer
+from ._resources import sampler as sampler
 from ._views import *
 from ._wrapped import *
 from .grid import Grid as Grid
@@ -128,19 +136,20 @@ float64 = _dtypes.BY_NAME["float64"]
 
 # A type checker can't evaluate this. It knows a public name by its `import name as name`.
 if _typing.TYPE_CHECKING:
+    from ._dsl.autotune import autotune as autotune
     from ._dsl.kernel import PythonKernel as PythonKernel
     from ._dsl.kernel import kernel as kernel
 else:
     # The compiler of Python kernels would be half of the import's time.
-    _ON_DEMAND = ["PythonKernel", "kernel"]
-    __all__ = [name for name in dir() if not name.startswith("_")] + _ON_DEMAND
+    _ON_DEMAND = {"PythonKernel": "kernel", "autotune": "autotune", "kernel": "kernel"}
+    __all__ = [name for name in dir() if not name.startswith("_")] + list(_ON_DEMAND)
 
     def __getattr__(name):
         if name not in _ON_DEMAND:
             raise AttributeError(f"module 'tinsmith' has no attribute {name!r}")
-        from ._dsl import kernel
+        from importlib import import_module
 
-        return getattr(kernel, name)
+        return getattr(import_module(f"._dsl.{_ON_DEMAND[name]}", __name__), name)
 
     def __dir__():
         return [*globals(), *_ON_DEMAND]

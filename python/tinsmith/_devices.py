@@ -69,8 +69,8 @@ def cuda_stream(stream: Any, device: DeviceLike = "cuda") -> Iterator[None]:
     """Queues this thread's ops on another library's CUDA stream, and makes `device` its default.
 
     `stream` is PyTorch's or CuPy's, anything with `__cuda_stream__`, or a CUstream as an integer.
-    It must be of `device`, and not be capturing. Work on it is ordered with tinsmith's other work
-    through the tensors that they share.
+    It must be of `device`. Work on it is ordered with tinsmith's other work through the tensors
+    that they share. If it is capturing, its graph keeps the memory that the ops use.
     """
     if hasattr(stream, "__cuda_stream__"):
         handle = stream.__cuda_stream__()[1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from ._core import Device
 from ._dtypes import DType
 from ._numpy import is_shareable
 from ._operands import Call, Operand
-from .grid import FittedGrid, Grid
+from .grid import FittedGrid, Grid, Plan
 
 Path: TypeAlias = "str | bytes | os.PathLike[str] | os.PathLike[bytes]"
 Defines: TypeAlias = Mapping[str, str | int | float | bool | None]
@@ -26,7 +26,7 @@ class Parameter(NamedTuple):
     """A kernel's parameter that the host fills."""
 
     name: str
-    kind: Literal["buffer", "texture", "threadgroup"]
+    kind: Literal["buffer", "texture", "sampler", "threadgroup"]
     slot: int
     type: str
     """As the source spells it."""
@@ -76,7 +76,7 @@ class Kernel:
         self._native = native
         self.name = native.name
         self.parameters = tuple(Parameter(*row) for row in native.parameters(device))
-        """Buffers and textures in the order of the arguments, then threadgroup memory."""
+        """Buffers, textures and samplers in the order of the arguments, then threadgroup memory."""
 
     def __repr__(self) -> str:
         listed = ", ".join(f"{each.type} {each.name}" for each in self.parameters)
@@ -91,7 +91,8 @@ class Kernel:
     ) -> None:
         """Queues the kernel on its tensors' device, or, if it has none, on the default one.
 
-        `arguments` are for the buffers in the order of their indices, and then for the textures.
+        `arguments` are for the buffers in the order of their indices, then the textures, and then
+        the samplers.
         `threadgroup_memory` has a length in bytes for each `[[threadgroup(n)]]` parameter.
         """
         if not isinstance(grid, (FittedGrid, Grid)):
@@ -101,11 +102,20 @@ class Kernel:
             )
         has_none = isinstance(threadgroup_memory, tuple) and not threadgroup_memory
         lengths = () if has_none else _lengths(threadgroup_memory)
-        if self._native.run(arguments, grid.plan, lengths):
-            return
+        if not self._native.run(arguments, grid.plan, lengths, None):
+            self._launch(arguments, grid.plan, lengths, None)
+
+    def _launch(
+        self,
+        arguments: Sequence[Any],
+        plan: Callable[[int], Plan],
+        lengths: Sequence[int],
+        device: Device | None,
+    ) -> None:
+        """Takes other libraries' arrays too. With no tensor among them, it runs on `device`."""
         call = Call(self.name)
         wrapped = tuple(self._wrap(call, *numbered) for numbered in enumerate(arguments))
-        self._native.run(wrapped, grid.plan, lengths)
+        self._native.run(wrapped, plan, lengths, device)
         call.finish()
 
     def _wrap(self, call: Call, position: int, obj: Any) -> Any:
@@ -118,7 +128,10 @@ class Kernel:
                     "order; pass an .astype() copy, with that copy's strides"
                 )
             return _core.Strided(self._wrap_array(call, position, obj.operand))
-        if isinstance(obj, (_core.Strided, _core.Tensor, int)) or type(obj) is float:
+        if (
+            isinstance(obj, (_core.ArgumentBuffer, _core.Strided, _core.Tensor, int))
+            or type(obj) is float
+        ):
             return obj
         if isinstance(obj, (bytes, bytearray, ctypes.Structure)):
             return bytes(obj)

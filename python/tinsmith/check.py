@@ -1,13 +1,18 @@
-"""`tinsmith check`: compiles a file's kernels, and lists them with their arguments."""
+"""`tinsmith check`: compiles a file's kernels, lists them, and holds them to Apple's rules."""
 
 from __future__ import annotations
 
 import argparse
 import ast
 import sys
+from pathlib import Path
 from typing import Any
 
 import tinsmith as ts
+
+from . import _core
+from ._lint import Rule, lint
+from ._lint.compiler import OLDEST_CLANG, find_clang
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +46,36 @@ def print_kernel(kernel: ts.Kernel) -> None:
         print(f"  {slot:<15} {parameter.type} {parameter.name}: {', '.join(facts)}")
 
 
+def passes_lint(options: argparse.Namespace) -> bool:
+    """Holds the whole file to the rules of Apple's compiler that need types."""
+    if find_clang() is None:
+        print(
+            f"Rules that need types were not checked: install clang {OLDEST_CLANG} or later.",
+            file=sys.stderr,
+        )
+        return True
+    file = Path(options.file)
+    findings = lint(
+        file.read_text("utf-8-sig", "replace"),
+        [name for name in options.kernel if "<" in name],
+        include_folders=[file.parent, *map(Path, options.folders)],
+        defines=options.defines,
+    )
+    refusals = 0
+    for finding in findings:
+        # The lint knows only the part of Apple's library that kernels use.
+        is_sure = finding.rule is not Rule.COMPILE or "is ambiguous" in finding.message
+        refusals += is_sure
+        place = options.file if finding.file == "<source>" else finding.file
+        print(
+            f"{place}:{finding.line}: {'' if is_sure else 'warning: '}{finding.message}",
+            file=sys.stderr,
+        )
+    return refusals == 0
+
+
 def main(options: argparse.Namespace) -> bool:
-    """Whether every kernel compiled."""
+    """Whether every kernel compiled, and Apple's compiler would take the file."""
     defines = {
         name: value if sign else None
         for name, sign, value in (each.partition("=") for each in options.defines)
@@ -57,13 +90,17 @@ def main(options: argparse.Namespace) -> bool:
         raise ValueError(f"{options.file} has no kernels")
     templates = [] if options.kernel else [each for each in library.kernels if each.is_template]
     names = options.kernel or [each.name for each in library.kernels if not each.is_template]
+    is_apples = _core.get_device(options.device).kind == "metal"
     failures = 0
     for name in names:
         try:
-            print_kernel(library.kernel(name, constants, device=options.device))
+            kernel = library.kernel(name, constants, device=options.device)
+            if not is_apples and "sim" in ts.devices():
+                library.kernel(name, constants, device="sim")
+            print_kernel(kernel)
         except ts.CompileError as error:
             print(error, file=sys.stderr, flush=True)
             failures += 1
     for template in templates:
         print(f"{template.name}<...> is a template; compile an instance with --kernel")
-    return failures == 0
+    return failures == 0 and (is_apples or passes_lint(options))

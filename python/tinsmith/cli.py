@@ -15,6 +15,14 @@ import tinsmith as ts
 from . import _core, check, selftest
 from .bench import command as bench
 
+_UNIT_NAMES = {
+    "arithmetic": "none",
+    "simdgroup": "simdgroup_matrix",
+    "cooperative": "matmul2d",
+    "mma": "mma.sync",
+    "wgmma": "wgmma",
+}
+
 
 def print_info() -> None:
     print(f"tinsmith {ts.__version__}")
@@ -25,6 +33,7 @@ def print_info() -> None:
         if device.kind != "cpu":
             limits = _core.get_limits(device)
             facts += [
+                ("matrix unit", _UNIT_NAMES[limits.matrix_unit.name]),
                 ("cores", str(limits.cores)),
                 ("threads per threadgroup", str(limits.max_threads)),
                 ("threadgroup memory", f"{limits.threadgroup_memory >> 10} KiB"),

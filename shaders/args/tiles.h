@@ -6,10 +6,11 @@ namespace tiles {
 
 // What multiplies, slowest first. A GPU that lacks one uses the best that it has.
 enum Unit : int {
-  arithmetic,  // each lane's own multiply-adds
-  simdgroup,   // simdgroup_matrix
-  mma,         // NVIDIA's mma.sync
-  wgmma        // and its wgmma, which goes on in the background
+  arithmetic,   // each lane's own multiply-adds
+  simdgroup,    // simdgroup_matrix
+  cooperative,  // Metal 4's matmul2d, on cooperative tensors
+  mma,          // NVIDIA's mma.sync
+  wgmma         // and its wgmma, which goes on in the background
 };
 
 enum : int { page_bytes = 1024 };

@@ -1,6 +1,7 @@
 // The tile primitives, which a user's source includes as <tinsmith/tiles.h>.
 #pragma once
 
+#include "tiles/cooperative.h"
 #include "tiles/sum.h"
 
 namespace tinsmith {
@@ -8,27 +9,32 @@ namespace tiles {
 
 // A whole threadgroup, as DOWN by ACROSS SIMD-groups, that multiplies tiles of T. Every thread must
 // make each call.
-template <typename T, int DOWN, int ACROSS = 1, int UNIT = wgmma>
+template <typename T, int DOWN, int ACROSS = 1, int UNIT = usual_unit>
 struct Team {
   static_assert(DOWN * ACROSS == 1 || DOWN * ACROSS % 2 == 0,
                 "a Team has one SIMD-group, or an even number");
-  using Engine = metal::conditional_t<
+  using Other = metal::conditional_t<
       UNIT == arithmetic, ArithmeticEngine<T>,
-      metal::conditional_t<UNIT == simdgroup, MatrixEngine<T>,
+      metal::conditional_t<UNIT <= cooperative, MatrixEngine<T>,
                            target::Fastest<T, UNIT, ArithmeticEngine<T>, MatrixEngine<T>>>>;
+  using Engine =
+      metal::conditional_t<UNIT == cooperative && sizeof(T) == 2, CooperativeEngine<T>, Other>;
   using Layout = typename Engine::Layout;
   enum : int {
     down = DOWN,
     across = ACROSS,
     threads = DOWN * ACROSS * 32,
-    side = UNIT >= mma ? 16 : 8
+    side = UNIT > simdgroup ? 16 : 8
   };
 
   uint simd;
   uint lane;
   target::Background background;
+  LaneOf<Engine> known_lane;
 
-  static Team of(uint simd, uint lane) { return {target::same_in_all_lanes(simd), lane, {}}; }
+  static Team of(uint simd, uint lane) {
+    return {target::same_in_all_lanes(simd), lane, {}, LaneOf<Engine>::of(lane)};
+  }
 
   // Starts to fill a stage. `loader.load(to, row, column)` is asked for each 16 bytes.
   template <int ROWS, int COLUMNS, typename Loader>
@@ -94,7 +100,7 @@ struct Team {
   void start(thread Sum<Team, ROWS, COLUMNS>& sum, A a, B b) thread {
     static_assert(int(A::depth) == int(B::depth) && B::depth % side == 0,
                   "the factors' depths must match, and be a multiple of 16");
-    Engine::template multiply<ADDS, DOWN>(sum.values, a, b, lane);
+    Engine::template multiply<ADDS, DOWN>(sum.values, a, b, known_lane.value);
     sum.product = background.end_product();
   }
 

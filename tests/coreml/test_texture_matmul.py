@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from msl_lint.pipelines import lint_pipelines
 from support import each, random
+from support.lint import lint_pipelines
 from support.textures import assert_texels_hold_product, to_texels
 from tinsmith import _core
 

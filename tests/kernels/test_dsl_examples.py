@@ -5,8 +5,8 @@ import pytest
 
 import python_kernels as examples
 import tinsmith as ts
-from msl_lint import lint
 from support import assert_close, place, random
+from tinsmith._lint import lint
 from tinsmith.bench.definitions import exact
 
 pytestmark = pytest.mark.usefixtures("portable_python_kernels")

@@ -300,3 +300,45 @@ def test_the_same_under_clang(device):
     arguments = ["-q", "-p", "no:cacheprovider", "--device=sim", "--device=cpu", "-k", chosen]
     done = run_python(None, "-m", "pytest", __file__, *arguments, TINSMITH_CXX=clang())
     assert int(re.search(r"(\d+) passed", done.stdout)[1]) > len(CASES)
+
+
+SEVERAL_FAULTS = """\
+kernel void probe(device float* out, device float* shared, const device float* x,
+                  constant int& spins, uint i [[thread_position_in_grid]],
+                  uint member [[thread_position_in_threadgroup]]) {
+  shared[i] = 1;
+  metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup);
+  float total = shared[i ^ 32];
+  while (spins && i == 40) total += x[0];
+  if (i == 3) total += x[int(i) - 4];
+  if (i > 100) total += x[i + 20];
+  if (member == 0) out[0] = total;
+}"""
+
+
+@on_sim
+def test_each_distinct_fault_of_a_launch_is_reported(device):
+    kernel, out = ts.Library(SEVERAL_FAULTS).kernel("probe"), ts.zeros(1)
+
+    def report(spins):
+        with pytest.raises(ts.KernelFault) as caught:
+            kernel(out, ts.zeros(128), ts.zeros(128), spins, grid=ts.Grid(2, 64))
+        return str(caught.value).splitlines()
+
+    lines = report(0)
+    found = [re.search(r"(a [a-z ]+) at <source>:(\d+)", line).groups() for line in lines]
+    assert found == [
+        ("a data race", "6"),
+        ("a read out of bounds", "8"),
+        ("a read out of bounds", "9"),
+        ("a data race", "10"),
+    ]
+    assert lines[0].endswith(
+        "the barrier at <source>:5 lies between them, but its flags lack mem_device"
+    )
+    assert re.search(
+        r"with a write at <source>:10, in thread \(0, 0, 0\) of threadgroup \(0", lines[3]
+    )
+    assert "barrier" not in lines[3]
+    assert out.item() == 0
+    assert report(1)[-1] == "The rest of the launch was not searched."

@@ -1,5 +1,7 @@
 """Kernels from the headers of the mlx-metal wheel, unmodified. Only the instantiations are ours."""
 
+import struct
+
 import numpy as np
 import pytest
 
@@ -112,3 +114,22 @@ def test_a_sort(build):
     kernel = build(mlx("sort"), "block_sort<float, float, false, 32, 4>")
     kernel(x, out, 100, 1, 1, 100, 100, grid=ts.Grid((1, 2), 32))
     assert np.array_equal(out.numpy(), np.sort(x))
+
+
+@pytest.mark.devices("sim")
+def test_a_product_on_the_m5s_matrix_units(device, monkeypatch):
+    library = mlx("steel/gemm/gemm_nax", "steel/gemm/kernels/steel_gemm_fused_nax")
+    constants = dict.fromkeys((10, 100, 110, 200, 201, 202), False)
+    kernel = library.kernel("gemm<half, 64, 64, 64, 2, 2, false, true>", constants)
+    m, n, k = 70, 40, 100
+    a, b = (
+        np.random.default_rng(rows).integers(-3, 4, (rows, k)).astype(np.float16) for rows in (m, n)
+    )
+    sizes = struct.pack("8i3q3i4x", m, n, k, k, k, n, 1, 2, 0, 0, 0, 0, k // 64, 0)
+    out = ts.empty((m, n), ts.float16)
+    kernel(a, b, out, sizes, grid=ts.Grid((1, 2), 128))
+    assert np.array_equal(out.numpy(), a @ b.T)
+    # It has the M5's layout built in.
+    monkeypatch.setenv("TINSMITH_LANE_LAYOUT", "other")
+    kernel(a, b, out, sizes, grid=ts.Grid((1, 2), 128))
+    assert not np.array_equal(out.numpy(), a @ b.T)

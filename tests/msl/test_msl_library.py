@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from msl_lint.tokens import LIBRARY
-from msl_lint.tree import parse
 from support import each
 from support.tools import preprocessed
 from support.wheels import MLX_KERNELS, mlx_includes, torch_includes
+from tinsmith._lint.tokens import LIBRARY
+from tinsmith._lint.tree import parse
 
 PRELUDE = Path(__file__).parents[2] / "csrc/msl/prelude"
 SCOPES = ("NamespaceDecl", "CXXRecordDecl", "EnumDecl", "ClassTemplatePartialSpecializationDecl")
@@ -32,27 +32,33 @@ def declared_names(node, scope=""):
         name = node.name.rpartition("::")[2]
         if not name.startswith(("operator", "__", "msl_", "sim_abi", "col:")):
             yield scope + name
+            is_public = " class " not in node.text or node.kind == "EnumDecl"
             for child in node.children if node.kind in SCOPES else ():
-                yield from declared_names(child, f"{scope}{name}::")
+                if child.kind == "AccessSpecDecl":
+                    is_public = child.text.endswith("public")
+                elif is_public:
+                    yield from declared_names(child, f"{scope}{name}::")
 
 
 def offered(source, folder):
     """The names and macros that a source declares, apart from our own MSL_ macros."""
-    text = preprocessed(source, "-dD", f"-I{folder}")
+    text = preprocessed(source, "-dD", f"-I{folder}", f"-I{PRELUDE}")
     text = text[text.rindex('"<stdin>" 2', 0, text.index(str(folder))) :].partition("\n")[2]
     macros = set(re.findall(r"^#define (?!MSL_|__)(\w+)", text, re.MULTILINE))
-    code = re.sub(r"^#.*|LINT_SWIZZLES|\b(device|threadgroup)\b", "", text, flags=re.MULTILINE)
+    code = re.sub(
+        r"^#.*|LINT_SWIZZLES|\b(device|threadgroup|constant|thread)\b", "", text, flags=re.MULTILINE
+    )
     # CUDA's own functions are undeclared here, which hides no declaration.
     roots, _ = parse(code.replace("\n", " "), ["-std=c++17", "-target", "arm64-apple-macos14"])
     return macros | {name for root in roots for name in declared_names(root)}
 
 
-LIBRARY_START = '#define __METAL_VERSION__ 310\n#include "built_in.h"\n'
+LIBRARY_START = '#define __METAL_VERSION__ 400\n#include "built_in.h"\n'
 
 
 @pytest.fixture(scope="module")
 def apples():
-    return offered(LIBRARY_START + '#include "stdlib.h"', LIBRARY)
+    return offered(LIBRARY_START + '#include "tensor_ops.h"', LIBRARY)
 
 
 @each("target", ["sim.h", "cuda.h"])

@@ -6,15 +6,14 @@ from pathlib import Path
 import pytest
 
 import tinsmith as ts
-from msl_lint import Rule, lint
-from msl_lint.pipelines import by_source, compile_with_xcrun, lint_pipelines
-from msl_lint.tokens import LIBRARY
 from support import each, run_python
+from support.lint import by_source, compile_with_xcrun, lint_pipelines
 from support.tools import clang
 from support.wheels import MLX_KERNELS, mlx_includes, torch_includes
 from tinsmith import _core
+from tinsmith._lint import Rule, lint
 
-SAMPLES = LIBRARY.parent / "samples"
+SAMPLES = Path(__file__).parent / "samples"
 START = "#include <metal_stdlib>\nusing namespace metal;\n"
 INVALID = {
     sample.partition("\n")[0][3:]: sample

@@ -120,8 +120,8 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
         for file, entry in _core.compiled_pipelines(device)
         if entry in launched
     } | {each[1].partition("<")[0]: each for each in _core.generated_shaders(graph)}
-    on_textures = {"texture_matmul_array", "texture_matmul_2d"}  # No op launches these.
-    assert set(reached) == set(_core.built_in_kernels()) - on_textures
+    launched_by_no_op = {"texture_matmul_array", "texture_matmul_2d", "unit_trial"}
+    assert set(reached) == set(_core.built_in_kernels()) - launched_by_no_op
     for turn, (source, entry) in enumerate(reached.values()):
         assert not re.search(r'^#include "', source, re.MULTILINE)
         if request.config.getoption("nvrtc"):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from msl_lint import lint
 from support import (
     LAYOUTS,
     ONE_OF_EACH_WIDTH,
@@ -18,6 +17,7 @@ from support import (
 )
 from support.casts import awkward_values, cast_by_hand
 from tinsmith import _core
+from tinsmith._lint import lint
 from tinsmith.bench.definitions import exact
 from tinsmith.bench.references import ALL_DTYPES, INTEGERS
 

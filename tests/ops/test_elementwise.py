@@ -5,7 +5,6 @@ import pytest
 from checks import assert_elementwise, result_dtype
 
 import tinsmith as ts
-from msl_lint import lint
 from support import (
     LAYOUTS,
     ONE_OF_EACH_WIDTH,
@@ -19,6 +18,7 @@ from support import (
     run_op,
 )
 from tinsmith import _core
+from tinsmith._lint import lint
 from tinsmith.bench.definitions import exact
 from tinsmith.bench.references import ARITHMETIC, ELEMENTWISE, INTEGERS, ROWS, arity_of, op_of
 

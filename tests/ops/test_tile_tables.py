@@ -16,7 +16,7 @@ pytestmark = pytest.mark.devices("sim", "cuda")
 
 
 def spelled(unit, shape):
-    return ", ".join(map(str, (int(unit), *shape))) + ">"
+    return ", ".join(map(str, (unit.name if unit == Unit.cooperative else int(unit), *shape))) + ">"
 
 
 def each_row(table):
@@ -25,13 +25,19 @@ def each_row(table):
 
 
 def dtype_for(at, unit, itemsize=0):
-    if unit >= Unit.mma or itemsize == 2:
+    if unit > Unit.simdgroup or itemsize == 2:
         return ["bfloat16", "float16"][at % 2]
     return "float32"
 
 
 def ran(profile, unit, shape):
     return any(run.name.endswith(spelled(unit, shape)) for run in profile.kernels)
+
+
+@pytest.fixture(autouse=True)
+def other_lane_layout(monkeypatch):
+    """The double of an M5 has the usual one."""
+    monkeypatch.setenv("TINSMITH_LANE_LAYOUT", "other")
 
 
 def limits_for(device, unit, threads):

@@ -3,8 +3,6 @@
 import functools
 import importlib.util
 import os
-import re
-import shutil
 import subprocess
 from pathlib import Path
 from types import ModuleType
@@ -14,8 +12,7 @@ import pytest
 
 import tinsmith as ts
 from tinsmith import _core
-
-OLDEST_CLANG = 19
+from tinsmith._lint.compiler import OLDEST_CLANG, find_clang
 
 
 def missing(what: str) -> NoReturn:
@@ -36,15 +33,7 @@ def imported(package: str) -> ModuleType:
 
 @functools.cache
 def clang() -> str:
-    """TINSMITH_TEST_CLANG, else the newest on the path. Apple's own has no SYCL mode to lint in."""
-    chosen = os.environ.get("TINSMITH_TEST_CLANG")
-    names = [chosen] if chosen else [*(f"clang++-{n}" for n in range(30, 18, -1)), "clang++"]
-    for path in filter(None, map(shutil.which, names)):
-        banner = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
-        version = re.search(r"(?<!Apple )clang version (\d+)", banner)
-        if version and int(version[1]) >= OLDEST_CLANG:
-            return path
-    missing(f"clang {OLDEST_CLANG} or later")
+    return find_clang() or missing(f"clang {OLDEST_CLANG} or later")
 
 
 def preprocessed(source: str, *flags: str) -> str:

@@ -80,6 +80,29 @@ void allocate_thread_locals() {
   std::ignore = std::current_exception();
 }
 
+thread_local OpenMp borrowed_threads;
+
+void run_on_borrowed(int64_t count, int64_t ranges, RangeFunction function, const void* context) {
+  const int64_t length = (count + ranges - 1) / ranges;
+  std::atomic<int64_t> next = 0;
+  std::atomic_flag has_failed;
+  std::exception_ptr error;
+  auto work = [&] {
+    is_in_range = true;
+    try {
+      for (int64_t begin = next.fetch_add(length); begin < count; begin = next.fetch_add(length))
+        function(context, begin, std::min(begin + length, count));
+    } catch (...) {
+      if (!has_failed.test_and_set()) error = std::current_exception();
+    }
+    is_in_range = false;
+    finish_streaming();
+  };
+  borrowed_threads.parallel([](void* body) { (*static_cast<decltype(work)*>(body))(); }, &work,
+                            static_cast<unsigned>(borrowed_threads.threads), 0);
+  if (error) std::rethrow_exception(error);
+}
+
 class Pool {
  public:
   // A forked child has none of its parent's workers, and makes a new pool.
@@ -214,11 +237,16 @@ void set_thread_count(int64_t count) {
   chosen_threads = static_cast<int>(count);
 }
 
+OpenMp borrow_threads(OpenMp threads) { return std::exchange(borrowed_threads, threads); }
+
 void run_ranges(int64_t count, int64_t grain, RangeFunction function, const void* context) {
   if (is_in_range) return function(context, 0, count);
-  const int threads = thread_count();
+  const bool borrows = borrowed_threads.parallel != nullptr;
+  const int threads = borrows ? borrowed_threads.threads : thread_count();
   const Blocking blocking;
   const int64_t ranges = std::min(count / grain, threads * ranges_per_thread);
+  if (borrows && threads > 1 && ranges > 1)
+    return run_on_borrowed(count, ranges, function, context);
   if (threads > 1 && ranges > 1 &&
       Pool::instance().try_run(count, ranges, threads, function, context))
     return;

@@ -5,6 +5,7 @@
 #include "backends/cuda/stream.h"
 #include "core/errors.h"
 #include "core/hooks.h"
+#include "core/streams/kernel_log.h"
 
 namespace tinsmith::cuda {
 namespace {
@@ -95,13 +96,19 @@ class CudaDevice final : public Device {
   }
 
   std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
-    stream().check_ready();
     Compiled compiled = nvrtc_.compile(shader, architecture_);
+    const bool may_log = compiled.may_log;
     const CurrentContext current(context_);
-    return std::make_unique<Kernel>(
+    auto kernel = std::make_unique<Kernel>(
         context_, std::move(compiled), shader.is_built_in,
         architecture_ >= early_start_architecture && driver_version_ >= version_with_edge_data,
         limits().cores, threadgroup_memory_, architecture_ >= 90);
+    if (may_log) kernel->log_to(log_address(), as_handle(stream_.number().value_or(0)));
+    return kernel;
+  }
+
+  void collect_log() override {
+    if (msl_abi::Log* ring = log_) add_to_log(*ring);
   }
 
   const Pipeline* vendor_gemm(Bindings bindings) override {
@@ -140,6 +147,15 @@ class CudaDevice final : public Device {
     }
   }
 
+  Address log_address() {
+    std::call_once(log_made_, [&] {
+      const Memory memory = allocate_host_visible(sizeof(msl_abi::Log));
+      log_address_ = memory.address;
+      log_ = new (memory.host) msl_abi::Log{};
+    });
+    return log_address_;
+  }
+
   [[nodiscard]] int driver_major() const { return driver_version_ / 1000; }
   [[nodiscard]] int toolkit() const { return toolkit_major(driver_major(), architecture_); }
   [[nodiscard]] std::optional<SharedLibrary> open_cublas() const {
@@ -147,7 +163,6 @@ class CudaDevice final : public Device {
   }
 
   void start_cublas() {
-    stream().check_ready();
     const Blocking blocking;
     const std::scoped_lock lock(cublas_mutex_);
     if (cublas_started_) return;
@@ -167,6 +182,9 @@ class CudaDevice final : public Device {
   Nvrtc nvrtc_;
   Context context_;
   CudaStream stream_;
+  std::once_flag log_made_;
+  Address log_address_ = 0;
+  std::atomic<msl_abi::Log*> log_ = nullptr;
   std::mutex cublas_mutex_;
   std::atomic<bool> cublas_started_ = false;
   std::unique_ptr<CublasGemm> cublas_;

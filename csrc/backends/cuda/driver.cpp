@@ -1,11 +1,14 @@
 #include "backends/cuda/driver.h"
 
+#include <atomic>
+
 #include "core/errors.h"
 
 namespace tinsmith::cuda {
 namespace {
 
 const Driver* functions = nullptr;
+std::atomic<bool> may_meet_capture = false;
 
 }  // namespace
 
@@ -45,17 +48,23 @@ Handle Context::get() {
   return handle_;
 }
 
+void expect_captures() { may_meet_capture = true; }
+
 CurrentContext::CurrentContext(Context& context) {
   Handle wanted = context.get();
   Handle current = nullptr;
   check(driver().current_context(&current), "reading the thread's context");
-  if (current == wanted) return;
-  check(driver().set_context(wanted), "setting the thread's context");
-  displaced_ = current;
-  restores_ = current != nullptr || !context.is_first_device();
+  if (current != wanted) {
+    check(driver().set_context(wanted), "setting the thread's context");
+    displaced_ = current;
+    restores_ = current != nullptr || !context.is_first_device();
+  }
+  if (may_meet_capture.load(std::memory_order_relaxed))
+    driver().exchange_capture_mode(&capture_mode_);
 }
 
 CurrentContext::~CurrentContext() {
+  if (capture_mode_ != relaxed_capture) driver().exchange_capture_mode(&capture_mode_);
   if (restores_) driver().set_context(displaced_);
 }
 

@@ -18,6 +18,7 @@ inline constexpr Result success = 0;
 inline constexpr Result out_of_memory = 2;
 inline constexpr Result stub_library = 34;
 inline constexpr Result no_device = 100;
+inline constexpr Result not_found = 500;
 inline constexpr Result not_ready = 600;
 
 enum DeviceAttribute : int {
@@ -55,6 +56,8 @@ inline constexpr unsigned host_memory_mapped = 2;
 
 inline constexpr unsigned non_blocking_stream = 1;
 inline constexpr int relaxed_capture = 2;
+inline constexpr unsigned destructor_without_sync = 1;
+inline constexpr unsigned move_references = 1;
 inline constexpr int cluster_dimension = 4;
 inline constexpr int programmatic_serialization = 6;
 // Edges of a graph have data from this version on.
@@ -131,7 +134,12 @@ struct Driver {
                               unsigned flags) = find("cuStreamWaitEvent");
   Result (*stream_context)(Handle stream, Handle* context) = find("cuStreamGetCtx");
   Result (*stream_id)(Handle stream, unsigned long long* id) = find("cuStreamGetId");
-  Result (*is_capturing)(Handle stream, int* status) = find("cuStreamIsCapturing");
+  Result (*capture_info)(Handle stream, int* status, uint64_t* id, Handle* graph, void* nodes,
+                         size_t* count) = find("cuStreamGetCaptureInfo_v2");
+  Result (*create_user_object)(Handle* object, void* data, void (*destroy)(void* data),
+                               unsigned references, unsigned flags) = find("cuUserObjectCreate");
+  Result (*retain_user_object)(Handle graph, Handle object, unsigned count,
+                               unsigned flags) = find("cuGraphRetainUserObject");
   Result (*exchange_capture_mode)(int* mode) = find("cuThreadExchangeStreamCaptureMode");
   Result (*pointer_attributes)(unsigned count, PointerAttribute* names, void** values,
                                Address address) = find("cuPointerGetAttributes");
@@ -144,6 +152,8 @@ struct Driver {
   Result (*unload_module)(Handle module) = find("cuModuleUnload");
   Result (*module_function)(Handle* function, Handle module,
                             const char* name) = find("cuModuleGetFunction");
+  Result (*module_global)(Address* address, size_t* bytes, Handle module,
+                          const char* name) = find("cuModuleGetGlobal_v2");
   Result (*function_attribute)(int* value, int attribute,
                                Handle function) = find("cuFuncGetAttribute");
   Result (*set_function_attribute)(Handle function, int attribute,
@@ -201,6 +211,9 @@ class Context {
   Handle handle_ = nullptr;
 };
 
+// From now on, no call of ours spoils a capture that the program has under way.
+void expect_captures();
+
 // Makes a context current for a while. Other libraries take their device from the thread's context,
 // so it is put back, unless there was none and ours is the device that they would pick anyway.
 class CurrentContext {
@@ -213,6 +226,7 @@ class CurrentContext {
  private:
   Handle displaced_ = nullptr;
   bool restores_ = false;
+  int capture_mode_ = relaxed_capture;  // the thread's own, while ours is in its place
 };
 
 }  // namespace tinsmith::cuda

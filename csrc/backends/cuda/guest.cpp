@@ -3,6 +3,7 @@
 #include <map>
 #include <thread>
 
+#include "backends/cuda/captured.h"
 #include "backends/cuda/stream.h"
 #include "core/errors.h"
 #include "core/streams/guest_stream.h"
@@ -30,13 +31,11 @@ class CudaGuest final : public GuestStream {
     if (handle_ == as_handle(per_thread_stream) && thread_ != std::this_thread::get_id())
       fail(ErrorKind::runtime, "this is another thread's per-thread default stream");
     const CurrentContext current(launcher_.context());
-    int status = 0;
-    check(driver().is_capturing(handle_, &status), adopting);
-    if (status == 0) return;
-    fail(ErrorKind::runtime,
-         "the CUDA stream is capturing, and such a graph would outlive the memory that tinsmith's "
-         "ops use; run them outside the capture, or record them in a graph of tinsmith's own");
+    captured_.look_at(handle_);
+    if (!captured_.is_active()) Captured::release_ended();
   }
+
+  [[nodiscard]] bool is_capturing() const override { return captured_.is_active(); }
 
   std::optional<intptr_t> number() override { return reinterpret_cast<intptr_t>(handle_); }
   [[nodiscard]] bool is_ordered_with(intptr_t other) const override {
@@ -60,25 +59,41 @@ class CudaGuest final : public GuestStream {
     encode_use();
   }
 
-  size_t encode_program(Program& program, Places places, size_t) override {
+  void note_use(Buffer& buffer) override {
+    if (!is_capturing()) return;
+    const CurrentContext current(launcher_.context());
+    captured_.keep(buffer);
+  }
+
+  size_t encode_program(Program& program, Places places, size_t first) override {
+    if (is_capturing()) return Stream::encode_program(program, places, first);
     launcher_.launch(program, places, handle_);
     encode_use();
     return program.steps.size();
   }
 
-  double run_timed(const Command& command) override { return launcher_.time(command, handle_); }
+  double run_timed(const Command& command) override {
+    refuse_if_capturing();
+    return launcher_.time(command, handle_);
+  }
 
   void encode_use() override {
+    if (is_capturing()) return;
     const CurrentContext current(launcher_.context());
     check(driver().record_event(marks_[moving_].event.get(), handle_), "recording an event");
     marks_[moving_].serial = current_serial();
     newest_ = moving_;
   }
 
-  void follow(Stream& other) override { other.order_before(reinterpret_cast<intptr_t>(handle_)); }
+  // A graph can't wait for work outside it.
+  void follow(Stream& other) override {
+    if (is_capturing()) return launcher_.wait_here_for(other);
+    other.order_before(reinterpret_cast<intptr_t>(handle_));
+  }
 
   void wait_until_idle() override {
     check_ready();
+    refuse_if_capturing();
     const CurrentContext current(launcher_.context());
     wait_for(handle_);
   }
@@ -92,15 +107,10 @@ class CudaGuest final : public GuestStream {
     return marks_[resting].serial;
   }
 
-  // In any other mode, the query would spoil a capture that the program has under way.
   [[nodiscard]] bool has_passed(size_t mark) const noexcept {
     try {
       const CurrentContext current(launcher_.context());
-      int mode = relaxed_capture;
-      driver().exchange_capture_mode(&mode);
-      const Result result = driver().query_event(marks_[mark].event.get());
-      driver().exchange_capture_mode(&mode);
-      return result == success;
+      return driver().query_event(marks_[mark].event.get()) == success;
     } catch (const Error&) {
       return false;  // At exit, the driver may be gone.
     }
@@ -109,6 +119,7 @@ class CudaGuest final : public GuestStream {
   CudaStream& launcher_;
   Handle handle_;
   std::thread::id thread_ = std::this_thread::get_id();
+  Captured captured_;
   std::array<Mark, 2> marks_;
   size_t moving_ = 0;
   size_t newest_ = 0;
@@ -125,10 +136,9 @@ struct Guests {
 
 std::shared_ptr<Stream> adopt_stream(Device& device, void* handle) {
   CudaStream& own = own_stream_of(device);
+  expect_captures();
   if (handle == nullptr) handle = as_handle(legacy_default_stream);
   const CurrentContext current(own.context());
-  auto fresh = std::make_shared<CudaGuest>(own, handle);
-  fresh->check_ready();
   Handle context = nullptr;
   check(driver().stream_context(handle, &context), adopting);
   if (context != own.context().get())
@@ -137,13 +147,14 @@ std::shared_ptr<Stream> adopt_stream(Device& device, void* handle) {
   check(driver().stream_id(handle, &id), adopting);
   // These two names mean another stream on each device, or on each thread.
   if (handle == as_handle(legacy_default_stream)) id = static_cast<unsigned>(device.index());
-  if (handle == as_handle(per_thread_stream)) return fresh;
+  if (handle == as_handle(per_thread_stream)) return std::make_shared<CudaGuest>(own, handle);
 
   static auto* const guests = new Guests;
   const std::scoped_lock lock(guests->mutex);
   std::erase_if(guests->by_identity, [](const auto& entry) { return entry.second.expired(); });
   std::weak_ptr<CudaGuest>& known = guests->by_identity[{handle, id}];
   if (auto found = known.lock()) return found;
+  auto fresh = std::make_shared<CudaGuest>(own, handle);
   known = fresh;
   return fresh;
 }

@@ -22,22 +22,21 @@ int64_t largest_cluster(Handle function, int64_t threads) {
 
 Kernel::Launch::Launch(const Kernel& kernel, const Command& command)
     : node{kernel.function_, command.grid.groups, command.grid.threads, 0, parameters_.data()} {
-  for (size_t slot = 0; slot < command.bindings.size(); ++slot) {
-    const Binding& binding = command.bindings[slot];
+  const Bindings bindings = command.bindings.first(kernel.slots.size());
+  for (size_t slot = 0; slot < bindings.size(); ++slot) {
+    const Binding& binding = bindings[slot];
     addresses_[slot] = binding.address();
     parameters_[slot] = binding.bytes.empty() ? &addresses_[slot] : binding.host_address();
   }
-  // Slots are in the order of their kinds.
-  if (!kernel.slots.empty() && kernel.slots.back().kind != SlotKind::buffer)
-    add_other_slots(kernel, command.bindings);
-  if (!kernel.is_built_in_) add_grid(command.grid, command.bindings.size());
+  if (kernel.has_other_slots_) add_other_slots(kernel, bindings);
+  if (!kernel.is_built_in_) add_grid(command.grid, bindings.size());
 }
 
 void Kernel::Launch::add_other_slots(const Kernel& kernel, Bindings bindings) {
   constexpr int64_t shared_alignment = 16;
   for (size_t slot = 0; slot < bindings.size(); ++slot) {
     const Binding& binding = bindings[slot];
-    if (kernel.slots[slot].kind == SlotKind::texture) {
+    if (kernel.slots[slot].has_layout()) {
       textures_.reserve(bindings.size());
       // NOLINTNEXTLINE(performance-no-int-to-ptr)
       void* texels = reinterpret_cast<void*>(binding.address());
@@ -81,6 +80,8 @@ Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_s
       waits_itself_(compiled.waits_itself),
       cores_(cores) {
   slots = std::move(compiled.slots);
+  has_other_slots_ = std::ranges::any_of(
+      slots, [](const Slot& slot) { return slot.kind != SlotKind::buffer || slot.is_tensor; });
   check(driver().load_module(&module_, compiled.code.data()), "loading a kernel");
   check(driver().module_function(&function_, module_, msl::entry_symbol), "loading a kernel");
   const auto attribute = [&](int which) {
@@ -96,6 +97,13 @@ Kernel::Kernel(Context& context, Compiled compiled, bool is_built_in, bool can_s
             function_, function_max_bound_shared_bytes,
             static_cast<int>(max_threadgroup_memory - threadgroup_memory)),
         "loading a kernel");
+}
+
+void Kernel::log_to(Address ring, Handle stream) const {
+  Address pointer = 0;
+  if (driver().module_global(&pointer, nullptr, module_, msl::log_symbol) == not_found) return;
+  check(driver().copy_to_device(pointer, &ring, sizeof(ring), stream), "loading a kernel");
+  check(driver().synchronize_stream(stream), "loading a kernel");
 }
 
 // The driver may wait here for other work on the GPU.

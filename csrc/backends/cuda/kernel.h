@@ -32,6 +32,9 @@ class Kernel final : public CudaPipeline {
          int64_t max_threadgroup_memory, bool has_clusters);
   ~Kernel() override;
 
+  // Gives it the address of a msl_abi::Log.
+  void log_to(Address ring, Handle stream) const;
+
   void enqueue(const Command& command, Handle stream) const override;
   [[nodiscard]] const Kernel* as_kernel() const override { return this; }
 
@@ -44,6 +47,7 @@ class Kernel final : public CudaPipeline {
   Handle module_ = nullptr;
   Handle function_ = nullptr;
   bool is_built_in_;
+  bool has_other_slots_;  // than plain buffers
   bool can_start_early_;
   bool waits_itself_;
   int64_t cores_;

@@ -101,7 +101,7 @@ Compiled Nvrtc::compile(const ShaderSource& shader, int architecture) const {
   msl::translate(shader, {msl::Target::cuda, architecture},
                  [&](const msl::Translation& translation) {
                    compiled = {build(translation.source, shader.entry, architecture),
-                               translation.slots, translation.waits_itself};
+                               translation.slots, translation.waits_itself, translation.may_log};
                  });
   if (!shader.is_built_in) read_slot_types(compiled);
   return compiled;

@@ -13,6 +13,7 @@ struct Compiled {
   std::string code;
   std::vector<Slot> slots;
   bool waits_itself = false;
+  bool may_log = false;
 };
 
 // NVIDIA's run-time compiler. It needs neither a GPU nor a driver.

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <thread>
 
+#include "backends/cuda/captured.h"
 #include "backends/cuda/graph.h"
 #include "core/hooks.h"
 #include "core/tensor/dims.h"
@@ -105,6 +106,13 @@ void CudaStream::launch(Program& program, Places places, Handle stream) {
   program.prepared = std::move(graph);
 }
 
+void CudaStream::wait_here_for(Stream& other) {
+  const CurrentContext current(context_);
+  handle();
+  other.order_before(reinterpret_cast<intptr_t>(side_stream_));
+  check(driver().synchronize_stream(side_stream_), running);
+}
+
 CudaStream::Stopwatch CudaStream::make_stopwatch() {
   Stopwatch made{};
   Handle module = nullptr;
@@ -162,6 +170,7 @@ void CudaStream::encode_download(void* target, const Binding& source, int64_t by
 void CudaStream::wait_until_idle() {
   const CurrentContext current(context_);
   wait_for(handle());
+  if (!device().stream().is_capturing()) Captured::release_ended();
 }
 
 // One event leapfrogs along the stream: each time it has passed, it is put at the end again.

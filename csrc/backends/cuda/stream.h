@@ -34,6 +34,7 @@ class CudaStream final : public Stream {
   void launch(const Command& command, Handle stream);
   void launch(Program& program, Places places, Handle stream);
   double time(const Command& command, Handle stream);
+  void wait_here_for(Stream& other);
 
  private:
   // Small uploads go through pinned pages, each reused only once the device has read it.

@@ -4,7 +4,9 @@
 #include "backends/metal/compiler.h"
 #include "backends/metal/guest.h"
 #include "backends/metal/stream.h"
+#include "backends/metal/unit_trial.h"
 #include "core/errors.h"
+#include "core/hooks.h"
 
 namespace tinsmith::metal {
 namespace {
@@ -39,6 +41,9 @@ class MetalDevice final : public Device {
     limits().cores = estimated_cores(name());
     limits().has_bfloat = compiler_.features().lacking_for_bfloat().empty();
     if (!compiler_.features().has_apple7) limits().matrix_unit = tiles::arithmetic;
+    if (!should_have_matmul2d(device)) return;
+    trial_failure_ = try_matmul2d(device, compiler_);
+    if (trial_failure_.empty()) limits().matrix_unit = tiles::cooperative;
   }
 
   Stream& own_stream() override { return stream_; }
@@ -50,6 +55,9 @@ class MetalDevice final : public Device {
             {"bfloat16", lacking.empty() ? "yes" : "no; it needs " + lacking},
             {"SIMD-group matrices",
              features.has_apple7 ? "yes" : "no; products and attention use slower kernels"},
+            {"matmul2d", limits().matrix_unit == tiles::cooperative ? "yes"
+                         : trial_failure_.empty() ? "no; it needs an M5 and macOS 26.2"
+                                                  : "no; " + trial_failure_},
             {"largest buffer", text(device_.maxBufferLength >> 20, " MiB")}};
   }
 
@@ -85,6 +93,13 @@ class MetalDevice final : public Device {
   }
 
   std::unique_ptr<Pipeline> compile(const ShaderSource& shader) override {
+    // Not at the trial itself, which runs under the lock of the list of devices.
+    if (!trial_failure_.empty() && !has_warned_.exchange(true)) {
+      hooks().warn(text(name(),
+                        " should have matmul2d, but products will use the slower "
+                        "simdgroup_matrix: ",
+                        trial_failure_));
+    }
     return compiler_.compile(shader);
   }
 
@@ -97,6 +112,8 @@ class MetalDevice final : public Device {
   Tracking tracking_;
   Compiler compiler_;
   MetalStream stream_;
+  std::string trial_failure_;
+  std::atomic<bool> has_warned_ = false;
 };
 
 Discovery open(int index, id<MTLDevice> device, id<MTLCommandQueue> queue) {

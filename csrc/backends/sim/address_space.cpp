@@ -1,6 +1,9 @@
 #include "backends/sim/address_space.h"
 
 #include <algorithm>
+#include <cstring>
+
+#include "core/errors.h"
 
 namespace tinsmith::sim {
 namespace {
@@ -24,6 +27,12 @@ size_t element_bytes(const Slot& slot, const Argument& argument) {
   return layout.channels * static_cast<size_t>(size_of(static_cast<DType>(layout.stored)));
 }
 
+// Its type is not known, so its elements are bytes.
+Slot pointed_slot(const Slot& holder, const Argument& argument) {
+  return {.name = text("the pointer at byte ", argument.pointer.offset, " of ", holder.name),
+          .is_writable = argument.is_written};
+}
+
 }  // namespace
 
 AddressSpace::AddressSpace(const Dispatch& dispatch, std::vector<Mapping>& windows, bool is_shifted)
@@ -31,9 +40,15 @@ AddressSpace::AddressSpace(const Dispatch& dispatch, std::vector<Mapping>& windo
       is_shifted_(is_shifted),
       may_hide_accesses_(dispatch.may_hide_accesses),
       arguments_(dispatch.arguments.begin(), dispatch.arguments.end()) {
+  std::deque<Slot> pointed;
+  for (const Argument& each : dispatch.arguments.subspan(dispatch.slots.size()))
+    pointed.push_back(pointed_slot(dispatch.slots[each.pointer.slot], each));
+  const auto slot_at = [&](size_t at) -> const Slot& {
+    return at < dispatch.slots.size() ? dispatch.slots[at] : pointed[at - dispatch.slots.size()];
+  };
   std::vector<size_t> order;
   for (size_t slot = 0; slot < arguments_.size(); ++slot) {
-    if (dispatch.slots[slot].kind != SlotKind::threadgroup) order.push_back(slot);
+    if (slot_at(slot).kind != SlotKind::threadgroup) order.push_back(slot);
   }
   const auto original = [&](size_t slot) { return range_of(dispatch.arguments[slot]); };
   std::ranges::sort(order, {}, [&](size_t slot) { return std::pair(original(slot).begin, slot); });
@@ -42,18 +57,23 @@ AddressSpace::AddressSpace(const Dispatch& dispatch, std::vector<Mapping>& windo
     auto end = first + 1;
     for (; end != order.end() && original(*end).begin < joined.end; ++end)
       joined.end = std::max(joined.end, original(*end).end);
-    const bool is_texture = dispatch.slots[*first].kind == SlotKind::texture;
+    const bool is_texture = slot_at(*first).kind == SlotKind::texture;
     Region& region =
         add_region(joined.end - joined.begin, static_cast<std::byte*>(arguments_[*first].address),
                    is_texture ? Space::texture : Space::device);
     for (; first != end; ++first) {
       Argument& argument = arguments_[*first];
-      const Slot& slot = dispatch.slots[*first];
+      const Slot& slot = slot_at(*first);
       argument.address = region.start() + (original(*first).begin - joined.begin);
       region.add({slot.name, range_of(argument), element_bytes(slot, argument), slot.is_writable,
                   argument.any_write_wins, slot.is_constant},
                  argument.unwritten);
     }
+  }
+  for (const Argument& each : std::span(arguments_).subspan(dispatch.slots.size())) {
+    std::memcpy(
+        static_cast<std::byte*>(arguments_[each.pointer.slot].address) + each.pointer.offset,
+        static_cast<const void*>(&each.address), sizeof(each.address));
   }
 }
 

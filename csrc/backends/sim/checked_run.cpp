@@ -36,26 +36,30 @@ struct Machine {
 struct Clues {
   std::optional<uintptr_t> stray_address;  // as the first run saw it
 
-  // The earlier access of a race, with its time counted from the run's start.
+  // The earlier access of a race, with its time counted from the run's start. One run finds it,
+  // and the next sees who makes it.
   struct Racer {
     uintptr_t address;
     Record record;
+    std::optional<Place> place;
   };
-  std::optional<Racer> racer;
+  std::vector<Racer> racers;
 
   Counts counts;  // for the caller
 };
 
 class Checker {
  public:
-  Checker(Machine& machine, const Dispatch& dispatch, Races races, Clues& clues, const Trial& trial)
+  Checker(Machine& machine, const Dispatch& dispatch, Races races, Clues& clues, const Trial& trial,
+          Survey* survey = nullptr)
       : scheduler_(machine.scheduler),
         ordering_(machine.ordering),
         space_(dispatch, machine.windows, dispatch.is_traced),
         dispatch_(dispatch),
         races_(races),
         clues_(clues),
-        watched_(std::exchange(clues.racer, std::nullopt)),
+        watched_(std::exchange(clues.racers, {})),
+        survey_(survey),
         start_time_(ordering_.now()),
         trial_(trial),
         readable_{range_of(scheduler_.parameters()),
@@ -63,7 +67,7 @@ class Checker {
     dispatch_.arguments = space_.arguments();
   }
 
-  Result run();
+  Result run(bool logs = false);
   Counts& counts() { return clues_.counts; }
 
   void check_access(uintptr_t address, size_t bytes, Access kind) {
@@ -73,6 +77,8 @@ class Checker {
     }
     Region* region = space_.region_holding(address, bytes);
     if (region == nullptr) return scheduler_.outside([&] { judge_stray(address, kind); });
+    if (kind == Access::atomic_read) ordering_.note_atomic_read();
+    if (kind == Access::atomic_write) ordering_.note_atomic_write();
     if (is_write(kind)) {
       const Named* target = region->writable_at(address, bytes);
       if (target == nullptr) return fail_in(*region, address, "a write to a read-only argument");
@@ -160,9 +166,10 @@ class Checker {
     const std::optional<Shadow::Race> race = shadow->add(part, record, ordering_, region.space());
     if (race && races_ == Races::reported)
       scheduler_.outside([&] { raise_race(region, page + race->offset, kind, race->earlier); });
-    if (watched_ && watched_->address - address < part.bytes &&
-        watched_->record == since_start(record))
-      watched_place_ = scheduler_.place();
+    for (Clues::Racer& racer : watched_) {
+      if (racer.address - address < part.bytes && racer.record == since_start(record))
+        racer.place = scheduler_.place();
+    }
     if (region.space() != Space::threadgroup || is_write(kind)) return;
     // If another thread writes it before the next barrier, that barrier is what is missing.
     if (const std::optional<size_t> offset = shadow->find_unwritten(part, ordering_)) {
@@ -190,14 +197,28 @@ class Checker {
     throw fault(what, detail);
   }
 
-  [[noreturn]] void raise_race(const Region& region, uintptr_t address, Access kind,
-                               Record earlier) {
-    const bool is_known = watched_ && watched_place_ && watched_->address == address &&
-                          watched_->record == since_start(earlier);
-    if (!is_known && dispatch_.is_traced) clues_.racer = {address, since_start(earlier)};
-    raise("a data race", text(phrase(kind), " of ", region.name_at(address).element_at(address),
-                              " is not ordered with ", phrase(earlier.kind()),
-                              is_known ? text(*watched_place_) : " in another thread"));
+  // A survey goes on after it.
+  void raise_race(const Region& region, uintptr_t address, Access kind, Record earlier) {
+    constexpr const char* problem = "a data race";
+    constexpr std::array flags = {"mem_device", "mem_threadgroup", "mem_texture"};
+    scheduler_.drop_stopped_fault();
+    if (survey_ != nullptr && survey_->has(problem, scheduler_.place().site)) return;
+    const auto known = std::ranges::find_if(watched_, [&](const Clues::Racer& racer) {
+      return racer.place && racer.address == address && racer.record == since_start(earlier);
+    });
+    if (known == watched_.end() && dispatch_.is_traced)
+      clues_.racers.push_back({address, since_start(earlier)});
+    std::string detail =
+        text(phrase(kind), " of ", region.name_at(address).element_at(address),
+             " is not ordered with ", phrase(earlier.kind()),
+             known != watched_.end() ? text(known->place.value_or(Place())) : " in another thread");
+    if (const std::optional<sim_abi::Site> barrier = ordering_.barrier_since(earlier)) {
+      detail += text("; the barrier at ", barrier->file, ":", barrier->line,
+                     " lies between them, but its flags lack ",
+                     flags.at(static_cast<size_t>(region.space())));
+    }
+    if (survey_ == nullptr) raise(problem, detail);
+    survey_->add(Fault{problem, detail, scheduler_.place()});
   }
 
   // Returns if the address turns out to be the kernel's own.
@@ -206,7 +227,8 @@ class Checker {
     if (!dispatch_.is_traced) clues_.stray_address = address;
     const std::string what = text(phrase(kind), " out of bounds");
     if (address < null_reach) raise(what, "the pointer is null");
-    const Region* region = space_.origin_of(address, clues_.stray_address);
+    const Region* region =
+        space_.origin_of(address, survey_ == nullptr ? clues_.stray_address : std::nullopt);
     if (region == nullptr) raise(what, "the address belongs to no argument");
     // Of an access that starts inside, the part that does not fit.
     if (holds(region->range(), address, 1)) address = region->range().end;
@@ -231,8 +253,8 @@ class Checker {
   Dispatch dispatch_;
   Races races_;
   Clues& clues_;
-  std::optional<Clues::Racer> watched_;
-  std::optional<Place> watched_place_;
+  std::vector<Clues::Racer> watched_;
+  Survey* survey_;
   uint64_t start_time_;
   Trial trial_;
   uint64_t undefined_values_ = 0;
@@ -249,13 +271,14 @@ Machine& machine() {
 // Guarded by the machine's mutex.
 Checker* checker = nullptr;
 
-Result Checker::run() {
+Result Checker::run(bool logs) {
   checker = this;
+  ordering_.start_launch();
   const Scheduler::Services services = {
       [&](const std::string& name, size_t bytes, size_t element_bytes) {
         return space_.add_variable(name, bytes, element_bytes);
       },
-      &ordering_};
+      &ordering_, survey_, logs};
   const int64_t earlier_barriers = ordering_.barriers();
   uint64_t next = 0;
   try {
@@ -280,12 +303,30 @@ void check_access(const void* address, unsigned long bytes, Access kind) {
 std::optional<Fault> attempt(const Dispatch& dispatch, Races races, Clues& clues) {
   const std::scoped_lock lock(machine().mutex);
   const Clues given = clues;
-  const Result usual = Checker(machine(), dispatch, races, clues, {}).run();
+  const Result usual = Checker(machine(), dispatch, races, clues, {}).run(!dispatch.is_traced);
   std::optional<Fault> blamed = blame_undefined_value(usual, [&](const Trial& trial) {
     Clues unused = given;
     return Checker(machine(), dispatch, races, unused, trial).run();
   });
   return blamed ? blamed : usual.fault;
+}
+
+// A line for each fault of a traced launch, apart from its first.
+std::string other_faults(const Dispatch& dispatch, Races races, const Fault& first) {
+  const std::scoped_lock lock(machine().mutex);
+  Clues clues;
+  Survey survey;
+  Checker(machine(), dispatch, races, clues, {}, &survey).run();
+  if (survey.faults().size() > 1 && !clues.racers.empty())
+    Checker(machine(), dispatch, races, clues, {}, &(survey = {})).run();
+  std::string lines;
+  // The survey's own first is that one too, or follows from it.
+  for (size_t at = 1; at < survey.faults().size(); ++at) {
+    const Fault& fault = survey.faults()[at];
+    if (!Survey::is_alike(fault, first.problem, first.place.value_or(Place()).site))
+      lines += text("\nalso ", fault);
+  }
+  return survey.is_cut_short() ? lines + "\nThe rest of the launch was not searched." : lines;
 }
 
 }  // namespace
@@ -294,7 +335,7 @@ const sim_abi::Runtime& checked_runtime() {
   static const sim_abi::Runtime runtime = [] {
     sim_abi::Runtime calls = Scheduler::runtime();
     calls.access = check_access;
-    calls.count_product = [] { ++checker->counts().matrix_products; };
+    calls.count_products = [](long count) { checker->counts().matrix_products += count; };
     calls.undefined_byte = [](sim_abi::Site site, const char* variable, unsigned lane) {
       return checker->undefined_byte(site, variable, lane);
     };
@@ -322,19 +363,21 @@ Counts run_checked(const Dispatch& dispatch, Races races,
   Clues clues;
   std::optional<Fault> fault = attempt(dispatch, races, clues);
   if (!fault) return clues.counts;
-  if (!fault->place || fault->place->site.file != nullptr) throw Fault(*fault);
+  if (!fault->place) throw Fault(*fault);
+  const bool lacks_line = fault->place->site.file == nullptr;
   Dispatch traced = dispatch;
   traced.is_traced = true;
   try {
     traced.module = &trace();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::compile) throw;
-    fault->detail += text("\nIts line is not known, since ", error.what());
+    if (lacks_line) fault->detail += text("\nIts line is not known, since ", error.what());
     throw Fault(*fault);
   }
-  fault = attempt(traced, races, clues).value_or(*fault);
-  // One run finds the earlier access of a race, and the next sees who makes it.
-  throw clues.racer ? attempt(traced, races, clues).value_or(*fault) : Fault(*fault);
+  if (lacks_line) fault = attempt(traced, races, clues).value_or(*fault);
+  if (!clues.racers.empty()) fault = attempt(traced, races, clues).value_or(*fault);
+  fault->others = other_faults(traced, races, *fault);
+  throw Fault(*fault);
 }
 
 }  // namespace tinsmith::sim

@@ -8,13 +8,16 @@
 
 namespace tinsmith::sim {
 
-// What fills one slot. Threadgroup memory has only a length, and only a texture has a layout.
+// What fills one slot. Threadgroup memory has only a length, and only a texture or a tensor has
+// a layout. Those past the last slot are what argument buffers point to.
 struct Argument {
   void* address = nullptr;
   int64_t length = 0;
   msl_abi::TextureLayout layout{};
   bool any_write_wins = false;
   Unwritten* unwritten = nullptr;
+  Pointer pointer{};
+  bool is_written = false;
 };
 
 enum class Races : uint8_t { ignored, reported };
@@ -29,6 +32,7 @@ struct Dispatch {
   bool is_users;  // a built-in shader may move unwritten memory about
   // GCC reports no access to a struct that a call, if it is not inlined, takes or returns.
   bool may_hide_accesses;
+  bool has_other_layout;   // of cooperative tensors, than an M5's
   bool is_traced = false;  // the module reports every statement
 
   [[nodiscard]] uint64_t group_count() const {

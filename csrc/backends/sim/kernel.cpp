@@ -6,6 +6,7 @@
 
 #include "backends/sim/fault.h"
 #include "core/errors.h"
+#include "core/system.h"
 #include "msl/translate.h"
 
 namespace tinsmith::sim {
@@ -30,6 +31,13 @@ Compiled compile(const ShaderSource& shader, Checks checks, bool is_traced) {
   *compiled.loaded.module->runtime = is_checked ? &checked_runtime() : &unchecked_runtime();
   if (is_checked) *compiled.loaded.sanitizer = &sanitizer();
   return compiled;
+}
+
+bool wants_other_layout() {
+  const std::string layout = environment("TINSMITH_LANE_LAYOUT").value_or("m5");
+  if (layout != "m5" && layout != "other")
+    fail(ErrorKind::value, "TINSMITH_LANE_LAYOUT is '", layout, "', but must be m5 or other");
+  return layout == "other";
 }
 
 // Bytes passed by value, aligned for any type as a GPU has them.
@@ -63,9 +71,14 @@ const sim_abi::Module& Kernel::traced_module() const {
 
 Counts Kernel::run(std::span<const Argument> arguments, const Grid& grid,
                    int64_t threadgroup_memory_limit, Races races) const {
-  const Dispatch dispatch = {
-      loaded_.module,    slots, arguments, grid, threadgroup_memory_limit, !shader_.is_built_in,
-      may_hide_accesses_};
+  const Dispatch dispatch = {loaded_.module,
+                             slots,
+                             arguments,
+                             grid,
+                             threadgroup_memory_limit,
+                             !shader_.is_built_in,
+                             may_hide_accesses_,
+                             wants_other_layout()};
   try {
     if (checks_ == Checks::on)
       return run_checked(dispatch, races,
@@ -73,8 +86,7 @@ Counts Kernel::run(std::span<const Argument> arguments, const Grid& grid,
     run_unchecked(dispatch);
     return {};
   } catch (const Fault& fault) {
-    fail(ErrorKind::kernel_fault, name, ": ", fault.problem, fault.place ? text(*fault.place) : "",
-         fault.detail.empty() ? "" : ": ", fault.detail);
+    fail(ErrorKind::kernel_fault, name, ": ", fault, fault.others);
   }
 }
 
@@ -87,7 +99,8 @@ Counts Kernel::run(const Command& command, const Limits& limits) const {
   const int64_t allowed = std::min({max_threads, limits.max_threads, limits.max_pipeline_threads});
   if (threads > allowed)
     refuse(threads, " threads to a threadgroup, where ", allowed, " are allowed");
-  if (command.bindings.size() != slots.size())
+  if (shader_.is_built_in ? command.bindings.size() != slots.size()
+                          : command.bindings.size() < slots.size())
     refuse(command.bindings.size(), " bindings for ", slots.size(), " slots");
   std::deque<Value> values;
   std::vector<Argument> arguments;
@@ -95,7 +108,10 @@ Counts Kernel::run(const Command& command, const Limits& limits) const {
   for (const Binding& binding : command.bindings) {
     if (binding.bytes.size() > max_inline_bytes) refuse("more than 4 KB passed by value");
     Argument argument = {binding.host_address(), binding.length, {}, binding.any_write_wins};
-    if (slots[arguments.size()].kind == SlotKind::texture) {
+    if (arguments.size() >= slots.size()) {
+      argument.pointer = binding.as<Pointer>();
+      argument.is_written = binding.written;
+    } else if (slots[arguments.size()].has_layout()) {
       argument.layout = binding.as<msl_abi::TextureLayout>();
     } else if (!binding.bytes.empty()) {
       argument = {values.emplace_back(binding.bytes).bytes.data(), std::ssize(binding.bytes)};

@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "args/walk.h"
 #include "backends/sim/fibre.h"
@@ -37,8 +39,23 @@ class Ordering {
  public:
   [[nodiscard]] uint64_t now() const { return now_; }
   [[nodiscard]] int64_t barriers() const { return barriers_; }
-  void start_threadgroup() { group_start_ = ++now_; }
-  void pass_barrier(unsigned fences);
+  void start_launch() {
+    releases_.clear();
+    published_ = 0;
+  }
+  void start_threadgroup();
+  void pass_barrier(unsigned fences, sim_abi::Site site);
+  // A fence releases what its thread has done to whoever passes a fence after an atomic read, once
+  // its own threadgroup has made an atomic write. Which words those are is not looked at. In its
+  // own threadgroup, any barrier will do.
+  void pass_fence(unsigned member, unsigned fences, bool reaches_device);
+  void note_atomic_write() { published_ = releases_.size(); }
+  void note_atomic_read() { seen_ = published_; }
+  // The last barrier that this threadgroup has passed since then, whatever its flags.
+  [[nodiscard]] std::optional<sim_abi::Site> barrier_since(Record earlier) const {
+    const bool is_between = is_of_this_threadgroup(earlier) && earlier.time() < barrier_time_;
+    return is_between ? std::optional(barrier_site_) : std::nullopt;
+  }
   // What is accessed between these two, the lanes access together.
   void begin_meeting(size_t simdgroup, unsigned active, bool is_everyone);
   void end_meeting() { ++now_; }
@@ -48,6 +65,27 @@ class Ordering {
   }
 
   [[nodiscard]] bool precedes(Record earlier, unsigned member, Space space) const {
+    return precedes_by_barriers(earlier, member, space) ||
+           (!releases_.empty() && precedes_by_fences(earlier, member, space));
+  }
+
+ private:
+  using LaneTimes = std::array<uint64_t, simd_width>;
+
+  struct Release {
+    uint64_t group_start;
+    uint64_t time;
+    unsigned member;
+    unsigned fences;
+    bool reaches_device;
+    // What its thread had heard of the others.
+    std::array<uint64_t, 3> fenced;
+    uint64_t all_met;
+  };
+
+  [[nodiscard]] bool precedes_by_fences(Record earlier, unsigned member, Space space) const;
+
+  [[nodiscard]] bool precedes_by_barriers(Record earlier, unsigned member, Space space) const {
     // Each threadgroup gets new threadgroup memory.
     if (!is_of_this_threadgroup(earlier)) return space == Space::threadgroup || earlier.is_empty();
     if (earlier.time() < fenced_[static_cast<size_t>(space)]) return true;
@@ -58,9 +96,6 @@ class Ordering {
             earlier.time() <= heard_[member][earlier.member() % simd_width]);
   }
 
- private:
-  using LaneTimes = std::array<uint64_t, simd_width>;
-
   uint64_t now_ = 0;
   uint64_t group_start_ = 0;
   int64_t barriers_ = 0;
@@ -68,6 +103,14 @@ class Ordering {
   std::array<uint64_t, max_fibres / simd_width> all_met_{};
   // When each thread last heard of each lane beside it, at first or second hand.
   std::array<LaneTimes, max_fibres> heard_{};
+  uint64_t barrier_time_ = 0;
+  sim_abi::Site barrier_site_{};
+  // In the order of time. The rest count from the first of them.
+  std::vector<Release> releases_;
+  size_t published_ = 0;
+  size_t seen_ = 0;  // by this threadgroup
+  std::array<size_t, max_fibres> acquired_{};
+  bool has_acquired_ = false;  // any thread of this threadgroup
 };
 
 }  // namespace tinsmith::sim

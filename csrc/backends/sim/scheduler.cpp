@@ -6,6 +6,7 @@
 
 #include "backends/sim/ordering.h"
 #include "core/errors.h"
+#include "core/streams/kernel_log.h"
 
 namespace tinsmith::sim {
 namespace {
@@ -80,6 +81,28 @@ struct RuntimeCalls {
     Scheduler& self = *running;
     self.end_statement();
     self.current_->progress.reach(position, site);
+    if (Survey* survey = self.services_->survey) {
+      survey->count_statement();
+      if (survey->is_cut_short()) self.fail_here("");
+    }
+  }
+
+  static void log(const msl_abi::LogRecord* given) {
+    Scheduler& self = *running;
+    if (!self.services_->logs) return;
+    msl_abi::LogRecord record = *given;
+    std::ranges::copy(self.current_->thread.member, record.member);
+    std::ranges::copy(self.current_->thread.group, record.group);
+    self.outside([&] { add_to_log(record); });
+  }
+
+  static void fence(unsigned fences, bool reaches_device) {
+    Scheduler& self = *running;
+    if (Ordering* ordering = self.services_->ordering) {
+      self.outside([&] { ordering->pass_fence(self.member(), fences, reaches_device); });
+    } else {
+      __sync_synchronize();
+    }
   }
 };
 
@@ -93,7 +116,11 @@ sim_abi::Runtime Scheduler::runtime() {
       .fault_in = RuntimeCalls::fault_in,
       .bad_index = RuntimeCalls::bad_index,
       .undefined_byte = [](Site, const char*, unsigned) { return sim_abi::usual_undefined_byte; },
-      .count_product = [] {},
+      .count_products = [](long) {},
+      .log = RuntimeCalls::log,
+      .fence = RuntimeCalls::fence,
+      .thread_index = [] { return running->member(); },
+      .has_other_layout = [] { return running->dispatch_->has_other_layout; },
       .enter_scope = RuntimeCalls::enter_scope,
       .leave_scope = RuntimeCalls::leave_scope,
       .reach_statement = RuntimeCalls::reach_statement};
@@ -113,7 +140,14 @@ void Scheduler::run(const Dispatch& dispatch, const Services& services, const Qu
   const std::optional<Crash> crash = trap.run([&] {
     while (const std::optional<uint64_t> number = next_group()) {
       start_threadgroup(*number);
-      run_threadgroup();
+      try {
+        run_threadgroup();
+      } catch (const Fault& fault) {
+        if (services.survey == nullptr || services.survey->is_cut_short()) throw;
+        if (!is_group_spoiled_ || !stopped_fault_) services.survey->add(fault);
+        stopped_fault_ = std::nullopt;
+        stacks_.reclaim_all();
+      }
     }
   });
   if (crash) throw statement_fault_.value_or(describe(*crash));
@@ -131,7 +165,7 @@ void Scheduler::fill_parameters() {
     const Argument& argument = dispatch_->arguments[index];
     const void*& value = parameters_.slots[index];
     value = argument.address;
-    if (slot.kind == SlotKind::texture) {
+    if (slot.has_layout()) {
       parameters_.textures[index] = {argument.address, argument.layout};
       value = &parameters_.textures[index];
     } else if (slot.kind == SlotKind::threadgroup) {
@@ -178,6 +212,7 @@ void Scheduler::start_threadgroup(uint64_t number) {
   }
   for (const Variable& variable : variables_)
     std::memset(variable.address, sim_abi::usual_undefined_byte, variable.bytes);
+  is_group_spoiled_ = false;
   // Every other threadgroup runs its threads backwards, which brings out a reliance on their order.
   backwards_ = (thread.group[0] + thread.group[1] + thread.group[2]) % 2 != 0;
   if (services_->ordering != nullptr) services_->ordering->start_threadgroup();
@@ -270,7 +305,7 @@ bool Scheduler::release_barrier() {
     fences &= fibre.fences;
   }
   for (Fibre& fibre : members_) fibre.state = State::ready;
-  if (services_->ordering != nullptr) services_->ordering->pass_barrier(fences);
+  if (services_->ordering != nullptr) services_->ordering->pass_barrier(fences, first->site);
   return true;
 }
 
@@ -287,9 +322,23 @@ void Scheduler::resume(Fibre& fibre) {
     tinsmith_switch_context(&context_, fibre.context);
     trap_->set_armed(false);
     if (errand_.function == nullptr) break;
-    errand_.function(errand_.context);
+    run_errand(fibre);
   }
   if (fibre.state == State::finished) stacks_.give_back(fibre.stack);
+}
+
+void Scheduler::run_errand(Fibre& fibre) {
+  try {
+    errand_.function(errand_.context);
+  } catch (const Fault& fault) {
+    if (services_->survey == nullptr || services_->survey->is_cut_short()) throw;
+    services_->survey->add(fault);
+    fail_after_others(fault);
+    statement_fault_ = std::nullopt;
+    is_group_spoiled_ = true;
+    meeting_.active = 0;
+    stacks_.give_back(fibre.stack);
+  }
 }
 
 void Scheduler::wait(State state, Site site) {

@@ -22,6 +22,9 @@ class Scheduler {
     // Threadgroup memory that lasts for the run.
     std::function<void*(const std::string& name, size_t bytes, size_t element_bytes)> allocate;
     Ordering* ordering = nullptr;
+    // With one, a fault ends only its thread, and its threadgroup at the next barrier.
+    Survey* survey = nullptr;
+    bool logs = true;
   };
   // Gives the number of the next threadgroup to run, if there is one.
   using Queue = std::function<std::optional<uint64_t>()>;
@@ -56,6 +59,8 @@ class Scheduler {
   // the thread end its statement. The second stops it, and lets the others reach a barrier.
   void fail_after_statement(Fault fault);
   void fail_after_others(Fault fault);
+  // In a survey, for a race: it explains the reads of memory that nothing wrote.
+  void drop_stopped_fault() { is_group_spoiled_ = true; }
   [[nodiscard]] const std::optional<Fault>& statement_fault() const { return statement_fault_; }
 
  private:
@@ -107,6 +112,7 @@ class Scheduler {
   void run_simdgroup(std::span<Fibre> lanes);
   Fibre* open_meeting(std::span<Fibre> lanes);
   bool release_barrier();
+  void run_errand(Fibre& fibre);
   void resume(Fibre& fibre);
   [[nodiscard]] size_t in_order(size_t turn, size_t count) const;
   [[nodiscard]] std::string name_at(const void* address) const;
@@ -133,6 +139,7 @@ class Scheduler {
   PendingErrand errand_;
   std::optional<Fault> statement_fault_;
   std::optional<Fault> stopped_fault_;
+  bool is_group_spoiled_ = false;  // in a survey, by a race or by a fault that ended a thread
 };
 
 }  // namespace tinsmith::sim

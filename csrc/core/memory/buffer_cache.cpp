@@ -31,8 +31,12 @@ BufferRef BufferCache::acquire(int64_t bytes, Wanted wanted) {
   const int64_t capacity = size_class(bytes);
   GuestStream* guest = device_.guest_stream();
   const bool follows_stream = wanted == Wanted::for_the_stream;
-  Buffer* buffer = follows_stream && guest != nullptr ? guest->reclaim(capacity) : nullptr;
-  if (buffer == nullptr) {
+  if (guest != nullptr) guest->check_ready();
+  // To take back a buffer that was lent may need a wait, which would spoil a capture.
+  const bool reuses = guest == nullptr || !guest->is_capturing();
+  Buffer* buffer =
+      reuses && follows_stream && guest != nullptr ? guest->reclaim(capacity) : nullptr;
+  if (buffer == nullptr && reuses) {
     buffer = follows_stream && guest == nullptr
                  ? reuse(capacity)
                  : reuse(capacity, device_.own_stream().finished_serial());
@@ -101,7 +105,7 @@ void BufferCache::recycle(Buffer* buffer) noexcept {
   std::unique_lock lock(mutex_);
   stats_.active -= buffer->capacity;
   const int64_t limit = stats_.cache_limit;
-  if (buffer->capacity > limit) {
+  if (buffer->capacity > limit && !device_.stream().is_capturing()) {
     lock.unlock();
     device_.free(*buffer);
     delete buffer;
@@ -115,7 +119,7 @@ void BufferCache::recycle(Buffer* buffer) noexcept {
   newest_ = buffer;
   if (stats_.cached <= limit) return;
   lock.unlock();
-  trim(limit);
+  if (!device_.stream().is_capturing()) trim(limit);
 }
 
 void BufferCache::clear() {

@@ -59,7 +59,8 @@ const Pipeline& PipelineCache::get(const ShaderKey& key) {
   std::unique_lock lock(mutex_);
   if (!by_name_.contains(name)) {
     lock.unlock();
-    compiled = compile({flatten(shader_files(), key.file), name.second, true});
+    compiled = compile(
+        {with_needed_macros(flatten(shader_files(), key.file), name.second), name.second, true});
     lock.lock();
   }
   return *(by_key_[key] = by_name_.try_emplace(name, std::move(compiled)).first->second.get());
@@ -73,7 +74,8 @@ std::shared_ptr<const Pipeline> PipelineCache::get(const ShaderSource& shader) {
     if (auto loaded = by_source_[shader].lock()) return loaded;
   }
   ShaderSource whole = shader;
-  if (shader.is_built_in) whole.text = flatten_generated(shader_files(), shader.text);
+  if (shader.is_built_in)
+    whole.text = with_needed_macros(flatten_generated(shader_files(), shader.text), shader.entry);
   std::unique_ptr<Pipeline> made = compile(whole);
   if (shader.is_built_in) made->generated = shader.text;
   auto compiled = with_lifeline(device_, std::move(made));

@@ -16,6 +16,11 @@ size_t ShaderKey::hash() const {
   return mixed;
 }
 
+std::string with_needed_macros(std::string source, const std::string& entry) {
+  if (entry.find(cooperative_unit_name) == std::string::npos) return source;
+  return text("#define ", matmul2d_macro, " 1\n", source);
+}
+
 std::string ShaderKey::entry() const {
   const auto spell = [](const TemplateArgument& argument) {
     return argument.name != nullptr ? argument.name : text(argument.value);

@@ -39,6 +39,12 @@ struct ShaderSource {
   auto operator<=>(const ShaderSource&) const = default;
 };
 
+// Only a source that defines this includes Metal 4's headers, which are slow to compile. A built-in
+// kernel gets it by naming the unit among its arguments.
+inline constexpr const char* matmul2d_macro = "TINSMITH_MATMUL2D";
+inline constexpr const char* cooperative_unit_name = "tiles::cooperative";
+std::string with_needed_macros(std::string source, const std::string& entry);
+
 // A type's name, which must be a string literal, or an integer.
 struct TemplateArgument {
   TemplateArgument() = default;

@@ -13,7 +13,7 @@
 
 namespace tinsmith {
 
-enum class SlotKind : uint8_t { buffer, texture, threadgroup };
+enum class SlotKind : uint8_t { buffer, texture, sampler, threadgroup };
 
 // A shader's parameter that the host fills.
 struct Slot {
@@ -25,12 +25,16 @@ struct Slot {
   bool is_reference = false;
   bool is_raw = false;      // it points to plain `char`, as to any bytes
   bool is_layered = false;  // a texture2d_array
+  bool is_tensor = false;   // Metal 4's, in a buffer's slot
   // The rest is known once the shader is compiled. It describes what a pointer leads to.
   std::optional<DType> element;  // of a scalar, vector or atomic
   int64_t size = 1;
   int64_t alignment = 1;
   bool is_writable = false;
   bool is_padded_triple = false;  // such as float3, but not packed_float3
+  int64_t rank = 0;               // of a tensor
+
+  [[nodiscard]] bool has_layout() const { return kind == SlotKind::texture || is_tensor; }
 };
 
 // Something that a device can run: a compiled shader, a CPU function, or a vendor's routine.
@@ -58,7 +62,8 @@ class Pipeline {
 
 // What fills one slot: a place in a buffer, or bytes that are copied at submission.
 // A binding with neither, or with an empty buffer, stands for a slot that is never read.
-// A texture has both, the bytes being its layout. Threadgroup memory has only a length.
+// A texture or tensor has both, the bytes being its layout. Threadgroup memory has only a length.
+// Bindings past the last slot are what argument buffers point to, and their bytes are a Pointer.
 struct Binding {
   Buffer* buffer = nullptr;
   int64_t offset = 0;
@@ -87,6 +92,12 @@ struct Binding {
   [[nodiscard]] uintptr_t address() const {
     return buffer != nullptr ? buffer->memory.address + static_cast<uintptr_t>(offset) : 0;
   }
+};
+
+// Where in an argument buffer an address lies.
+struct Pointer {
+  size_t slot;
+  size_t offset;
 };
 
 template <typename Args>

@@ -97,6 +97,9 @@ class Device {
   // The platform's own routine for this product, bound as (out, a, b, c, args), if it has one.
   virtual const Pipeline* vendor_gemm(Bindings) { return nullptr; }
 
+  // Hands what finished kernels have logged to kernel_log.h, unless they do that themselves.
+  virtual void collect_log() {}
+
   // For sharing memory with other libraries. Streams are numbered as DLPack does it.
   virtual void lend(Buffer& buffer, intptr_t other_stream);
   virtual void wait_for_other_streams() noexcept {}

@@ -25,6 +25,14 @@ void set_default_device(Device& device);
 namespace cpu {
 
 // Counts the calling thread. It starts as TINSMITH_NUM_THREADS, else the CPUs that we may use.
+// The program's own threads, by the address of its GOMP_parallel.
+struct OpenMp {
+  void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags) = nullptr;
+  int threads = 0;
+};
+// The calling thread's ops use these in place of our pool, which would compete with them. Returns
+// those that it used before.
+OpenMp borrow_threads(OpenMp threads);
 int thread_count();
 void set_thread_count(int64_t count);
 // Those that this CPU can run, best first.

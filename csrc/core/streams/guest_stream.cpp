@@ -18,7 +18,6 @@ void GuestStream::encode_download(void*, const Binding&, int64_t) {
 }
 
 Buffer* GuestStream::reclaim(int64_t capacity) {
-  check_ready();
   const auto lock = lock_device();
   const auto is_over = [&](const GuestUse& use) {
     return use.stream.get() == this || use.stream->has_finished(use.last_use);
@@ -56,6 +55,7 @@ void Stream::stamp_among_streams(Buffer& buffer, bool written) {
     use = std::prev(buffer.guest_uses.end());
   }
   use->note_use(submitted_, written);
+  note_use(buffer);
 }
 
 bool Stream::forget_finished_guests(Buffer& buffer, bool polls) {

@@ -5,6 +5,7 @@
 #include "core/errors.h"
 #include "core/hooks.h"
 #include "core/streams/device.h"
+#include "core/streams/kernel_log.h"
 #include "core/streams/profiler.h"
 #include "core/streams/recorder.h"
 
@@ -32,6 +33,11 @@ void destroy(Buffer* buffer) {
   if (mode_ == Mode::immediate) return;
   if (is_guest() || !buffer.guest_uses.empty()) return stamp_among_streams(buffer, written);
   buffer.note_use(submitted_, written);
+}
+
+void Stream::refuse_if_capturing() const {
+  if (is_capturing())
+    fail(ErrorKind::runtime, "the CUDA stream is capturing, so nothing can wait for its work");
 }
 
 bool Stream::has_finished(uint64_t serial) {
@@ -124,6 +130,7 @@ void Stream::run(Program& program, Places places) {
     own_.index_checks_.follow(*this, program.flow, places);
     next = encode_program(program, places, next);
   }
+  print_log();
 }
 
 size_t Stream::encode_program(Program& program, Places places, size_t) {
@@ -149,6 +156,7 @@ void Stream::upload(const Binding& target, const void* source, int64_t bytes) {
 }
 
 void Stream::download(void* target, const Binding& source, int64_t bytes) {
+  device_.stream().refuse_if_capturing();
   {
     const Blocking blocking;
     wait();
@@ -160,8 +168,10 @@ void Stream::download(void* target, const Binding& source, int64_t bytes) {
 }
 
 void Stream::synchronize() {
-  if (mode_ == Mode::immediate) return;
+  if (mode_ == Mode::immediate) return print_log();
   wait();
+  device_.collect_log();
+  print_log();
   own_.release_finished();
   own_.raise_faults();
 }

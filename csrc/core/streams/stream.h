@@ -27,6 +27,9 @@ class Stream {
   [[nodiscard]] bool is_guest() const { return &own_ != this; }
   // Raises if a guest's queue can take no work now.
   virtual void check_ready() {}
+  // Whether, when it was last found ready, its work went into a CUDA graph of the program's.
+  [[nodiscard]] virtual bool is_capturing() const { return false; }
+  void refuse_if_capturing() const;
 
   // During a capture this records the command, and during a profile it waits for it.
   void submit(const Command& command);
@@ -78,6 +81,8 @@ class Stream {
   // Takes the steps from `first` on, and returns the first that it left for another piece.
   virtual size_t encode_program(Program& program, Places places, size_t first);
   virtual void encode_use() {}
+  // A guest is told of each buffer that its next work uses.
+  virtual void note_use(Buffer&) {}
   // Puts what is queued here from now on after all that another of the device's streams has
   // queued, or raises if that can't be done.
   virtual void follow(Stream&) {}

@@ -123,7 +123,7 @@ void hand_over(const Tensor& tensor, intptr_t stream) {
   device.lend(*tensor.buffer, stream);
   // The consumer would read the values with no wait of ours.
   Stream& ours = device.stream();
-  if (!ours.is_in_doubt(*tensor.buffer)) return;
+  if (ours.is_capturing() || !ours.is_in_doubt(*tensor.buffer)) return;
   ours.synchronize();
   ours.check_values(*tensor.buffer);
 }

@@ -1,11 +1,23 @@
 // Atomics, in device and threadgroup memory alike.
 #pragma once
 
-#include "lanes.h"
+#include "simd.h"
 
 namespace metal {
 
-enum memory_order { memory_order_relaxed };
+enum memory_order { memory_order_relaxed, memory_order_seq_cst = 5 };
+enum thread_scope {
+  thread_scope_thread,
+  thread_scope_simdgroup,
+  thread_scope_threadgroup,
+  thread_scope_device
+};
+
+inline void atomic_thread_fence(mem_flags flags, memory_order order,
+                                thread_scope scope = thread_scope_device) {
+  if (order != memory_order_relaxed && scope != thread_scope_thread)
+    msl_detail::order_memory(uint(flags), scope >= thread_scope_device);
+}
 
 template <typename T>
 struct atomic {

@@ -43,6 +43,32 @@ inline bool find_place(const msl_abi::Grid& grid, Place& place) {
          unravel(launched.index(), place.members, place.member);
 }
 
+// A kernel that logs keeps its grid where any of its functions can find it.
+inline msl_abi::Grid& logged_grid() {
+  __shared__ msl_abi::Grid grid;
+  return grid;
+}
+
+// The host points this at its ring.
+extern "C" {
+__device__ msl_abi::Log* tinsmith_log;
+}
+
+inline void write_log(msl_abi::LogRecord& record) {
+  Place place;
+  find_place(logged_grid(), place);
+  for (int axis = 0; axis < 3; ++axis) {
+    record.member[axis] = place.member[axis];
+    record.group[axis] = place.group[axis];
+  }
+  const uint number = ::atomicAdd(&tinsmith_log->written, 1u);
+  if (number - load_atomically(&tinsmith_log->read) >= msl_abi::Log::capacity) return;
+  msl_abi::LogRecord& target = tinsmith_log->records[number % msl_abi::Log::capacity];
+  target = record;
+  __threadfence_system();
+  store_atomically(&target.stamp, number + 1);
+}
+
 // A kernel may be started before the one ahead of it has ended. This waits for that one and its
 // writes. That one has waited likewise, so all before it have ended too.
 inline void wait_for_earlier_launches() {

@@ -12,9 +12,10 @@ constexpr Site call_site() { return {}; }
 
 // Not %laneid: the compiler could not relate that to a shader's own indices, and would merge fewer
 // loads.
-inline uint lane_index() {
-  return ((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) % 32;
+inline uint thread_index() {
+  return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
 }
+inline uint lane_index() { return thread_index() % 32; }
 
 #ifdef MSL_WHOLE_SIMDGROUPS
 constexpr uint active_lanes() { return all_lanes; }
@@ -24,6 +25,14 @@ inline uint active_lanes() { return __activemask(); }
 
 inline void wait_for_threadgroup(uint, Site) { __syncthreads(); }
 inline void wait_for_simdgroup(Site) { __syncwarp(active_lanes()); }
+
+inline void order_memory(uint, bool reaches_device) {
+  reaches_device ? __threadfence() : __threadfence_block();
+}
+
+constexpr bool has_other_layout() { return false; }
+inline void count_products(long) {}
+inline void write_log(msl_abi::LogRecord& record);
 
 // Sends each component through `move`, which takes a 32-bit word.
 template <typename T, typename Move>
@@ -45,6 +54,19 @@ template <typename T>
 inline T value_in_flipped_lane(uint active, T value, uint mask) {
   return move_words(value, [=](uint word) { return __shfl_xor_sync(active, word, mask); });
 }
+
+// Lets each lane of a whole SIMD-group read an array of every other.
+template <typename T, int N>
+struct LaneArrays {
+  T of_lane[32][N];
+
+  LaneArrays(const T (&array)[N], Site) {
+#pragma unroll 1
+    for (uint lane = 0; lane < 32; ++lane) {
+      for (int i = 0; i < N; ++i) of_lane[lane][i] = value_in_lane(all_lanes, array[i], lane);
+    }
+  }
+};
 
 template <Route ROUTE, typename T>
 inline T shuffle_lanes(T value, T filling, uint amount, uint width, Site) {

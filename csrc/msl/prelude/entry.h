@@ -78,6 +78,35 @@ struct Bound<T&> : Bound<T*> {
   static T& from(const void* address) { return *Bound<T*>::from(address); }
 };
 
+// These two have their own names, so that a kernel without them does not pay for their types.
+template <typename T>
+struct BoundSampler {
+  static constexpr msl_abi::SlotType type = {msl_abi::unknown, sizeof(T), 1, 0, 1};
+  static T from(const void* state) { return T(*static_cast<const msl_abi::Sampler*>(state)); }
+};
+
+template <typename T>
+struct BoundTensor {
+  using Element = typename T::element_type;
+  using Extents = typename T::extents_type;
+  static_assert(Extents::rank() <= 4 && Extents::rank() == Extents::rank_dynamic(),
+                "a tensor parameter has dextents, of at most four axes");
+  static constexpr msl_abi::SlotType type = {ElementOf<Element>::value, sizeof(Element),
+                                             alignof(Element), Bound<Element*>::type.is_writable,
+                                             Extents::rank()};
+  static T from(const void* address) {
+    const auto [data, layout] = *static_cast<const msl_abi::Texture*>(address);
+    const unsigned sizes[] = {layout.width, layout.height, layout.layers, layout.channels};
+    Extents shape;
+    for (size_t axis = 0; axis < shape.rank(); ++axis) shape.msl_sizes[axis] = sizes[axis];
+    return {static_cast<Element*>(data), shape};
+  }
+};
+
+// The translator puts the size of each local array here, where only a constant will do.
+template <long SIZE>
+constexpr long an_array_has_a_constant_size = SIZE;
+
 // Where a thread is. Each function is named after the attribute that asks for it.
 struct Place {
   uint3 member, members, full_members, group, groups, threads;
@@ -88,6 +117,8 @@ struct Place {
   uint3 threadgroup_position_in_grid() const { return group; }
   uint3 threadgroups_per_grid() const { return groups; }
   uint3 threads_per_grid() const { return threads; }
+  uint3 grid_origin() const { return 0; }
+  uint3 grid_size() const { return threads; }
   uint3 thread_position_in_grid() const {
     return {group.x * full_members.x + member.x, group.y * full_members.y + member.y,
             group.z * full_members.z + member.z};

@@ -37,7 +37,14 @@ struct Runtime {
   // What to fill an undefined value with: a variable, or else a shuffle's from an inactive lane.
   unsigned char (*undefined_byte)(Site site, const char* variable, unsigned lane);
 
-  void (*count_product)();
+  // Of 8 by 8 by 8.
+  void (*count_products)(long count);
+  void (*log)(const msl_abi::LogRecord* record);
+  void (*fence)(unsigned fences, bool reaches_device);
+  // In its threadgroup.
+  unsigned (*thread_index)();
+  // Whether cooperative tensors lie otherwise than on an M5.
+  bool (*has_other_layout)();
 
   // How far a thread has come, which tells which lanes have diverged and which are behind. A scope
   // is one call of a function or one turn of a loop. `position` grows along the source.

@@ -65,7 +65,7 @@ struct MatrixProduct {
 
   MSL_UNCHECKED static const char* combine(void* const* slots, uint active) {
     if (active != all_lanes) return partial_matrix;
-    runtime->count_product();
+    runtime->count_products(1);
     float left[8][8];
     float right[8][8];
     float* sums[8][4];

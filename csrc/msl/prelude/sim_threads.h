@@ -46,6 +46,35 @@ MSL_UNCHECKED inline void wait_for_simdgroup(Site site) {
   runtime->meet_simdgroup(site, nullptr, nullptr);
 }
 
+MSL_UNCHECKED inline void order_memory(uint fences, bool reaches_device) {
+  runtime->fence(fences, reaches_device);
+}
+
+MSL_UNCHECKED inline uint thread_index() { return runtime->thread_index(); }
+MSL_UNCHECKED inline bool has_other_layout() { return runtime->has_other_layout(); }
+MSL_UNCHECKED inline void count_products(long count) { runtime->count_products(count); }
+MSL_UNCHECKED inline void write_log(const msl_abi::LogRecord& record) { runtime->log(&record); }
+
+// Lets each lane of a whole SIMD-group read an array of every other, until the lanes next meet.
+template <typename T, int N>
+struct LaneArrays {
+  const T* own;
+  const T* of_lane[32];
+
+  MSL_UNCHECKED static const char* combine(void* const* slots, uint active) {
+    if (active != all_lanes) return "a tensor operation that only some lanes reach";
+    for (uint pair = 0; pair < 32 * 32; ++pair) {
+      static_cast<LaneArrays*>(slots[pair / 32])->of_lane[pair % 32] =
+          static_cast<LaneArrays*>(slots[pair % 32])->own;
+    }
+    return nullptr;
+  }
+
+  MSL_UNCHECKED LaneArrays(const T (&array)[N], Site site) : own(array) {
+    runtime->meet_simdgroup(site, combine, this);
+  }
+};
+
 template <Route ROUTE, typename T>
 struct ShuffleSlot {
   T value;

@@ -118,3 +118,6 @@ struct __is_valid_simdgroup_type : bool_constant<msl_detail::fits_lane<T>> {};
 // Private to Apple's compiler, but MLX builds its bfloat functions on them.
 MSL_EXCHANGES(__metal_simd, 32)
 constexpr ushort __metal_get_simdgroup_size(ushort) { return 32; }
+inline ushort __metal_get_thread_index_in_simdgroup(ushort) {
+  return ushort(msl_detail::thread_index() % 32);
+}

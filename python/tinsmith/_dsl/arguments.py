@@ -51,14 +51,14 @@ _CONSTANT_TYPES = (str, type, np.dtype, FunctionType, Compilable, type(None))
 
 class Parameter(NamedTuple):
     name: str
-    role: Literal["tensor", "constant", "int", "scalar"]
+    role: Literal["tensor", "optional", "constant", "int", "scalar"]
     """An `int` is as wide as the offsets are; a `scalar` has an element type."""
     element: Element = ELEMENTS["int64"]
 
 
 def parameters_of(source: Source) -> list[Parameter]:
     parameters = [_parameter(source, node) for node in source.parameters]
-    if sum(each.role == "tensor" for each in parameters) > limits.TENSORS:
+    if sum(each.role in ("tensor", "optional") for each in parameters) > limits.TENSORS:
         raise source.error(source.tree, f"a kernel may take at most {limits.TENSORS} tensors")
     return parameters
 
@@ -69,6 +69,8 @@ def _parameter(source: Source, node: ast.arg) -> Parameter:
         raise source.error(node, "a parameter can't be named grid, which a call passes itself")
     if annotation is Tensor:
         return Parameter(name, "tensor")
+    if annotation == Tensor | None:
+        return Parameter(name, "optional")
     if annotation is constexpr:
         return Parameter(name, "constant")
     if annotation is int:
@@ -78,8 +80,8 @@ def _parameter(source: Source, node: ast.arg) -> Parameter:
     if dtype is None or dtype not in ELEMENTS:
         raise source.error(
             node,
-            f"{name} must be annotated ts.Tensor, ts.constexpr, int, float, bool, "
-            "or a dtype other than float64",
+            f"{name} must be annotated ts.Tensor, ts.Tensor | None, ts.constexpr, "
+            "int, float, bool, or a dtype other than float64",
         )
     return Parameter(name, "scalar", ELEMENTS[dtype])
 
@@ -186,11 +188,12 @@ class Interface:
         self._offsets = INT64 if is_wide else integers(-NARROW_LIMIT, NARROW_LIMIT)
         unused_forms = iter(forms)
         for position, parameter in enumerate(parameters):
-            if parameter.role == "constant":
+            is_absent = parameter.role == "optional" and values[position] is None
+            if parameter.role == "constant" or is_absent:
                 next(unused_forms)
                 with source.blaming(source.parameters[position]):
                     self.values.append(from_python(values[position]))
-            elif parameter.role == "tensor":
+            elif parameter.role in ("tensor", "optional"):
                 dtype, rank, is_contiguous = next(unused_forms)
                 if dtype not in ELEMENTS:
                     raise TypeError(

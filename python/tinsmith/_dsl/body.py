@@ -42,6 +42,9 @@ class Body:
         self.nodes = 0
         """With calls inlined and loops unrolled."""
         self.array_bytes = {"thread": 0, "threadgroup": 0}
+        self.team: tuple[int, int] | None = None
+        """Its threads, and how many such threadgroups should fit a core."""
+        self.tile_pages = 0
         self._newest: tuple[Line | None, Scalar | None, str] = None, None, ""
 
     def emit(self, text: str) -> None:

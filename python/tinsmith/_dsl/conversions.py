@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
-from .values import BOOL, FLOAT, Binds, Constant, Element, Kind, Number, Scalar, Type, Value, scalar
+from .refusal import Refusal
+from .values import (
+    BOOL,
+    ELEMENTS,
+    FLOAT,
+    Binds,
+    Constant,
+    Element,
+    Kind,
+    Number,
+    Scalar,
+    Type,
+    Value,
+    scalar,
+)
 
 
 def spelled_as(value: Scalar, msl: str) -> str:
@@ -55,3 +69,13 @@ def cast(value: Value, element: Element) -> Number:
     if element.msl in ("float", number.type.msl):
         return convert(value, target)
     return loaded(stored(value, element), element)
+
+
+def bitcast(value: Value, element: Element) -> Number:
+    size, is_from_float = element.dtype.itemsize, scalar(value).type == FLOAT
+    if not is_from_float and element.loaded.kind in (Kind.INT, Kind.UINT64):
+        return cast(value, element)
+    if size not in (2, 4) or is_from_float == (element.loaded == FLOAT):
+        raise Refusal("bitcast goes between a float and an int of 16 or 32 bits, or between ints")
+    source = ELEMENTS[f"{'float' if is_from_float else 'uint'}{8 * size}"]
+    return loaded(f"as_type<{element.msl}>({stored(value, source)})", element)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._dtypes import DType
-from . import intrinsics, memory, operators
+from . import intrinsics, memory, operators, tiles
 from .body import Body, Line
 from .conversions import cast, convert, truth
 from .formulas import is_formula, stand_in_for
@@ -24,6 +24,7 @@ from .values import (
     Array,
     Constant,
     Scalar,
+    Stage,
     Tuple,
     Value,
     View,
@@ -156,6 +157,8 @@ class Expressions:
         return from_python(outer)
 
     def _attribute(self, owner: Value, name: str) -> Value:
+        if tiles.is_tile(owner):
+            return tiles.attribute(owner, name)
         if isinstance(owner, View | Array):
             return memory.attribute(self._body, owner, name)
         if isinstance(owner, Constant):
@@ -180,6 +183,8 @@ class Expressions:
         index = self.after(owner, node.slice)
         if isinstance(owner[0], Tuple):
             return memory.item_of(self._body, owner[0], index)
+        if isinstance(owner[0], Stage):
+            return tiles.slot_of(self._body, owner[0], index)
         place = memory.locate(self._body, owner[0], index)
         return place if isinstance(place, Array) else memory.load(place)
 
@@ -272,6 +277,10 @@ class Expressions:
         function = callee.value if isinstance(callee, Constant) else None
         function = function.function if isinstance(function, Compilable) else function
         name = getattr(node.func, "attr", getattr(node.func, "id", "this"))
+        if isinstance(function, tiles.Method):
+            return function.translate(
+                self._body, function.owner, *self._arguments(node, name, function.signature)
+            )
         if (intrinsic := intrinsics.find(function)) is not None:
             arguments = self._arguments(node, name, intrinsic.signature)
             return intrinsics.apply(intrinsic, self._body, arguments)
@@ -305,5 +314,6 @@ class Expressions:
             if each.kind is each.VAR_POSITIONAL:
                 arguments += given.get(each.name, ())
             else:
-                arguments.append(given.get(each.name) or from_python(each.default))
+                default = each.default if isinstance(each.default, Constant) else None
+                arguments.append(given.get(each.name) or default or from_python(each.default))
         return arguments

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from .. import _core
 from .. import _ops as ops
-from . import language, limits, memory, threads
+from . import language, limits, memory, threads, tiles
 from .body import Body
-from .conversions import cast, convert, truth
+from .conversions import bitcast, cast, convert, truth
 from .operators import binary, call, compare, logical_not, negate, select
 from .refusal import Refusal
 from .values import (
@@ -21,6 +21,7 @@ from .values import (
     ELEMENTS,
     FLOAT,
     INT64,
+    UINT32,
     ZERO,
     Array,
     Constant,
@@ -33,6 +34,7 @@ from .values import (
     describe,
     element_of,
     from_python,
+    integer,
     integers,
     scalar,
 )
@@ -192,6 +194,12 @@ def _divmod(body: Body, a: Value, b: Value) -> Value:
     return Tuple((binary(a, "//", b), binary(a, "%", b)))
 
 
+def _popcount(body: Body, value: Value) -> Value:
+    number = integer(value, "popcount's value")
+    unsigned = "uint" if number.type.within(UINT32) else "ulong"
+    return Scalar(integers(0, 64), f"int(popcount({unsigned}({number.code})))")
+
+
 def _add_python() -> None:
     for name in (
         *("acos", "acosh", "asin", "asinh", "atan", "atanh", "cos", "cosh", "exp", "exp2", "fabs"),
@@ -259,7 +267,12 @@ def _add_language() -> None:
     _add(language.barrier, threads.barrier)
     _add(language.local_array, partial(memory.new_array, "thread"))
     _add(language.threadgroup_array, partial(memory.new_array, "threadgroup"))
-    _add(language.atomic_add, memory.atomic_add)
+    for op in ("add", "max", "min"):
+        _add(getattr(language, f"atomic_{op}"), partial(memory.atomic, op))
+    _add(language.simd_prefix_sum, threads.simd_prefix_sum)
+    _add(language.bitcast, lambda body, value, dtype: bitcast(value, element_of(dtype)))
+    _add(language.popcount, _popcount)
+    _add(language.tile_team, tiles.new_team)
     _add(language.load_chunk, memory.load_chunk)
     _add(language.store_chunk, memory.store_chunk)
     _add(language.cast, lambda body, value, dtype: cast(value, element_of(dtype)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from types import FunctionType
 from typing import Any, final
@@ -22,6 +23,7 @@ from .arguments import (
     parameters_of,
 )
 from .source import Compilable, Source
+from .tiles import PAGE_BYTES
 from .unit import Unit
 
 
@@ -32,6 +34,7 @@ class _Variant:
         self.unit = Unit(source, interface, is_checked)
         self.pack = interface.packing.pack
         self.chunked = sorted(interface.positions[name] for name in self.unit.chunked)
+        self.written = {interface.positions[name] for name in self.unit.written}
         self.launch: Callable[..., None] | None = None
 
     def is_stale(self) -> bool:
@@ -69,7 +72,15 @@ class PythonKernel(Compilable):
             if text not in self._launches:
                 self._launches[text] = Library(text).kernel(variant.unit.name, device=device)
             variant.launch = self._launches[text]
-        variant.launch(*buffers, variant.pack(*fields), grid=grid)
+        unit = variant.unit
+        if unit.team is None:
+            return variant.launch(*buffers, variant.pack(*fields), grid=grid)
+        if not isinstance(grid, Grid) or math.prod(grid.threads) != unit.team[0]:
+            raise ValueError(
+                f"{self._source.name}: its team needs a ts.Grid of {unit.team[0]} threads a group"
+            )
+        memory = max(unit.tile_bytes, PAGE_BYTES)
+        variant.launch(*buffers, variant.pack(*fields), grid=grid, threadgroup_memory=memory)
 
     def __getitem__(self, grid: Grid | FittedGrid) -> Callable[..., None]:
         """`kernel[grid](...)` is `kernel(..., grid=grid)`."""
@@ -86,6 +97,11 @@ class PythonKernel(Compilable):
     def _parameters(self) -> list[Parameter]:
         """Not checked until a call, since a kernel that only helps others needs no annotations."""
         return parameters_of(self._source)
+
+    def _written_by(self, arguments: dict[str, Any]) -> set[str]:
+        """The tensors that a call with these arguments may write to."""
+        variant = self._prepare((), arguments, to_run=False)[0]
+        return {self._parameters[position].name for position in variant.written}
 
     def _in_order(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any]:
         if not kwargs and len(args) == len(self._defaults) == self._most_positional:
@@ -113,7 +129,7 @@ class PythonKernel(Compilable):
         device, is_wide = None, False
         for (name, role, element), value in zip(parameters, values, strict=True):
             try:
-                if role == "tensor":
+                if role == "tensor" or (role == "optional" and value is not None):
                     if isinstance(value, Tensor):
                         dtype, shape, strides = value.dtype.name, value.shape, value.strides
                         device = value.device
@@ -124,7 +140,7 @@ class PythonKernel(Compilable):
                     buffers.append(value if is_contiguous else strided(value))
                     fields += own_fields
                     is_wide |= is_large
-                elif role == "constant":
+                elif role in ("constant", "optional"):
                     forms.append(constant_key(value))
                 else:
                     fields.append(number := number_for(element, value))

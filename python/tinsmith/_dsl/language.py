@@ -120,8 +120,49 @@ def threadgroup_min(value: Any) -> Any:
 
 
 @_in_kernels
-def atomic_add(target: Any, index: Index, value: int) -> Any:
-    """Adds to an element of an int32 or uint32 tensor or threadgroup array; gives the old value."""
+def simd_prefix_sum(value: Any, inclusive: bool = True) -> Any:
+    """The sum over the lower lanes that make the call, and over this one if `inclusive`."""
+
+
+@_in_kernels
+def atomic_add(target: Any, index: Index, value: float) -> Any:
+    """Adds to an element of a tensor or threadgroup array, and gives the old value.
+
+    Its dtype is int32, uint32 or float32.
+    """
+
+
+@_in_kernels
+def atomic_max(target: Any, index: Index, value: float) -> Any:
+    """As `atomic_add`, but keeps the greater. NaN propagates."""
+
+
+@_in_kernels
+def atomic_min(target: Any, index: Index, value: float) -> Any:
+    """As `atomic_add`, but keeps the lesser. NaN propagates."""
+
+
+@_in_kernels
+def bitcast(value: Any, dtype: DTypeLike) -> Any:
+    """The same bits as another dtype.
+
+    A float's bits are those of the float of that dtype's width, and an int gives its lowest ones.
+    From a float to 16 bits, `bitcast(x, ts.uint16)` takes those of a float16.
+    """
+
+
+@_in_kernels
+def popcount(value: int) -> Any:
+    """The number of bits that are set, among an int's 64. Cast a negative one to narrow it."""
+
+
+@_in_kernels
+def tile_team(dtype: DTypeLike, down: int, across: int = 1, resident: int = 0) -> Any:
+    """The threadgroup as `down` by `across` SIMD-groups that multiply tiles of a float dtype.
+
+    The kernel's threadgroups must have exactly that many threads. On CUDA, `resident` asks the
+    compiler to leave registers for that many of them on a core. docs/tiles.md has its methods.
+    """
 
 
 @_in_kernels

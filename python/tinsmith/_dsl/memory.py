@@ -47,7 +47,11 @@ class Cell(NamedTuple):
 
     @property
     def code(self) -> str:
-        return f"{self.owner.name}[{scalar(self.offset).code}]"
+        offset = scalar(self.offset)
+        if isinstance(self.owner, Array) and self.owner.tile:
+            flat, columns = offset.operand(Binds.PREFIX), self.owner.shape[-1]
+            return f"{self.owner.name}.at(int({flat} / {columns}), int({flat} % {columns}))"
+        return f"{self.owner.name}[{offset.code}]"
 
 
 def attribute(body: Body, owner: View | Array, name: str) -> Value:
@@ -131,13 +135,20 @@ def locate(body: Body, owner: Value, index: Value) -> Cell | Array:
     start: Number = owner.start
     for axis, each in enumerate(indices):
         step = math.prod(owner.shape[axis + 1 :])
-        term = _within(each, owner.shape[axis])
-        if isinstance(term, Scalar):
-            term = _checked(body, term, Constant(owner.shape[axis]), f"an axis of '{owner.name}'")
+        term = along_axis(body, each, owner.shape[axis], f"an axis of '{owner.name}'")
         term = term if step == 1 else binary(term, "*", Constant(step))
         start = _plus(start, term)
     rest = owner.shape[len(indices) :]
+    if rest and owner.tile:
+        raise Refusal("an element of a sum takes a row and a column")
     return replace(owner, shape=rest, start=start) if rest else Cell(owner, start)
+
+
+def along_axis(body: Body, index: Value, size: int, what: str) -> Number:
+    position = _within(index, size)
+    return (
+        _checked(body, position, Constant(size), what) if isinstance(position, Scalar) else position
+    )
 
 
 def locate_cell(body: Body, owner: Value, index: Value) -> Cell:
@@ -152,21 +163,41 @@ def load(cell: Cell) -> Scalar:
 
 
 def store(body: Body, cell: Cell, value: Value) -> None:
-    _note_write(body, cell.owner)
+    note_write(body, cell.owner)
     body.emit(f"{cell.code} = {stored(value, cell.owner.element)};")
 
 
-def atomic_add(body: Body, target: Value, index: Value, value: Value) -> Value:
+def atomic(op: str, body: Body, target: Value, index: Value, value: Value) -> Value:
     cell = locate_cell(body, target, index)
     element = cell.owner.element
     space = cell.owner.space if isinstance(cell.owner, Array) else "device"
-    if element.msl not in ("int", "uint") or space == "thread":
-        raise Refusal("atomic_add needs a tensor or threadgroup array of int32 or uint32")
-    _note_write(body, cell.owner)
-    address = f"reinterpret_cast<{space} atomic_{element.msl}*>(&{cell.code})"
-    term = stored(integer(value, "atomic_add's value"), element)
-    old = loaded(f"atomic_fetch_add_explicit({address}, {term}, memory_order_relaxed)", element)
+    if element.msl not in ("int", "uint", "float") or space == "thread":
+        raise Refusal(
+            f"atomic_{op} needs a tensor or threadgroup array of int32, uint32 or float32"
+        )
+    note_write(body, cell.owner)
+    is_float = element.msl == "float"
+    term = stored(value if is_float else integer(value, f"atomic_{op}'s value"), element)
+    # Of float atomics, Metal has only the sum in device memory.
+    if is_float and (op, space) != ("add", "device"):
+        functor = {"add": "Add", "max": "Maximum", "min": "Minimum"}[op]
+        address = f"reinterpret_cast<{space} atomic_uint*>(&{cell.code})"
+        code = f"update_atomically<{functor}>({address}, {term})"
+    else:
+        address = f"reinterpret_cast<{space} atomic_{element.msl}*>(&{cell.code})"
+        code = f"atomic_fetch_{op}_explicit({address}, {term}, memory_order_relaxed)"
+    old = loaded(code, element)
     return body.temporary(old.type, old.code, "old")
+
+
+def corner(body: Body, view: View, index: Value) -> tuple[Value, Scalar, Scalar]:
+    """Of a matrix in the last two axes: the offset of its first element, and the row and column."""
+    indices = _listed(body.settled(index, "corner"))
+    if view.rank < 2 or len(indices) != view.rank:
+        raise Refusal("a tile's corner takes an index for each axis, of a tensor with at least two")
+    body.inputs.add(view.name)
+    row, column = (convert(_index(each), view.offsets) for each in indices[-2:])
+    return _offset(body, view, (*indices[:-2], ZERO, ZERO)), row, column
 
 
 def load_chunk(body: Body, values: Value, tensor: Value, index: Value, fill: Value) -> Value:
@@ -184,7 +215,7 @@ def load_chunk(body: Body, values: Value, tensor: Value, index: Value, fill: Val
 def store_chunk(body: Body, tensor: Value, index: Value, values: Value) -> Value:
     move = _ChunkMove(body, values, tensor, index)
     chunk = body.names.new("chunk")
-    _note_write(body, move.view)
+    note_write(body, move.view)
     with move.chunks() as (place, at):
         body.emit(f"{move.type} {chunk};")
         with body.counting("at", move.length) as item:
@@ -234,7 +265,7 @@ class _ChunkMove:
             yield f"{row}, {stride.code}, {width.code}, {first.code}", cell
 
 
-def _note_write(body: Body, owner: View | Array) -> None:
+def note_write(body: Body, owner: View | Array) -> None:
     body.has_effects = True
     if isinstance(owner, View):
         body.written.add(owner.name)

@@ -20,7 +20,8 @@ _KEYWORDS = """
     ray_data stage_in thread threadgroup threadgroup_imageblock uniform vertex visible
     acceleration_structure command_buffer compute_command ext_vector_type imageblock os_log_default
     raytracing sampler vector_size visible_function_table
-    args atomic_int atomic_uint buffer mem_flags memory_order_relaxed unroll
+    args as_type atomic_float atomic_int atomic_uint popcount tile_pages tinsmith tensor
+    atomic_fetch_max_explicit atomic_fetch_min_explicit buffer mem_flags memory_order_relaxed unroll
     abs atomic_fetch_add_explicit isfinite isinf isnan simd_shuffle threadgroup_barrier
     defined errno i386 linux main offsetof stderr stdin stdout unix
 """

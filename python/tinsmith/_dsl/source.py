@@ -7,6 +7,7 @@ import builtins
 import contextlib
 import functools
 import inspect
+import re
 import tokenize
 import warnings
 from collections.abc import Callable, Iterator
@@ -100,10 +101,14 @@ class Source:
         if not isinstance(annotation, str):
             return annotation
         # Under `from __future__ import annotations`.
-        first, *attributes = annotation.strip("'\"").split(".")
-        return functools.reduce(
+        text, is_optional = re.subn(r"\s*\|\s*None$", "", annotation.strip("'\""))
+        first, *attributes = text.split(".")
+        named = functools.reduce(
             lambda obj, name: getattr(obj, name, MISSING), attributes, self.reader_of(first)()
         )
+        if not is_optional:
+            return named
+        return named | None if isinstance(named, type) else MISSING
 
     def _parse(self) -> ast.FunctionDef:
         code = self.function.__code__

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -29,6 +30,7 @@ class _Loop:
 
     breaks: list[Bindings | None] = field(default_factory=list)
     continues: list[Bindings | None] = field(default_factory=list)
+    is_unrolled: bool = False
 
 
 class Statements:
@@ -101,6 +103,8 @@ class Statements:
                 self._for(node)
             case ast.While() | ast.For():
                 raise Refusal("a loop's `else` is not supported in a kernel")
+            case ast.Break() | ast.Continue() if self._loops[-1].is_unrolled:
+                raise Refusal("a loop over a tuple takes no `break` or `continue`: use `if`")
             case ast.Break():
                 self._leave("break;", self._loops[-1].breaks)
             case ast.Continue():
@@ -208,10 +212,12 @@ class Statements:
             self._is_reached = condition != Constant(False)
 
     def _for(self, node: ast.For) -> None:
-        if not isinstance(node.target, ast.Name):
-            raise Refusal("a `for` takes one name in a kernel")
-        body, name = self._body, node.target.id
         steps = self._range(node.iter, self._source.assigned_in(node))
+        if steps is None:
+            return self._for_each(node)
+        if not isinstance(node.target, ast.Name):
+            raise Refusal("a `for` over a range takes one name")
+        body, name = self._body, node.target.id
         if steps.trips == 0:
             return
         nodes_before = body.nodes
@@ -228,12 +234,32 @@ class Statements:
             body.lines.insert(header, Line("#pragma unroll", body.place))
             body.nodes = nodes_before + unrolled
 
-    def _range(self, node: ast.expr, assigned: set[str]) -> Range:
+    def _for_each(self, node: ast.For) -> None:
+        """The body is written once for each item, so that a constant stays one."""
+        items = self._body.settled(self._expressions.value(node.iter), "item", names_too=True)
+        if not isinstance(items, Tuple):
+            raise Refusal("a `for` can go only over a range or a tuple in a kernel")
+        self._loops.append(_Loop(is_unrolled=True))
+        for turn, item in enumerate(items.items):
+            if not self._is_reached:
+                break
+            # What is learnt of an assignment goes by its node, so each turn has its own.
+            copies = self._knowledge.turns
+            if (node, turn) not in copies:
+                copies[node, turn] = copy.deepcopy(node)
+            self._store(copies[node, turn].target, item)
+            self._sequence(copies[node, turn].body)
+        self._loops.pop()
+
+    def _range(self, node: ast.expr, assigned: set[str]) -> Range | None:
         if isinstance(node, ast.Call) and not node.keywords:
             function = self._expressions.value(node.func)
             if function == Constant(reversed) and len(node.args) == 1:
                 with self._body.budget.nested():
-                    return self._range(node.args[0], assigned).reversed(self._body)
+                    forwards = self._range(node.args[0], assigned)
+                if forwards is None:
+                    raise Refusal("only a range can be reversed in a kernel; slice a tuple")
+                return forwards.reversed(self._body)
             if function == Constant(range):
                 may_change = bool(assigned & names_in(node))
                 start, *rest = self._expressions.values(node.args) or [NONE]
@@ -241,7 +267,7 @@ class Statements:
                 if not rest:
                     start = self._body.settled(start, "bound", names_too=may_change)
                 return Range.of(start, *bounds)
-        raise Refusal("a `for` can go only over a range in a kernel")
+        return None
 
     @contextlib.contextmanager
     def _loop(self, node: ast.For | ast.While) -> Iterator[_Loop]:

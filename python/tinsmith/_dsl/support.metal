@@ -126,6 +126,32 @@ struct Sum {
   }
 };
 
+template <bool INCLUSIVE, typename T>
+inline T prefix_sum(T value) {
+  return INCLUSIVE ? simd_prefix_inclusive_sum(value) : simd_prefix_exclusive_sum(value);
+}
+template <bool INCLUSIVE>
+inline ulong prefix_sum(ulong value) {
+  const ulong low = prefix_sum<INCLUSIVE>(uint(value) & 0xffff);
+  const ulong middle = prefix_sum<INCLUSIVE>(uint(value) >> 16);
+  return low + (middle << 16) + (ulong(prefix_sum<INCLUSIVE>(uint(value >> 32))) << 32);
+}
+template <bool INCLUSIVE>
+inline long prefix_sum(long value) {
+  return long(prefix_sum<INCLUSIVE>(ulong(value)));
+}
+
+// `word` holds a float's bits. Returns the float that was there.
+template <typename Op, typename Pointer>
+inline float update_atomically(Pointer word, float value) {
+  uint seen = atomic_load_explicit(word, memory_order_relaxed);
+  while (!atomic_compare_exchange_weak_explicit(
+      word, &seen, as_type<uint>(Op::apply(as_type<float>(seen), value)), memory_order_relaxed,
+      memory_order_relaxed)) {
+  }
+  return as_type<float>(seen);
+}
+
 // NaN propagates.
 struct Max {
   static float across(float value) { return simd_any(isnan(value)) ? NAN : simd_max(value); }

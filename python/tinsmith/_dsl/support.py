@@ -25,7 +25,9 @@ _PARAGRAPHS = [
 ]
 
 DEFINED = frozenset(name for name, _ in _PARAGRAPHS)
-CALL_THAT_CAN_FAULT = re.compile(r"\b(across_threadgroup|load_chunk|store_chunk)(?=<)")
+CALL_THAT_CAN_FAULT = re.compile(
+    r"\b(across_threadgroup|load_chunk|store_chunk|update_atomically)(?=<)"
+)
 
 
 def definition_of(name: str) -> str:

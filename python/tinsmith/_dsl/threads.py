@@ -74,6 +74,13 @@ def simd_reduce(op: str, body: Body, value: Value) -> Value:
     return _result(body, Scalar(given.type, f"{op}::across({given.code})"), type_, op.lower())
 
 
+def simd_prefix_sum(body: Body, value: Value, inclusive: Value) -> Value:
+    type_ = _reduced("Sum", scalar(value).type, SIMD_WIDTH)
+    given = convert(value, _carrier(type_))
+    code = f"prefix_sum<{str(bool(constant_int(inclusive, 'inclusive'))).lower()}>({given.code})"
+    return _result(body, Scalar(given.type, code), type_, "prefix")
+
+
 def threadgroup_reduce(op: str, body: Body, value: Value) -> Value:
     type_ = _reduced(op, scalar(value).type, MOST_THREADS)
     given = convert(value, _carrier(type_))

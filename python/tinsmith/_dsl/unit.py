@@ -8,7 +8,7 @@ from types import FunctionType
 from typing import NamedTuple
 
 from .._errors import CompileError
-from . import formulas, limits, support, threads
+from . import formulas, limits, support, threads, tiles
 from .arguments import Interface
 from .body import Body, Line, render
 from .names import Names, ascii_name
@@ -44,6 +44,9 @@ class Unit:
             raise source.error(None, "the call stack is too deep to compile this here") from None
         self.name = self._kernel.name
         self.chunked = self._kernel.body.chunked
+        self.written = self._kernel.body.written
+        self.team = self._kernel.body.team
+        self.tile_bytes = self._kernel.body.tile_pages * tiles.PAGE_BYTES
 
     def text(self, with_places: bool) -> str:
         by_name = {helper.name: helper for helper in self._helpers.values()}
@@ -53,7 +56,8 @@ class Unit:
             functions = _with_support_at_each_call(functions)
         struct = self._interface.struct()
         needed = support.needed_by(struct + " ".join(line.text for f in functions for line in f))
-        opening = "#include <metal_stdlib>\nusing namespace metal;"
+        header = "tinsmith/tiles.h" if self.team else "metal_stdlib"
+        opening = f"#include <{header}>\nusing namespace metal;"
         rendered = (render(each, with_places) for each in functions)
         return "\n\n".join([opening, *needed, struct, *rendered]) + "\n"
 
@@ -72,6 +76,8 @@ class Unit:
     def call(self, body: Body, helper: Source, arguments: list[Value]) -> Value:
         if helper.function in self._callers:
             raise Refusal(f"{helper.name} calls itself, and a kernel can't recurse")
+        if any(tiles.is_tile(part) for each in arguments for part in parts(each)):
+            raise Refusal("a helper can't take a team, a stage or a sum: pass it their elements")
         function = self._helper(body, helper, [_generalised(each) for each in arguments])
         callee, returned = function.body, function.returned
         if not callee.lines:
@@ -173,7 +179,12 @@ class Unit:
             for name, view in views.items()
             if not view.is_contiguous
         ]
-        return _definition(self._kernel, f"kernel void {self.name}", parameters, prologue)
+        opening = f"kernel void {self.name}"
+        if self.team:
+            limit = f"[[max_total_threads_per_threadgroup({self.team[0]})]]"
+            opening = f"TINSMITH_GROUPS_PER_CORE({self.team[1]}) {limit} {opening}"
+            parameters.append(f"threadgroup {tiles.SPACE}Page* {tiles.MEMORY} [[threadgroup(0)]]")
+        return _definition(self._kernel, opening, parameters, prologue)
 
 
 def _with_support_at_each_call(functions: list[list[Line]]) -> list[list[Line]]:

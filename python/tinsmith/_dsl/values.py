@@ -177,10 +177,33 @@ class Array:
     shape: tuple[int, ...]
     space: Literal["thread", "threadgroup"]
     start: Scalar | Constant
+    tile: str = ""
+    """The MSL type, if it is a lane's share of a sum of tile products."""
+
+
+@dataclass(frozen=True)
+class Team:
+    """The threadgroup, as it multiplies tiles."""
+
+    name: str
+    element: Element
+    msl: str
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A tile in threadgroup memory, or `slots` of them."""
+
+    memory: str
+    element: Element
+    shape: tuple[int, int]
+    slots: int | None = None
+    is_turned: bool = False
+    is_picked_at_run_time: bool = False
 
 
 Number: TypeAlias = Scalar | Constant
-Value: TypeAlias = Scalar | Constant | Tuple | View | Array
+Value: TypeAlias = Scalar | Constant | Tuple | View | Array | Team | Stage
 
 NONE = Constant(None)
 ZERO = Constant(0)
@@ -213,7 +236,14 @@ def describe(value: Value) -> str:
         return ("a bool", "an int", "a uint64", "a float")[value.type.kind]
     if isinstance(value, Constant):
         return "None" if value.value is None else f"a constant {type(value.value).__name__}"
-    return {Tuple: "a tuple", View: "a tensor", Array: "an array"}[type(value)]
+    names = {
+        Tuple: "a tuple",
+        View: "a tensor",
+        Array: "an array",
+        Team: "a team",
+        Stage: "a stage",
+    }
+    return names[type(value)]
 
 
 def element_of(value: Value) -> Element:

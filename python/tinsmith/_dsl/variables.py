@@ -17,7 +17,7 @@ from typing import TypeAlias
 from .body import Body
 from .conversions import convert
 from .refusal import Refusal
-from .values import Array, Constant, Kind, Scalar, Tuple, Type, Value, scalar
+from .values import Array, Constant, Kind, Scalar, Stage, Tuple, Type, Value, scalar
 
 
 @dataclass(eq=False)
@@ -90,6 +90,7 @@ class Knowledge:
     def __init__(self) -> None:
         self.assignments: dict[Hashable, Assignment] = {}
         self.loop_ends: dict[ast.stmt, Bindings] = {}
+        self.turns: dict[tuple[ast.For, int], ast.For] = {}
         self.results: list[Type] = []
         self.has_grown = False
         self.has_hoisted = False
@@ -180,6 +181,10 @@ class Variables:
         if isinstance(value, Array) and isinstance(value.start, Scalar):
             raise Refusal(
                 "a row that is picked at run time can't be named: index it where it's used"
+            )
+        if isinstance(value, Stage) and value.is_picked_at_run_time:
+            raise Refusal(
+                "a slot that is picked at run time can't be named: index it where it's used"
             )
         if not (isinstance(value, Scalar) or (isinstance(value, Constant) and value.is_number)):
             return value

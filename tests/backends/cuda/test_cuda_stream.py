@@ -173,22 +173,22 @@ def test_a_bad_index_is_raised_at_the_streams_wait(device, torch):
 
 
 @on_cuda
-def test_a_capturing_stream_is_refused_and_its_capture_survives(device, torch):
+def test_ops_join_a_capture_and_a_wait_leaves_it_whole(device, torch):
     side, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    x, y = torch.zeros(4, device="cuda"), ts.ones(4)
+    x, y, doubled = torch.zeros(4, device="cuda"), ts.ones(4), ts.compile(lambda t: t + t * 1)
+    doubled(y)
     with ts.cuda_stream(side):
         used = ts.from_dlpack(torch.ones(4, device="cuda"))
         used += 1
         with torch.cuda.graph(graph, stream=side):
             x += 1
             del used
-            for call in (
-                lambda: y + 1,
-                lambda: ts.cos(y, out=y),
-                lambda: ts.asarray([1]),
-                y.tolist,
-            ):
+            y += doubled(ts.from_dlpack(x)) + ts.asarray([1.0, 2, 3, 4])
+            for call in (y.tolist, ts.synchronize):
                 with pytest.raises(RuntimeError, match="is capturing"):
                     call()
+    assert y.tolist() == [1] * 4
     graph.replay()
-    assert x.tolist() == [1] * 4
+    graph.replay()
+    torch.cuda.synchronize()
+    assert (x.tolist(), y.tolist()) == ([2] * 4, [9, 11, 13, 15])

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdlib>
 
 #include "core/errors.h"
 
@@ -27,6 +28,14 @@ std::atomic<long>& entry(const std::string& name) {
     if (found == hash) return candidate.value;
   }
   tinsmith::fail(tinsmith::ErrorKind::device, "the double has no room for the setting ", name);
+}
+
+// For a whole suite on another Mac.
+[[gnu::constructor]] void read_environment() {
+  if (std::getenv("TINSMITH_TEST_M5") == nullptr) return;
+  set("family", 1010);
+  set("macos", 26);
+  set("macos minor", 2);
 }
 
 }  // namespace

@@ -129,6 +129,6 @@ NSArray* make_array(std::vector<id> objects) {
   return [self new];
 }
 - (NSOperatingSystemVersion)operatingSystemVersion {
-  return {metal_double::value("macos", 15), 0, 0};
+  return {metal_double::value("macos", 15), metal_double::value("macos minor"), 0};
 }
 @end

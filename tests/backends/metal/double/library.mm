@@ -164,8 +164,21 @@ MTLFunctionConstant* describe_constant(const msl::Unit& unit, const msl::Functio
 
 bool is_built_in(const std::string& source) {
   return std::ranges::any_of(tinsmith::shader_files(), [&](const tinsmith::EmbeddedFile& file) {
-    return source.starts_with(tinsmith::text("#line 1 \"", file.path, "\"\n"));
+    const std::string start = tinsmith::text("#line 1 \"", file.path, "\"\n");
+    return source.starts_with(start) ||
+           source.starts_with(tinsmith::with_needed_macros(start, tinsmith::cooperative_unit_name));
   });
+}
+
+// A matmul2d that does not compile, or that takes the wrong rows of its left factor.
+std::string as_this_mac_runs_it(const std::string& source) {
+  if (!source.starts_with(tinsmith::text("#define ", tinsmith::matmul2d_macro))) return source;
+  if (metal_double::should_fail("matmul2d"))
+    fail(ErrorKind::compile, "no member named 'tensor_ops'");
+  if (metal_double::value("wrong matmul2d") == 0) return source;
+  constexpr std::string_view right = "fill<true>(left, a, r, first);";
+  return std::string(source).replace(source.find(right), right.size(),
+                                     "fill<true>(left, a, 0, first);");
 }
 
 void check_options(MTLCompileOptions* options, const std::string& instance) {
@@ -196,7 +209,7 @@ id<MTLLibrary> compile_library(const std::string& source, MTLCompileOptions* opt
     fail(ErrorKind::compile, "a malformed instantiation");
   check_options(options, ending);
 
-  const std::string body = source.substr(0, last);
+  const std::string body = as_this_mac_runs_it(source.substr(0, last));
   DoubleLibrary* library = [DoubleLibrary new];
   if (is_built_in(body)) library->built_in_source = body;
   const msl::Unit& unit =

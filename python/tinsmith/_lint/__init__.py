@@ -8,11 +8,11 @@ Section numbers are those of the Metal Shading Language Specification, version 4
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from msl_lint import compiler_errors, token_rules, tree_rules
-from msl_lint.dialect import Unit
-from msl_lint.findings import Finding, Rule
-from msl_lint.tokens import preprocess
-from msl_lint.tree import parse
+from . import compiler_errors, token_rules, tree_rules
+from .dialect import Unit
+from .findings import Finding, Rule
+from .tokens import preprocess
+from .tree import parse
 
 __all__ = ["Finding", "Rule", "lint"]
 
@@ -21,20 +21,22 @@ def lint(
     source: str,
     entries: Iterable[str] = (),
     *,
-    version: int = 310,
+    version: int = 400,
     include_folders: Sequence[Path] = (),
+    defines: Sequence[str] = (),
 ) -> list[Finding]:
     """What is wrong with `source`, and with its instances `entries`, such as "take<uint, 256>".
 
-    One call takes any number of entries for about the price of one. `version` is __METAL_VERSION__.
+    One call takes any number of entries for about the price of one. `version` is __METAL_VERSION__,
+    and each of `defines` is "NAME" or "NAME=VALUE".
     """
     uses = "".join(f"  (void)&{entry};\n" for entry in entries)
     text = f'#line 1 "<source>"\n{source}\n#line 1 "<entries>"\nvoid lint_entries() {{\n{uses}}}\n'
-    tokens, findings = preprocess(text, version, include_folders)
+    tokens, findings = preprocess(text, version, include_folders, defines)
     findings += token_rules.check(tokens)
     # After any of those, what clang says is mostly noise.
     if not findings:
-        unit = Unit(tokens)
+        unit = Unit(tokens, version)
         roots, log = parse(unit.text, unit.flags)
         findings = [*compiler_errors.classify(unit, log), *tree_rules.check(unit, roots, version)]
     return sorted(set(findings))

@@ -10,7 +10,7 @@
                         is_signed = is_signed_v<T>, has_infinity = !is_integer, \
                         has_quiet_NaN = !is_integer;
 
-#include "../../../csrc/msl/prelude/limit_macros.h"
+#include "limit_macros.h"
 #include "unlisted.h"
 
 #define assert(condition) ((void)0)

@@ -3,8 +3,8 @@
 import subprocess
 from collections.abc import Iterable
 
-from msl_lint import Finding, lint
 from tinsmith import _core
+from tinsmith._lint import Finding, lint
 
 Pipelines = Iterable[tuple[str, str]]
 
@@ -19,7 +19,11 @@ def by_source(pipelines: Pipelines) -> dict[str, list[str]]:
 def lint_pipelines(pipelines: Pipelines) -> list[Finding]:
     findings = []
     for source, entries in by_source(pipelines).items():
-        findings += lint(source, entries, version=410)
+        on_matmul2d = [entry for entry in entries if "cooperative" in entry]
+        findings += lint(
+            source, entries, version=410, defines=["TINSMITH_MATMUL2D"] * bool(on_matmul2d)
+        )
+        entries = [entry for entry in entries if entry not in on_matmul2d]
         # macOS 13 has no bfloat and no lambdas: one instance of each kernel will show that.
         plain = {entry.partition("<")[0]: entry for entry in entries if "bfloat" not in entry}
         findings += lint(source, plain.values(), version=300)

@@ -1,4 +1,4 @@
-// The compute part of Apple's <metal_stdlib> at MSL 3.1, as declarations. Each group names its
+// The compute part of Apple's <metal_stdlib> at MSL 4.0, as declarations. Each group names its
 // section of the Metal Shading Language Specification, version 4.1. Every name needs a source.
 #pragma once
 
@@ -182,19 +182,40 @@ __MATRICES(float, 2) __MATRICES(float, 3) __MATRICES(float, 4)
 template <typename T, int N> T determinant(matrix<T, N, N>);
 template <typename T, int COLUMNS, int ROWS> matrix<T, ROWS, COLUMNS> transpose(matrix<T, COLUMNS, ROWS>);
 
-// 2.9 and 6.13, without samplers
+// 2.10
+enum class coord { normalized, pixel };
+enum class filter { nearest, linear };
+enum class mag_filter { nearest, linear };
+enum class min_filter { nearest, linear };
+enum class mip_filter { none, nearest, linear };
+#define __MODES(name) enum class name { clamp_to_edge, clamp_to_zero, clamp_to_border, repeat, mirrored_repeat };
+__MODES(address) __MODES(s_address) __MODES(t_address) __MODES(r_address)
+enum class border_color { transparent_black, opaque_black, opaque_white };
+enum class reduction { weighted_average, minimum, maximum };
+struct max_anisotropy { constexpr explicit max_anisotropy(int) {} };
+struct lod_clamp { constexpr lod_clamp(float, float) {} };
+struct sampler { template <typename... Options> constexpr explicit sampler(Options...) {} };
+
+// 2.9 and 6.13
 enum class access { sample, read, write, read_write };
+enum memory_coherence { memory_coherence_threadgroup, memory_coherence_device };
+enum class component { x, y, z, w };
+struct level { explicit level(float); };
+#define __SAMPLES(...) \
+  vec<T, 4> sample(sampler, __VA_ARGS__, int2 = 0) const; \
+  vec<T, 4> sample(sampler, __VA_ARGS__, level, int2 = 0) const; \
+  vec<T, 4> gather(sampler, __VA_ARGS__, int2 = 0, component = component::x) const;
 #define __TEXELS(Index, ...) \
   vec<T, 4> read(vec<Index, 2>, __VA_ARGS__ = 0) const; \
   void write(vec<T, 4>, vec<Index, 2>, __VA_ARGS__ = 0) const;
 #define __TEXTURE_QUERIES \
   uint get_width(uint = 0) const; uint get_height(uint = 0) const; uint get_num_mip_levels() const; \
   void fence() const;
-template <typename T, access = access::sample>
-struct texture2d { __TEXELS(uint, uint) __TEXELS(ushort, ushort) __TEXTURE_QUERIES };
-template <typename T, access = access::sample>
+template <typename T, access = access::sample, memory_coherence = memory_coherence_threadgroup>
+struct texture2d { __TEXELS(uint, uint) __TEXELS(ushort, ushort) __TEXTURE_QUERIES __SAMPLES(float2) };
+template <typename T, access = access::sample, memory_coherence = memory_coherence_threadgroup>
 struct texture2d_array {
-  __TEXELS(uint, uint, uint) __TEXELS(ushort, ushort, ushort) __TEXTURE_QUERIES
+  __TEXELS(uint, uint, uint) __TEXELS(ushort, ushort, ushort) __TEXTURE_QUERIES __SAMPLES(float2, uint)
   uint get_array_size() const;
 };
 
@@ -276,7 +297,18 @@ void simdgroup_multiply_accumulate(simdgroup_matrix<R, 8>&, simdgroup_matrix<A, 
                                    simdgroup_matrix<B, 8>, simdgroup_matrix<C, 8>);
 
 // 2.6 and 6.16
+#if __METAL_VERSION__ >= 320
+enum memory_order { memory_order_relaxed, memory_order_seq_cst };
+enum thread_scope {
+  thread_scope_thread,
+  thread_scope_simdgroup,
+  thread_scope_threadgroup,
+  thread_scope_device
+};
+void atomic_thread_fence(mem_flags, memory_order, thread_scope = thread_scope_device);
+#else
 enum memory_order { memory_order_relaxed };
+#endif
 template <typename T>
 struct atomic {
   atomic() = default;
@@ -336,4 +368,22 @@ struct array {
   T* end();
 };
 
+// Logging
+#if __METAL_VERSION__ >= 320
+// clang-format off
+#define __LEVEL(name) \
+  template <typename... Values> void name(constant char*, Values...) const thread; \
+  template <typename... Values> void name(constant char*, Values...) const constant;
+struct os_log {
+  constexpr os_log(constant char*, constant char*) {}
+  __LEVEL(log) __LEVEL(log_debug) __LEVEL(log_info) __LEVEL(log_error) __LEVEL(log_fault)
+};
+// clang-format on
+extern constant os_log os_log_default;
+#endif
+
 }  // namespace metal
+
+#if __METAL_VERSION__ >= 400
+#include "tensors.h"
+#endif

@@ -11,7 +11,7 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
-from msl_lint.tokens import SPACES, Token, partner, past_qualifiers, qualifies_method, text_at
+from .tokens import SPACES, Token, partner, past_qualifiers, qualifies_method, text_at
 
 # The name of each space in clang's attributes and types, after "opencl_" and "__".
 CLANG_SPACES = {"device": "global_device", "constant": "global_host", "threadgroup": "local"}
@@ -30,15 +30,20 @@ def in_msl_terms(message: str) -> str:
 class Unit:
     """The C++ text is one line, so that a column in clang's output is enough to find a token."""
 
-    flags = ("-std=c++14", "-target", "arm64-apple-macos14", "-Xclang", "-fsycl-is-device")
-
-    def __init__(self, tokens: Sequence[Token]) -> None:
+    def __init__(self, tokens: Sequence[Token], version: int) -> None:
+        standard = f"-std=c++{17 if version >= 400 else 14}"
+        self.flags = (standard, "-target", "arm64-apple-macos14", "-Xclang", "-fsycl-is-device")
         self.tokens = tokens
         respell = functools.cache(self._respell)
         self._spellings = [respell(token.text) for token in tokens]
         self._classes = {name for word, name in self._pairs() if word in ("struct", "class")}
         for index, token in enumerate(tokens):
-            if token.text in SPACES and qualifies_method(tokens, index):
+            if token.text == "coherent" and version >= 320:
+                end = partner(tokens, index + 1) if text_at(tokens, index + 1) == "(" else index
+                self._spellings[index : end + 1] = [""] * (end + 1 - index)
+            elif not self._spellings[index]:
+                continue
+            elif token.text in SPACES and qualifies_method(tokens, index):
                 self._respell_method_space(index)
             elif token.text in SPACES and text_at(tokens, index + 1) != "(":
                 self._respell_space(index)

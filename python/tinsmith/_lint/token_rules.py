@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from msl_lint.findings import Finding, Rule
-from msl_lint.tokens import SPACES, Token, qualifies_method, text_at
+from .findings import Finding, Rule
+from .tokens import SPACES, Token, qualifies_method, text_at
 
 # Section 1.5.4.
 MISSING_FEATURES = {
@@ -23,7 +23,7 @@ def is_used_as_name(tokens: Sequence[Token], index: int) -> bool:
     before, after = text_at(tokens, index - 1), text_at(tokens, index + 1)
     if before in (".", "->", "::", "struct", "class", "enum", "namespace"):
         return True
-    if after.isidentifier() or after == "::":
+    if after.isidentifier() or after == "::" or text_at(tokens, index - 2) == "coherent":
         return False
     if tokens[index].text in FUNCTION_KINDS:
         is_attribute = after == text_at(tokens, index + 2) == "]" or (

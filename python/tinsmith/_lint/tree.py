@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 
-from support.tools import clang
+from .compiler import clang
 
 # A declaration has its name's column after its range.
 PLACE = re.compile(r"<(?:col|line:1|<stdin>:1):(\d+)[^>]*>(?: col:(\d+))?")

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from msl_lint.findings import Finding, Rule
-from support.tools import clang
+from .. import _core
+from .compiler import clang
+from .findings import Finding, Rule
 
 LIBRARY = Path(__file__).parent / "include"
 # Each of Apple's headers stands for the whole library.
 HEADERS = "stdlib array atomic common compute geometric integer math relational simdgroup"
-HEADERS += " simdgroup_matrix"
+HEADERS += " simdgroup_matrix logging tensor cooperative_tensor texture pack matrix numeric limits"
+TENSOR_OPS = "MetalPerformancePrimitives/MetalPerformancePrimitives.h"
 
 SPACES = ("device", "constant", "threadgroup", "thread")
 QUALIFIERS = (*SPACES, "const", "volatile", "__restrict")
@@ -67,16 +69,29 @@ def tokenize(preprocessed: str) -> list[Token]:
     return tokens
 
 
+def write_headers(folder: Path) -> None:
+    texts = {f"metal_{name}": f'#include "{LIBRARY}/stdlib.h"\n' for name in HEADERS.split()} | {
+        TENSOR_OPS: f'#include "{LIBRARY}/tensor_ops.h"\n',
+        "limit_macros.h": _core.prelude_source("limit_macros.h"),
+        "tinsmith/tiles.h": "#pragma once\n" + _core.shader_source("tiles/tiles.h"),
+    }
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text)
+
+
 def preprocess(
-    source: str, version: int, include_folders: Sequence[Path]
+    source: str, version: int, include_folders: Sequence[Path], defines: Sequence[str]
 ) -> tuple[list[Token], list[Finding]]:
     with tempfile.TemporaryDirectory() as headers:
-        for name in HEADERS.split():
-            Path(headers, f"metal_{name}").write_text(f'#include "{LIBRARY}/stdlib.h"\n')
-        flags = ["-E", "-x", "c++", "-std=c++14", "-w", "-nostdinc", "-D__METAL__"]
+        write_headers(Path(headers))
+        flags = ["-E", "-x", "c++", "-std=c++17", "-w", "-nostdinc", "-D__METAL__"]
         flags += [f"-D__METAL_VERSION__={version}", "-include", f"{LIBRARY}/built_in.h"]
         flags += [f"-I{folder}" for folder in (headers, *include_folders)]
-        done = subprocess.run([clang(), *flags, "-"], input=source, capture_output=True, text=True)
+        flags += [f"-D{each}" for each in defines]
+        done = subprocess.run(
+            [clang(), *flags, "-"], input=source, capture_output=True, text=True, errors="replace"
+        )
     errors = re.findall(r"^(.+?):(\d+):\d+: (?:fatal )?error: (.*)", done.stderr, re.MULTILINE)
     if done.returncode != 0 and not errors:
         raise RuntimeError(f"clang failed:\n{done.stderr}")

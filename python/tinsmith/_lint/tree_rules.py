@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from msl_lint import kernel_rules
-from msl_lint.dialect import Unit, in_msl_terms
-from msl_lint.findings import Finding, Rule
-from msl_lint.kernel_rules import Fault, attributes, is_indirect, outer_type, space_of
-from msl_lint.tokens import SPACES, partner, past_qualifiers, qualifies_method, text_at
-from msl_lint.tree import Node
+from . import kernel_rules
+from .dialect import Unit, in_msl_terms
+from .findings import Finding, Rule
+from .kernel_rules import Fault, attributes, is_indirect, outer_type, space_of
+from .tokens import SPACES, partner, past_qualifiers, qualifies_method, text_at
+from .tree import Node
 
 FUNCTIONS = ("FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl")
 VARIABLES = ("VarDecl", "VarTemplateSpecializationDecl", "VarTemplatePartialSpecializationDecl")
@@ -27,6 +27,20 @@ def is_pattern(function: Node) -> bool:
     """Whether this is a template as it is written, and no instance of it."""
     in_template = function.parent is not None and function.parent.kind == "FunctionTemplateDecl"
     return in_template and not any(part.kind == "TemplateArgument" for part in function.children)
+
+
+def is_in_template(node: Node) -> bool:
+    """Whether it may still have sizes that depend on a template's parameters."""
+    return any(
+        is_pattern(outer)
+        or "Partial" in outer.kind
+        or (
+            outer.kind == "CXXRecordDecl"
+            and outer.parent
+            and outer.parent.kind == "ClassTemplateDecl"
+        )
+        for outer in (node, *node.ancestors())
+    )
 
 
 def has_generic_this(node: Node) -> bool:
@@ -114,8 +128,16 @@ class Checker:
     def check_variable(self, node: Node) -> Iterator[Fault]:
         function = enclosing_function(node)
         own_type = re.split(r"[*&]", outer_type(node))[-1]
-        if function is None and "constant " not in own_type + " ":
+        if function is None and not re.search(r"constant\b|\bsampler\b", own_type):
             yield node, Rule.PROGRAM_SCOPE, "a program-scope or static member variable is constant"
+        elif (
+            function
+            and re.search(r"' static\b(?!.*constexpr)", node.text)
+            and space_of(node) == "thread"
+        ):
+            yield node, Rule.PROGRAM_SCOPE, "no variable in a function may be static"
+        elif function and re.search(r"\[.*[a-z].*\]", own_type) and not is_in_template(function):
+            yield node, Rule.CPP_FEATURE, "an array's size must be a constant"
         elif function and "threadgroup " in own_type and "kernel" not in attributes(function):
             yield node, Rule.ADDRESS_SPACE, "only a kernel can declare a threadgroup variable"
 

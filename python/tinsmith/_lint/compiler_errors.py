@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from msl_lint.dialect import Unit, in_msl_terms
-from msl_lint.findings import Finding, Rule
+from .dialect import Unit, in_msl_terms
+from .findings import Finding, Rule
 
 DIAGNOSTIC = re.compile(r"^<stdin>:1:(\d+): (?:fatal )?(error|note): (.*)", re.MULTILINE)
 # MSL allows these and clang does not: a cast between half and bfloat (section 2.23), and a choice

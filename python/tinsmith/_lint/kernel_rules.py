@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from msl_lint.dialect import in_msl_terms
-from msl_lint.findings import Rule
-from msl_lint.tree import Node
+from .dialect import in_msl_terms
+from .findings import Rule
+from .tree import Node
 
 Fault = tuple[Node, Rule, str]
 
@@ -69,12 +69,12 @@ def check_bindings(parameters: list[Node]) -> Iterator[Fault]:
         if is_indirect(parameter) and space == "thread":
             yield parameter, Rule.ADDRESS_SPACE, "a kernel takes no pointer to thread memory"
             continue
-        is_texture = "texture2d" in outer_type(parameter)
-        if not (is_indirect(parameter) or is_texture or own.keys() & {*VECTORS, *SCALARS}):
-            yield parameter, Rule.ATTRIBUTE, "a kernel takes by value only textures and its inputs"
+        is_resource = re.search(r"texture2d|\b(sampler|tensor)\b", outer_type(parameter))
+        if not (is_indirect(parameter) or is_resource or own.keys() & {*VECTORS, *SCALARS}):
+            yield parameter, Rule.ATTRIBUTE, "a kernel takes by value only resources and its inputs"
         for name in own.keys() & BINDINGS:
             index = own[name]
-            if space not in BINDINGS[name]:
+            if space not in BINDINGS[name] and not (is_resource and is_resource[0] == "tensor"):
                 yield parameter, Rule.ATTRIBUTE, f"[[{name}]] can't be in {space} memory"
             if index is None or not 0 <= index < BUFFER_SLOTS:
                 yield parameter, Rule.BUFFER_INDEX, f"an index goes from 0 to {BUFFER_SLOTS - 1}"
