@@ -27,6 +27,12 @@ class Rules {
     }
     for (const Declaration& each : unit.declarations) {
       if (each.parameters && !each.is_instantiation) functions_.emplace(each.name, &each);
+      if (!each.parameters && !each.body.empty() && types_.contains(each.name))
+        classes_.insert(each.name);
+      for (size_t at = each.template_header.begin; at < each.template_header.end; ++at) {
+        if (syntax_[at].is_any({"typename", "class"}) && syntax_[at + 2].is_any({",", ">", "="}))
+          type_parameters_[{syntax_[at + 1].text, at}] = each.whole.end;
+      }
     }
   }
 
@@ -69,16 +75,22 @@ class Rules {
   }
 
   // An alias may hold the space, and so may what `auto` or `decltype` stands for.
+  [[nodiscard]] bool is_plain_type(size_t name) const {
+    const Token& type = syntax_[name];
+    if (names_integer(type) || names_vector(type) || classes_.contains(type.text) ||
+        type.is_any({"void", "bool", "half", "bfloat", "float", "atomic_uint", "atomic_int",
+                     "atomic_float"}))
+      return true;
+    if (type.is_any({"vec", "atomic"})) return syntax_[name + 1] == "<";
+    const auto after = type_parameters_.upper_bound({type.text, name});
+    return after != type_parameters_.begin() && std::prev(after)->first.first == type.text &&
+           name < std::prev(after)->second;
+  }
+
   void check_pointer(size_t star) {
     size_t end = star;
     while (syntax_[end - 1].is_any({"const", "volatile"})) --end;
-    const Token& type = syntax_[opening_angle(syntax_, end - 1).value_or(end) - 1];
-    const bool is_library = syntax_[end - 1] == ">" && type.is_any({"vec", "atomic"});
-    if (!(is_library || types_.contains(type.text) ||
-          type.is_any({"void", "atomic_uint", "atomic_int", "atomic_float"})) ||
-        aliases_.contains(type.text) || type.is_any({"type", "value_type"}) ||
-        (syntax_[end - 1] == ">" && type.text.ends_with("_t")))
-      return;
+    if (!is_plain_type(opening_angle(syntax_, end - 1).value_or(end) - 1)) return;
     size_t begin = start_of_name(syntax_, end);
     if (syntax_[begin - 1].is_any({".", "->"}) || syntax_[star + 1].kind == TokenKind::number)
       return;
@@ -264,6 +276,9 @@ class Rules {
   const Syntax& syntax_;
   Names types_;
   Names aliases_;
+  Names classes_;
+  // By name and place, where each goes out of scope.
+  std::map<std::pair<std::string_view, size_t>, size_t> type_parameters_;
   std::vector<bool> is_lifted_;  // by a pragma, as in Apple's own headers
   std::multimap<std::string_view, const Declaration*> functions_;
   std::map<std::string_view, std::vector<Known>> known_;

@@ -76,7 +76,7 @@ def _stored_name(dtype: mx.Dtype) -> str:
 def _host_view(array: mx.array, keeps_strides: bool) -> np.ndarray[Any, Any]:
     stored = BY_NAME[_stored_name(array.dtype)]
     bits = array.view(mx.uint16) if array.dtype == mx.bfloat16 else array
-    view = np.asarray(memoryview(bits)).view(np.dtype(stored.name))
+    view = np.asarray(memoryview(bits)).view(stored)
     # A kernel's pointer is to the lowest element, which must be the first.
     return (
         view if keeps_strides and min(view.strides, default=0) >= 0 else np.asarray(view, order="C")

@@ -1,7 +1,5 @@
 """`sim` and `tinsmith check` refuse what Apple's compiler would."""
 
-import re
-
 import pytest
 
 import tinsmith as ts
@@ -13,6 +11,7 @@ from tinsmith import cli
 BREACHES = {
     "'float\\*' needs an address space": "float first(float* p) { return *p; }  // <-\n$",
     "'Pair&' needs an address space": "struct Pair { int a; };\nvoid set(Pair& p) {}  // <-\n$",
+    "'T\\*' needs an address space": "template <typename T>\nvoid set(T* p) {}  // <-\n$",
     "points to device memory.* threadgroup pointer": "$ threadgroup float* p = x + 1;  // <-",
     "points to threadgroup memory.* device": "$ threadgroup float own[4];\n x = &own[1];  // <-",
     "points to device memory.* thread pointer": "$ x[0] = ((thread float4*)x)->y;  // <-",
@@ -53,6 +52,8 @@ def test_what_only_looks_like_a_breach_is_taken(build):
     constexpr sampler unused;
     struct Pair { device float* far; static constant constexpr int count = 2; };
     template <int N> constant constexpr int twice = 2 * N;
+    template <typename T> T same(T value) { return value; }
+    int area(const thread int& T, int width) { return same(T * width); }
     float first(const device float* p) { return *p; }
     float first(threadgroup float* p, int at) { return p[at]; }
     kernel void probe(device float* x, uint2 i [[thread_position_in_grid]],
@@ -84,8 +85,8 @@ def test_check_has_the_rules_of_sim_and_of_the_lint(tmp_path, capsys):
     status, said = checked(tmp_path, capsys, source)
     assert status == 1
     assert f"file.metal:{line}: 'calls' is static" in said
-    narrows = "kernel void probe(device bfloat* x) {\n x[0] = {}(2.5f * x[1]);\n}"
-    status, said = checked(tmp_path, capsys, narrows.replace("{}", ""))
+    clamps = "kernel void probe(device float* x) {\n x[0] = max(x[1], ZERO);\n}"
+    status, said = checked(tmp_path, capsys, with_stdlib(clamps.replace("ZERO", "0")))
     assert status == 1
-    assert re.search(r"file.metal:2: this needs a cast", said)
-    assert checked(tmp_path, capsys, narrows.replace("{}", "bfloat")) == (0, "")
+    assert "file.metal:2: call to 'max' is ambiguous" in said
+    assert checked(tmp_path, capsys, with_stdlib(clamps.replace("ZERO", "0.0f"))) == (0, "")

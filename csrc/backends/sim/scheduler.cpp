@@ -293,9 +293,15 @@ void Scheduler::conclude_meeting() {
 bool Scheduler::release_barrier() {
   const auto first = std::ranges::find(members_, State::at_barrier, &Fibre::state);
   if (first == members_.end()) return false;
+  // One that orders no memory only paces whole SIMD-groups, and MLX has those in branches.
+  const bool only_paces = std::ranges::all_of(members_, [&](const Fibre& fibre) {
+    const Fibre& leader =
+        members_[static_cast<size_t>(&fibre - members_.data()) / simd_width * simd_width];
+    return fibre.state == State::at_barrier && fibre.fences == 0 && fibre.waits_with(leader);
+  });
   unsigned fences = first->fences;
   for (const Fibre& fibre : members_) {
-    if (!fibre.waits_with(*first)) {
+    if (!only_paces && !fibre.waits_with(*first)) {
       throw Fault{"a barrier that only some threads reach",
                   text(fibre.state == State::finished ? "the kernel has returned"
                                                       : "another barrier is reached",

@@ -61,7 +61,7 @@ def _value_of(given: Any, cast: str | None, parameter: Parameter) -> np.ndarray[
     if parameter.dtype is None:
         return raw
     return raw[: raw.size // parameter.dtype.itemsize * parameter.dtype.itemsize].view(
-        parameter.dtype.name
+        parameter.dtype
     )
 
 
