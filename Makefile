@@ -32,6 +32,7 @@ DEV := $(CURDIR)/build/dev
 PYTEST := $(IN_VENV) TINSMITH_CLANG="$(CLANG)" TINSMITH_TEST_BUILD="$(DEV)" \
 	TINSMITH_TEST_WHEELS="$(DEV)/wheels" OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
 	pytest -n auto --maxprocesses 8 --dist worksteal --durations 10
+ON_DOUBLE := LD_LIBRARY_PATH="$(DEV)/tests/backends/metal/double" $(PYTEST) --device metal -k metal
 FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_tensor \
 	python/test_foreign_arrays python/test_numpy) \
 	tests/kernels/test_arguments.py
@@ -58,8 +59,8 @@ test-programs: .venv/built
 
 test-metal: .venv/installed
 	$(if $(CLANG),,$(error The Metal double needs Linux and clang; name one with CLANG=path))
-	LD_LIBRARY_PATH="$(DEV)/tests/backends/metal/double" \
-		$(PYTEST) --device metal --device metal-tight -k metal $(PYTEST_FLAGS)
+	$(ON_DOUBLE) --device metal-tight --ignore tests/ops $(PYTEST_FLAGS)
+	TINSMITH_TEST_M5=1 $(ON_DOUBLE) --device metal-tight tests/ops $(PYTEST_FLAGS)
 
 # Python never frees all that it has, so only the native programs look for leaks.
 test-sanitizers: .venv/installed test-programs

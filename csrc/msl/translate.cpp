@@ -7,10 +7,11 @@
 namespace tinsmith::msl {
 namespace {
 
-// A source may hold what can't be translated, as long as this kernel does not reach it.
-void get_round(std::vector<Obstacle> obstacles, const Unit& unit, const Entry& entry,
-               Edits& edits) {
-  if (obstacles.empty()) return;
+// A source may hold what can't be translated, as long as this kernel does not reach it. Otherwise
+// a user's keeps all that it has, and so all of its errors.
+void drop_unreached(std::vector<Obstacle> obstacles, const Unit& unit, const Entry& entry,
+                    bool is_built_in, Edits& edits) {
+  if (obstacles.empty() && !is_built_in) return;
   Names names = entry.names();
   edits.erase(unreached(unit, names, [](const Declaration& each) { return !each.name.empty(); }));
   std::ranges::sort(obstacles, {}, &Obstacle::token);
@@ -29,7 +30,7 @@ Translation make_translation(const Unit& unit, const ShaderSource& shader, const
   Edits edits(syntax);
   std::vector<Obstacle> obstacles = merge_overloads(unit, edits);
   std::ranges::move(find_unsupported(unit), std::back_inserter(obstacles));
-  get_round(std::move(obstacles), unit, entry, edits);
+  drop_unreached(std::move(obstacles), unit, entry, shader.is_built_in, edits);
 
   // The built-in shaders need only some steps, and the rest would slow their compiles.
   const bool is_users = !shader.is_built_in;

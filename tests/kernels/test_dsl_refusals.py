@@ -67,7 +67,7 @@ def assert_blames_the_mark(caught):
         ("a = ts.local_array(4, float)\na[4] = 1  # !", "index 4 is out of range"),
         ("a = ts.threadgroup_array(8193, float)  # !", "at most 32768 bytes"),
         ("x[0] = ts.gelu(n, approximate='erf')  # !", "approximate in"),
-        ("ts.atomic_add(x, 0, 1)  # !", "int32 or uint32"),
+        ("ts.atomic_add(ts.local_array(1, ts.int32), 0, 1)  # !", "tensor or threadgroup array"),
         ("y = x\nif n:\n    y = u\ny[0] = 1  # !", "depends on the path"),
         ("for y in x:  # !\n    pass", "only over a range"),
         ("for i in range(0.5):  # !\n    pass", "must be an int"),

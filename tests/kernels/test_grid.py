@@ -19,8 +19,8 @@ kernel void probe(device uint* out, uint3 at [[thread_position_in_grid]],
                   uint3 members [[threads_per_threadgroup]],
                   uint3 full [[dispatch_threads_per_threadgroup]],
                   uint3 group [[threadgroup_position_in_grid]],
-                  uint3 groups [[threadgroups_per_grid]], uint x [[thread_position_in_grid]],
-                  uint2 xy [[threads_per_grid]], uint index [[thread_index_in_threadgroup]],
+                  uint3 groups [[threadgroups_per_grid]],
+                  uint index [[thread_index_in_threadgroup]],
                   ushort lane [[thread_index_in_simdgroup]],
                   uint simd [[simdgroup_index_in_threadgroup]],
                   uint simds [[simdgroups_per_threadgroup]],
@@ -32,7 +32,7 @@ kernel void probe(device uint* out, uint3 at [[thread_position_in_grid]],
   threadgroup_barrier(mem_flags::mem_threadgroup);
   atomic_fetch_add_explicit(&arrived, 1, memory_order_relaxed);
   threadgroup_barrier(mem_flags::mem_threadgroup);
-  const uint3 triples[] = {uint3(member), members, full, group, groups, uint3(x, xy),
+  const uint3 triples[] = {uint3(member), members, full, group, groups, uint3(at.x, size.xy),
                            uint3(index, lane, simd), uint3(simds, full_simds, width),
                            uint3(quad, simd_sum(index),
                                  atomic_load_explicit(&arrived, memory_order_relaxed))};

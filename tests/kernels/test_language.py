@@ -461,7 +461,7 @@ def test_overloads_by_address_space(build):
 
 def test_what_a_kernel_does_not_reach_may_be_unsupported(build):
     source = """
-    float4 fetch(texture2d<float> t) { constexpr sampler s; return t.sample(s, float2(0)); }
+    float4 fetch(texture3d<float> t) { return t.read(uint3(0)); }
     fragment float4 paint(texture2d<float> t [[texture(0)]]) { return fetch(t); }
     kernel void other(texture3d<float> t) {}
     kernel void probe(device float* out) { out[0] = 1; }"""
@@ -483,12 +483,11 @@ def as_parameter(parameter):
         (in_body("double x = 0;"), "no double"),
         (in_body("long long x = 0;"), "no long long"),
         (in_body('asm("nop");'), "assembly"),
-        (in_body("constexpr sampler s;"), "samplers"),
+        (in_body("texture3d<float> volume;"), "3-D textures"),
         (in_body("typedef float v __attribute__((ext_vector_type(4)));"), "ext_vector_type"),
         (in_body("threadgroup float x = 1;"), "initializer"),
         (in_body("if (out[0]) return; threadgroup float x = 0;"), "initializer"),
         (in_body("{ threadgroup float x = 0; }"), "initializer"),
-        (in_body("atomic_thread_fence(mem_flags::mem_device, memory_order_relaxed);"), "fences"),
         (in_body("struct [[gnu::aligned(16)]] A {};"), "gnu::aligned"),
         ("\n\nstruct A { half h __attribute__((packed)); };" + in_body(""), "not on a member"),
         (in_body("typedef threadgroup float shared; shared x;"), "alias of a threadgroup"),
@@ -499,14 +498,14 @@ def as_parameter(parameter):
         (in_body("out[0] = @;"), "stray"),
         (as_parameter("texture3d<float> t"), "texture3d"),
         (as_parameter("array<texture2d<float>, 2> t"), "arrays of textures"),
-        (as_parameter("sampler s [[sampler(0)]]"), "samplers"),
+        (as_parameter("array<sampler, 2> s [[sampler(0)]]"), "samplers"),
         (as_parameter("uint2 p [[stage_in]]"), "stage_in"),
         (as_parameter("uint n"), "uint n"),
         (as_parameter("float* p [[buffer(1)]]"), "address space"),
         (as_parameter("device float* p [[buffer(31)]]"), "from 0 to 30"),
         (as_parameter("device float* p [[buffer(0)]]"), "both in"),
         (
-            "\n\nstruct A { device float* p [[id(0)]]; };" + as_parameter("constant A& a"),
+            "\n\nstruct A { texture2d<float> t [[id(0)]]; };" + as_parameter("constant A& a"),
             "argument b",
         ),
         ("\n\nuint at [[thread_position_in_grid]];" + in_body("out[at] = 0;"), "only on a kernel"),

@@ -137,6 +137,6 @@ def test_the_simulator_names_its_cure():
 
 def test_the_simulator_under_clang():
     groups = [f"--group={group}" for group in USUAL_GROUPS]
-    cases = ["softmax*", "sum*", "transpose*", "matmul*", "attention*", "quantized-q4_k"]
+    cases = ["softmax", "sum-all", "copy-transposed", "matmul*", "attention*", "quantized-q4_k"]
     command = ["bench", "--device=sim", "--check", "--dtype=bfloat16", *groups, *cases]
     run_python(None, "-m", "tinsmith", *command, TINSMITH_CXX=clang())

@@ -107,6 +107,12 @@ float f() { return 1.0L; }  // <-
 // [c++-feature] a lambda
 float f(float x) { return [=] { return x; }(); }  // <-
 
+// [c++-feature] an array of a size that is not constant
+float f(int n) { float row[n]; return row[0] = 1; }  // <-
+
+// [program-scope] a static local variable
+int f() { static int calls = 0; return ++calls; }  // <-
+
 // [c++-feature] a derived class
 struct Base {};
 struct Derived : Base {};  // <-
