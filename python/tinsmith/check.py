@@ -95,7 +95,7 @@ def main(options: argparse.Namespace) -> bool:
     for name in names:
         try:
             kernel = library.kernel(name, constants, device=options.device)
-            if not is_apples and "sim" in ts.devices():
+            if not is_apples and any(each.kind == "sim" for each in ts.devices()):
                 library.kernel(name, constants, device="sim")
             print_kernel(kernel)
         except ts.CompileError as error:

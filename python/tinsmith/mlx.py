@@ -167,7 +167,7 @@ class metal_kernel:
         )
         with self._author.blamed():
             if (text, entry) not in self._kernels:
-                self._kernels[text, entry] = Library(text, _include_folder()).kernel(
+                self._kernels[text, entry] = Library(text, [_include_folder()]).kernel(
                     entry, device=device
                 )
             arguments = [argument for _, argument in declared]

@@ -244,13 +244,16 @@ _METHODS: dict[type, dict[str, Callable[..., Value]]] = {
         "fetch": _fetch,
         "wait": _wait,
         "finish": _finish,
-        **{name: _product(name) for name in ("multiply", "multiply_add")},
+        "multiply": _product("multiply"),
+        "multiply_add": _product("multiply_add"),
     },
     Array: {
         "scale_row": _scale_row,
         "store": _store,
-        **{name: _place(name) for name in ("row", "column")},
-        **{name: _along_row(name) for name in ("row_max", "row_sum")},
+        "row": _place("row"),
+        "column": _place("column"),
+        "row_max": _along_row("row_max"),
+        "row_sum": _along_row("row_sum"),
     },
 }
 

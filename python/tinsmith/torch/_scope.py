@@ -16,7 +16,7 @@ from .._devices import cuda_stream
 @functools.cache
 def _openmp_entry() -> int:
     """Zero for a PyTorch that has a pool of another kind."""
-    entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
     return ctypes.cast(entry, ctypes.c_void_p).value or 0
 
 

@@ -145,7 +145,7 @@ class ShaderLibrary:
     def __init__(self, source: str, device: DeviceLike | None) -> None:
         self._author, self._device = Author({"<source>": source}), _core.get_device(device)
         with self._author.blamed():
-            self._library = Library(source, Path(torch.__file__).parent / "include")
+            self._library = Library(source, [Path(torch.__file__).parent / "include"])
 
     def __dir__(self) -> list[str]:
         return [each.name for each in self._library.kernels if not each.is_template]
