@@ -40,7 +40,7 @@ FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_te
 skipped = echo "$(1)"; test -z "$$TINSMITH_TEST_REQUIRE_TOOLS"
 
 .PHONY: demo test test-devices test-metal test-programs test-sanitizers test-neon test-package \
-	quick lint format generate pin clean
+	quick docs lint format generate pin clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/tinsmith info
@@ -80,6 +80,9 @@ test-package: .venv/installed
 
 quick: .venv/installed
 	.venv/bin/pytest -q --device cpu --sample -m 'not models' $(PYTEST_FLAGS)
+
+docs: .venv/installed
+	$(IN_VENV) mkdocs build --quiet
 
 lint: .venv/installed $(filter build/%,$(ACTIONLINT))
 	.venv/bin/python scripts/write_ops.py --check
@@ -130,5 +133,5 @@ build/actionlint/bin/actionlint:
 .venv/installed: .venv/built
 	.venv/bin/pip install -q --force-reinstall --no-deps build/dev/wheels/*.whl
 	.venv/bin/pip install -q --no-compile \
-		"$$(echo build/dev/wheels/*.whl)[bench,coreml,examples,test,reference,lint$(CUDA_EXTRA)]"
+		"$$(echo build/dev/wheels/*.whl)[bench,coreml,docs,examples,test,reference,lint$(CUDA_EXTRA)]"
 	touch $@

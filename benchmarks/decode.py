@@ -50,7 +50,6 @@ def theirs(folder: Path, dtype: str, device: str, tokens: int, compiled: bool) -
         step = torch.compile(model, mode="reduce-overhead", fullgraph=True)
         static = library.StaticCache(config=model.config, max_cache_len=len(PROMPT) + tokens)
 
-    @torch.no_grad()
     def decode() -> Iterator[int]:
         cache = library.DynamicCache(config=model.config) if static is None else static
         if static is not None:
@@ -61,7 +60,8 @@ def theirs(folder: Path, dtype: str, device: str, tokens: int, compiled: bool) -
             forward = step
             yield int(ids.item())
 
-    return decode
+    without_gradients: Callable[[], Iterator[int]] = torch.no_grad()(decode)
+    return without_gradients
 
 
 def run(decode: Decoder) -> tuple[list[int], float]:

@@ -1,6 +1,9 @@
 // Attention on tiles, with a running softmax: for many queries, or for the heads of a group.
 // Each of SIMDS SIMD-groups takes ROWS rows, and they go through the keys KEYS at a time.
 // The host computes this kernel's threadgroup memory too.
+//
+// A first kernel marks the blocks that a mask hides or leaves alone. A hidden NaN, or a huge score,
+// spoils a row's sums; such rows are done again, a key at a time.
 
 #include "args/attention.h"
 #include "lib/attention.h"

@@ -246,9 +246,9 @@ ts_status ts_to_dlpack(ts_stream* stream, const ts_tensor* tensor,
                        struct DLManagedTensorVersioned** managed);
 
 /* ---- Ops ----
- * Operands may have any strides, and must be on the stream's device. Float operands share a dtype,
- * and so do integer ones; scalars adapt, and booleans and integers adapt to a float operand. 16-bit
- * floats are computed in float32 and rounded once.
+ * Operands may have any strides, and must be on the stream's device. Dtypes promote as in the array
+ * API standard; scalars adapt, and booleans and integers adapt to a float operand. 16-bit floats
+ * are computed in float32 and rounded once.
  *
  * If `*out` is NULL, it is set to a new row-major tensor. Otherwise the op writes into `*out`,
  * which must have the result's shape and dtype, and may overlap the operands. Reductions and matrix

@@ -1,4 +1,7 @@
 // The steps from MSL to C++. Each reads the original tokens, and passes over what is erased.
+//
+// Where a rewrite needs a type, as a conversion does, it passes the value through a comma whose
+// left operand is a tag from the prelude, and the compiler picks what happens.
 #pragma once
 
 #include "msl/edits.h"

@@ -1,4 +1,7 @@
 // Convolutions, as products whose left factor is the images' patches.
+//
+// A transposed one is a plain one for each phase of its stride. With channels first, the CPU turns
+// the product round, so that its vectors go along the pixels.
 #include <numeric>
 
 #include "dispatch/launch.h"

@@ -1,3 +1,5 @@
+// Picks a product's kernel. cuBLASLt takes those of over 16 rows that it can, and fewer rows stream
+// the weights through tiles. A product with too few tiles to fill the GPU is cut along k.
 #include "ops/matmul_plan.h"
 
 #include "core/errors.h"

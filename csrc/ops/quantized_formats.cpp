@@ -1,3 +1,5 @@
+// All formats are repacked to one layout, and a format is a number that describes it. So a new one
+// is a row here, and a case in the CPU's repack.cpp.
 #include "ops/quantized_formats.h"
 
 #include <map>

@@ -1,3 +1,6 @@
+// Up to 64 rows go from memory to the tensor cores through registers alone, since a trip through
+// threadgroup memory takes over twice as long. Any other product is the tiled one, with a loader
+// that decodes.
 #include "ops/quantized_plan.h"
 
 #include "args/quantized.h"

@@ -1,3 +1,5 @@
+// A row that fits in 32 KB is sorted by one threadgroup, and a longer one takes a radix pass for
+// each byte. topk first finds the best of each group of elements, and sorts only the k best groups.
 #include "ops/sort_plan.h"
 
 #include <cmath>

@@ -15,8 +15,9 @@ struct Team {
                 "a Team has one SIMD-group, or an even number");
   using Other = metal::conditional_t<
       UNIT == arithmetic, ArithmeticEngine<T>,
-      metal::conditional_t<UNIT <= cooperative, MatrixEngine<T>,
-                           target::Fastest<T, UNIT, ArithmeticEngine<T>, MatrixEngine<T>>>>;
+      metal::conditional_t<
+          UNIT <= cooperative, MatrixEngine<T>,
+          target::Fastest<T, UNIT == wgmma, ArithmeticEngine<T>, MatrixEngine<T>>>>;
   using Engine =
       metal::conditional_t<UNIT == cooperative && sizeof(T) == 2, CooperativeEngine<T>, Other>;
   using Layout = typename Engine::Layout;

@@ -3,13 +3,14 @@
 import ast
 import re
 import shlex
+import textwrap
 
 import pytest
 
 import tinsmith as ts
 from support import run_python
 from support.installs import ROOT
-from support.tools import clang, require
+from support.tools import require
 from tinsmith import cli
 
 PAGES = {
@@ -18,8 +19,25 @@ PAGES = {
 }
 
 
-def blocks(page, language):
-    return re.findall(f"^```{language}\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
+EXPECTING_A_FAULT = """
+try:
+{code}
+except ts.KernelFault as fault:
+    assert str(fault).split() == {words!r}, fault
+else:
+    raise AssertionError("there was no fault")
+"""
+
+
+def python_blocks(page):
+    """One that is followed by a fault must raise that very fault."""
+    pattern = r"^```python\n([^`]*)```(?:\n\n```text\ntinsmith.KernelFault:([^`]*)```)?"
+    return [
+        EXPECTING_A_FAULT.format(code=textwrap.indent(code, "    "), words=fault.split())
+        if fault
+        else code
+        for code, fault in re.findall(pattern, PAGES[page], re.MULTILINE)
+    ]
 
 
 def assert_names_exist(code):
@@ -30,20 +48,18 @@ def assert_names_exist(code):
 
 
 @pytest.mark.devices("cpu", "cuda")
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")])
+@pytest.mark.parametrize("page", [page for page in PAGES if python_blocks(page)])
 def test_the_python_runs(device, page, tmp_path, monkeypatch):
     """A page's blocks are one script. One that names CUDA runs only there."""
-    assert_names_exist("\n".join(blocks(page, "python")))
-    code = "\n".join(b for b in blocks(page, "python") if "cuda" not in b or device.kind == "cuda")
+    assert_names_exist("\n".join(python_blocks(page)))
+    code = "\n".join(b for b in python_blocks(page) if "cuda" not in b or device.kind == "cuda")
     if not code:
         pytest.skip("its code needs CUDA")
     if "import torch" in code:
         require("torch")
-    if "msl_lint" in code:
-        clang()
-    (tmp_path / "page.py").write_text(
-        f"import sys; sys.path.append({str(ROOT / 'tests')!r})\n{code}"
-    )
+    if "import mlx" in code:
+        require("mlx.core")
+    (tmp_path / "page.py").write_text(code)
     monkeypatch.chdir(tmp_path)
     run_python(None, "page.py", TINSMITH_DEVICE=device)
 
@@ -69,7 +85,8 @@ def test_links_and_paths_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = (ROOT / page).parent / file if file else ROOT / page
         assert target.exists()
-        assert not anchor or anchor in anchors(target.read_text())
+        # The API's anchors exist only once it is built, and `make docs` checks them.
+        assert not anchor or target.name == "api.md" or anchor in anchors(target.read_text())
     for path in re.findall(r"`((?:csrc|examples|python|scripts|shaders|tests)/[\w./-]*)`", prose):
         assert (ROOT / path).exists()
 

@@ -139,6 +139,14 @@ std::shared_ptr<Stream> adopt_stream(Device& device, void* handle) {
   expect_captures();
   if (handle == nullptr) handle = as_handle(legacy_default_stream);
   const CurrentContext current(own.context());
+  // A capturing stream answers no other question.
+  Captured captured;
+  captured.look_at(handle);
+  if (captured.is_active()) {
+    auto capturing = std::make_shared<CudaGuest>(own, handle);
+    capturing->check_ready();
+    return capturing;
+  }
   Handle context = nullptr;
   check(driver().stream_context(handle, &context), adopting);
   if (context != own.context().get())

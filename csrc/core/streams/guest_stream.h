@@ -1,3 +1,10 @@
+// A program's own CUDA stream or Metal command buffer. A device that never had one pays one load.
+// - A buffer notes its last use and last write on each stream. A command that conflicts with
+//   another stream's unfinished one calls `follow`, which orders the two or refuses.
+// - A dropped buffer that a guest may still use is parked. Only that guest may take it again until
+//   the work has finished.
+// - A guest takes from the cache only what the own stream has done with, and has an arena of its
+//   own for each replay. Transfers always go through the own stream.
 #pragma once
 
 #include <memory>

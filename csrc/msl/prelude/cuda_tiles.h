@@ -181,12 +181,10 @@ struct TensorEngine {
   }
 };
 
-constexpr int wgmma_unit = 3;
-
-template <typename T, int UNIT, typename Arithmetic, typename Matrices>
+template <typename T, bool WANTS_WGMMA, typename Arithmetic, typename Matrices>
 using Fastest =
     metal::conditional_t<sizeof(T) == 2 && __CUDA_ARCH__ >= 800,
-                         TensorEngine<T, UNIT == wgmma_unit && __CUDA_ARCH__ == 900>, Arithmetic>;
+                         TensorEngine<T, WANTS_WGMMA && __CUDA_ARCH__ == 900>, Arithmetic>;
 
 }  // namespace tiles_target
 

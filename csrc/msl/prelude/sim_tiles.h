@@ -9,7 +9,7 @@ namespace tiles_target {
 
 constexpr int page_alignment = 16;
 
-template <typename T, int UNIT, typename Arithmetic, typename Matrices>
+template <typename T, bool WANTS_WGMMA, typename Arithmetic, typename Matrices>
 using Fastest = Matrices;
 
 inline uint same_in_all_lanes(uint value) { return value; }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import memory, threads
 from .body import Body
@@ -237,7 +237,7 @@ def _store(body: Body, total: Array, tensor: Value, corner: Value) -> Value:
     return NONE
 
 
-_METHODS: dict[type, dict[str, Callable[..., Value]]] = {
+_METHODS: dict[type, dict[str, Any]] = {
     Team: {
         "stage": _new_stage,
         "sum": _new_sum,

@@ -42,6 +42,8 @@ class Input:
 
 @dataclass(frozen=True)
 class Case:
+    """An op at one size, with its reference. `op` takes tensors, and returns one."""
+
     name: str
     inputs: Sequence[Input | Shape]
     op: Callable[..., ts.Tensor]
@@ -56,7 +58,11 @@ class Case:
     A letter marks an axis along which the op works independently, and a dot one needed whole.
     """
     peers: Mapping[str, Equivalent] = field(default_factory=dict)
-    """By peer: a function of its module and the operands, or the name of one in that module."""
+    """By peer: a function of its module and the operands, or the name of one in that module.
+
+    torch.compile uses "torch"'s if it has none. ONNX Runtime takes nodes in ONNX's text syntax,
+    from `a`, `b`, ... to `y`, with `;` between them.
+    """
     bytes: int | None = None
     """By default, each input and the result once."""
     flops: int = 0

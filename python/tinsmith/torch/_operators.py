@@ -84,7 +84,7 @@ def _on_meta(tensor: torch.Tensor) -> Tensor:
     return empty([int(size) for size in tensor.shape], dtype, device="meta")
 
 
-def custom_op(name: str, fn: Callable[..., Any]) -> Callable[..., Any]:
+def custom_op(name: str, fn: Callable[..., Any]) -> Any:
     """Registers `fn`, a function of tinsmith tensors, as the PyTorch operator `"space::name"`.
 
     The operator takes and returns PyTorch tensors on the CPU or on CUDA, with no copy. It runs on

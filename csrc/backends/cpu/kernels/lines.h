@@ -1,6 +1,10 @@
 // Kernels compute on contiguous arrays of a few types. These functions bring any dtype and stride
 // to that form and back, a block at a time, and do nothing where the data has it already.
 // 16-bit floats are computed as float, and bools as uint8_t of 0 or 1.
+//
+// Two habits keep memory busy. Reductions and thin products read several distant stretches at once,
+// which a core fetches faster than one. On x86-64, a result of 12 MiB or more is written past the
+// cache, unless the op works in place or is bound by arithmetic.
 #pragma once
 
 #include <type_traits>
