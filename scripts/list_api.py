@@ -7,6 +7,8 @@ import tinsmith
 
 
 def on_page_markdown(markdown: str, **_: object) -> str:
-    names = [name for name in tinsmith.__all__ if not inspect.ismodule(getattr(tinsmith, name))]
+    names = [
+        name for name in vars(tinsmith)["__all__"] if not inspect.ismodule(getattr(tinsmith, name))
+    ]
     options = json.dumps({"options": {"members": names, "filters": ["!^_", "^__call__$"]}})
     return markdown.replace("::: tinsmith\n", f"::: tinsmith\n    {options}\n")

@@ -1,6 +1,5 @@
 """Runs the op suite on each device, and on each under other limits and instruction sets."""
 
-import os
 import re
 
 import pytest
@@ -81,7 +80,7 @@ def is_new_to(request, tmp_path_factory):
     A size, which is told by being a multiple of 8, is no choice unless the test says so.
     """
     own = tmp_path_factory.getbasetemp()
-    folder = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "seen"
+    folder = (own.parent if hasattr(request.config, "workerinput") else own) / "seen"
     folder.mkdir(exist_ok=True)
     asked = set()
 
@@ -117,8 +116,21 @@ def devices_to_lint(request, is_new_to):
         pytest.fail("\n".join(complaints), pytrace=False)
 
 
+@pytest.fixture(scope="session")
+def give_to_nvrtc(request, is_new_to):
+    """With --nvrtc, checks a kernel. Code takes far longer, and is made once for each `kind`."""
+
+    def give(source, entry, kind, is_built_in=True):
+        if request.config.getoption("nvrtc"):
+            makes_code, sm = is_new_to("ptxas", f"any<{kind}>"), request.config.option.sm
+            code = _core.compile_for_cuda(source, entry, sm, is_built_in, makes_code)
+            assert code.startswith(b"\x7fELF") == makes_code
+
+    return give
+
+
 @pytest.fixture
-def device(request, is_new_to, devices_to_lint):
+def device(request, is_new_to, devices_to_lint, give_to_nvrtc):
     """The device of one variant, which is the default device during the test."""
     with applied(VARIANTS[request.param]) as chosen:
         devices_to_lint[chosen.kind] = chosen
@@ -127,14 +139,12 @@ def device(request, is_new_to, devices_to_lint):
     if request.param == "sim" and request.config.getoption("nvrtc"):
         for file, entry in _core.compiled_pipelines(chosen):
             if is_new_to("nvrtc", entry, with_sizes=request.path.name == "test_tile_tables.py"):
-                code = _core.compile_for_cuda(
-                    _core.shader_source(file), entry, request.config.option.sm
-                )
-                assert code.startswith(b"\x7fELF")
+                kind = f"{entry.partition('<')[0]} {parameters_of(request.node).get('unit')}"
+                give_to_nvrtc(_core.shader_source(file), entry, kind)
 
 
 @pytest.fixture
-def check_generated(request):
+def check_generated(request, is_new_to, give_to_nvrtc):
     """Applies --msl-lint, --xcrun and --nvrtc to the shaders that fusion wrote for a graph."""
     option = request.config.getoption
 
@@ -143,10 +153,12 @@ def check_generated(request):
         for source, entry in _core.generated_shaders(graph):
             if option("xcrun"):
                 assert not compile_with_xcrun({source: [entry]}, option("xcrun"))
-            if variant == "sim" and option("msl_lint"):
+            if variant != "sim":
+                continue
+            kernel = entry.partition("<")[0]
+            if option("msl_lint") and is_new_to("lint", f"{kernel}<{request.node.originalname}>"):
                 assert not lint(source, [entry], version=410)
-            if variant == "sim" and option("nvrtc"):
-                assert _core.compile_for_cuda(source, entry, option("sm")).startswith(b"\x7fELF")
+            give_to_nvrtc(source, entry, f"fused {kernel}")
 
     return check
 
@@ -163,23 +175,22 @@ def torch(device):
 
 
 @pytest.fixture
-def build(device, request):
+def build(device, request, give_to_nvrtc):
     """Makes a kernel of a Library or of source. With --nvrtc, `sim` compiles it for CUDA too."""
 
     def make(source, name="probe", constants=None):
         if not isinstance(source, ts.Library):
             source = ts.Library(with_stdlib(source))
         kernel = source.kernel(name, constants)
-        if device.kind == "sim" and request.config.getoption("nvrtc"):
-            text = kernel._native.source
-            _core.compile_for_cuda(text, kernel.name, request.config.option.sm, is_built_in=False)
+        if device.kind == "sim":
+            give_to_nvrtc(kernel._native.source, kernel.name, request.node.originalname, False)
         return kernel
 
     return make
 
 
 @pytest.fixture
-def portable_python_kernels(request, monkeypatch):
+def portable_python_kernels(request, monkeypatch, give_to_nvrtc):
     """Applies --msl-lint and --nvrtc to the MSL that each @ts.kernel compiles."""
 
     def checked_library(text):
@@ -188,9 +199,7 @@ def portable_python_kernels(request, monkeypatch):
         text = "#define WITHIN(index, ...) (index)\n" + text.replace("msl_detail::within", "WITHIN")
         if request.config.getoption("msl_lint"):
             assert lint(text) == []
-        if request.config.getoption("nvrtc"):
-            name = library.kernels[0].name
-            _core.compile_for_cuda(text, name, request.config.option.sm, is_built_in=False)
+        give_to_nvrtc(text, library.kernels[0].name, request.node.originalname, False)
         return library
 
     monkeypatch.setattr("tinsmith._dsl.kernel.Library", checked_library)

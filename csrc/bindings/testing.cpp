@@ -45,9 +45,9 @@ nb::tuple tile_tables() {
 }
 
 nb::bytes compile_for_cuda(std::string source, const std::string& entry, int architecture,
-                           bool is_built_in) {
+                           bool is_built_in, bool makes_code) {
   const std::string code = cuda::compile_for(
-      {with_needed_macros(std::move(source), entry), entry, is_built_in}, architecture);
+      {with_needed_macros(std::move(source), entry), entry, is_built_in}, architecture, makes_code);
   return nb::bytes(code.data(), code.size());
 }
 
@@ -103,7 +103,7 @@ void bind_testing(nb::module_& module) {
   module.def("prelude_source",
              [](const std::string& file) { return flatten(prelude_files(), file); });
   module.def("compile_for_cuda", compile_for_cuda, nb::arg(), nb::arg(), nb::arg(),
-             nb::arg("is_built_in") = true);
+             nb::arg("is_built_in") = true, nb::arg("makes_code") = true);
 }
 
 }  // namespace tinsmith::bindings

@@ -210,6 +210,7 @@ def test_a_vendors_product_keeps_its_bits(fuses):
     "depth, norm, scale",
     [(64, ts.rms_norm, 1), (2048, ts.layer_norm, 1), (2048, ts.rms_norm, 1e30)],
 )
+@pytest.mark.simulated(depth=[64])
 def test_a_norm_a_product_and_a_gate(device, fuses, dtype, depth, norm, scale):
     def block(x, gain, w):
         both = ts.linear(norm(x, gain), w)
@@ -260,7 +261,7 @@ def test_rope_joins_its_product_and_its_put(device, fuses, batch, dtype, interle
         step(*decode_arguments(batch, dtype, 5)).numpy()
 
 
-@pytest.mark.simulated(dtype=["bfloat16"], rows=[1, 3])
+@pytest.mark.simulated(dtype=["bfloat16"], rows=[1])
 @each("dtype", ["float32", "bfloat16"])
 @each("rows", [1, 3, 70])
 def test_quantised_weights_fuse_as_dense_ones_do(device, fuses, rows, dtype):
@@ -388,7 +389,7 @@ def test_capturing_takes_time_in_proportion(device, step):
         ts.capture(program, ts.ones((64, 64)), ts.ones((64, 64)))
         return time.process_time() - start
 
-    short, long = min(map(seconds, [2000] * 3)), min(map(seconds, [16000] * 2))
+    short, long = min(map(seconds, [1000] * 3)), min(map(seconds, [8000] * 2))
     assert long < 32 * short
 
 

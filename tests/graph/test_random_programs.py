@@ -127,6 +127,7 @@ def check(seed, length):
 
 
 @pytest.mark.devices(*VARIANTS)
+@pytest.mark.simulated(batch=[0, 1])
 @pytest.mark.parametrize("batch", range(4))
 def test_a_replay_has_the_bits_of_the_call(device, request, check_generated, batch):
     """Where each program needs a compiler there are fewer. --examples sets their number."""

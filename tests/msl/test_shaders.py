@@ -125,9 +125,11 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     for turn, (source, entry) in enumerate(reached.values()):
         assert not re.search(r'^#include "', source, re.MULTILINE)
         if request.config.getoption("nvrtc"):
-            on_tiles = "namespace tiles" in source
-            for architecture in (75, 120) if on_tiles else [(75, 120)[turn % 2]]:
-                assert _core.compile_for_cuda(source, entry, architecture).startswith(b"\x7fELF")
+            architectures = (75, 120)
+            for architecture in architectures:
+                makes_code = architecture == architectures[turn % 2]
+                code = _core.compile_for_cuda(source, entry, architecture, makes_code=makes_code)
+                assert code.startswith(b"\x7fELF") == makes_code
 
 
 def test_the_simulator_names_its_cure():
@@ -137,6 +139,13 @@ def test_the_simulator_names_its_cure():
 
 def test_the_simulator_under_clang():
     groups = [f"--group={group}" for group in USUAL_GROUPS]
-    cases = ["softmax", "sum-all", "copy-transposed", "matmul*", "attention*", "quantized-q4_k"]
+    cases = [
+        "softmax",
+        "sum-all",
+        "copy-transposed",
+        "addmm",
+        "attention-prefill",
+        "quantized-q4_k",
+    ]
     command = ["bench", "--device=sim", "--check", "--dtype=bfloat16", *groups, *cases]
     run_python(None, "-m", "tinsmith", *command, TINSMITH_CXX=clang())

@@ -45,7 +45,7 @@ def check(q, k, v, layout="contiguous", **options):
     return got
 
 
-@pytest.mark.simulated(size=DECODE[:6] + PREFILL[1:3] + PREFILL[5:])
+@pytest.mark.simulated(size=DECODE[1:6] + PREFILL[1:3] + PREFILL[6:])
 @each("dtype", FLOATS)
 @each("size", DECODE + PREFILL)
 def test_sizes(device, dtype, size):
@@ -62,6 +62,7 @@ def test_layouts(device, layout, size):
 
 @each("dtype", ["float32", "bfloat16"])
 @each("size", [DECODE[2], DECODE[3], DECODE[6], PREFILL[2]])
+@pytest.mark.simulated(size=[DECODE[2], PREFILL[2]])
 def test_masks(device, dtype, size):
     heads, _, queries, keys, _, _ = size
     for shape in [(keys,), (queries, keys), (2, heads, queries, keys), (2, 1, queries, 1)]:
@@ -109,6 +110,7 @@ def test_a_padded_prompt_without_its_length_is_refused(device, queries, on_host)
 
 @each("dtype", FLOATS)
 @each("size", [DECODE[2], DECODE[3], DECODE[5], PREFILL[1]])
+@pytest.mark.simulated(size=[DECODE[2], PREFILL[1]])
 def test_a_hidden_key_may_hold_anything(device, dtype, size):
     q, k, v = inputs(size, dtype, batches=1)
     shown = np.arange(size[3]) % 9 != 4

@@ -107,13 +107,20 @@ Compiled Nvrtc::compile(const ShaderSource& shader, int architecture) const {
   return compiled;
 }
 
-std::string Nvrtc::build(const std::string& source, const std::string& name,
-                         int architecture) const {
+void Nvrtc::check(const ShaderSource& shader, int architecture) const {
+  msl::translate(shader, {msl::Target::cuda, architecture}, [&](const msl::Translation& made) {
+    std::ignore = build(made.source, shader.entry, architecture, false);
+  });
+}
+
+std::string Nvrtc::build(const std::string& source, const std::string& name, int architecture,
+                         bool makes_code) const {
   // wgmma is of that one architecture alone.
   const std::string target =
       text("--gpu-architecture=sm_", architecture, architecture == 90 ? "a" : "");
-  const std::array options = {target.c_str(), "--std=c++17", "--device-as-default-execution-space",
-                              "--disable-warnings"};
+  std::vector options = {target.c_str(), "--std=c++17", "--device-as-default-execution-space",
+                         "--disable-warnings"};
+  if (!makes_code) options.push_back("--fdevice-syntax-only");
   std::string recipe = "nvrtc " + version_;
   for (const char* option : options) recipe += text(" ", option);
   return cached_on_disk(recipe + source, [&] {
@@ -139,11 +146,13 @@ std::string Nvrtc::build(const std::string& source, const std::string& name,
   });
 }
 
-std::string compile_for(const ShaderSource& shader, int architecture) {
+std::string compile_for(const ShaderSource& shader, int architecture, bool makes_code) {
   const std::optional<Nvrtc> nvrtc = Nvrtc::find(toolkit_major(newest_major_version, architecture));
   if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found");
   const Blocking blocking;
-  return nvrtc->compile(shader, architecture).code;
+  if (makes_code) return nvrtc->compile(shader, architecture).code;
+  nvrtc->check(shader, architecture);
+  return {};
 }
 
 }  // namespace tinsmith::cuda

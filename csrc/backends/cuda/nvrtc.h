@@ -24,6 +24,8 @@ class Nvrtc {
 
   // Machine code for an architecture such as 90, from the disk cache if it is there.
   [[nodiscard]] Compiled compile(const ShaderSource& shader, int architecture) const;
+  // Stops after the front end, which finds the errors of source in a fraction of the time.
+  void check(const ShaderSource& shader, int architecture) const;
   [[nodiscard]] bool supports(int architecture) const;
   [[nodiscard]] const std::string& description() const { return description_; }
 
@@ -32,7 +34,7 @@ class Nvrtc {
 
   explicit Nvrtc(const SharedLibrary& library);
   [[nodiscard]] std::string build(const std::string& source, const std::string& name,
-                                  int architecture) const;
+                                  int architecture, bool makes_code = true) const;
 
   SharedLibrary library_;
   std::string version_;

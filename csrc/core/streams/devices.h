@@ -50,7 +50,8 @@ std::shared_ptr<Stream> adopt_stream(Device& device, void* handle);
 // Raises unless the driver knows all of these bytes, and the device can reach them.
 Memory adopt_memory(Device& device, uintptr_t address, int64_t bytes);
 // The code that the newest NVRTC here makes for an architecture such as 90. It needs no GPU.
-std::string compile_for(const ShaderSource& shader, int architecture);
+// Without `makes_code` it only raises the errors of the source.
+std::string compile_for(const ShaderSource& shader, int architecture, bool makes_code);
 
 }  // namespace cuda
 

@@ -20,11 +20,16 @@ struct Piece {
     return ABREAST ? per_lane : merge_lanes(per_lane, merge);
   }
 
-  // `padding` must be a value whose term is zero.
+  // `padding` must be a value whose term is zero. It goes by blocks, since the roundings of many
+  // like terms all go one way.
   template <typename Term>
   [[nodiscard]] Floats sum_of(const Term& term, Floats padding = Floats{}) const {
     const auto add = [&](Floats sum, Floats x) { return sum + term(x); };
-    return per_row(fold(values, size, Floats{}, padding, add, plus), plus);
+    constexpr int64_t block = 512 * lanes;
+    Floats total{};
+    for (int64_t first = 0; first < size; first += block)
+      total += fold(values + first, std::min(block, size - first), Floats{}, padding, add, plus);
+    return per_row(total, plus);
   }
 
   // It stays finite, so that a piece of all -inf sums to zero and not to NaN.
