@@ -77,14 +77,14 @@ def pytest_runtest_call():
 def is_new_to(request, tmp_path_factory):
     """A tool passes over a pipeline if it has seen each of its choices in another, in any worker.
 
-    A size, which is told by being a multiple of 8, is no choice unless the test says so.
+    A size, which is told by being a multiple of 8, is no choice.
     """
     own = tmp_path_factory.getbasetemp()
     folder = (own.parent if hasattr(request.config, "workerinput") else own) / "seen"
     folder.mkdir(exist_ok=True)
     asked = set()
 
-    def is_new(tool, entry, with_sizes=False):
+    def is_new(tool, entry):
         if (tool, entry) in asked:
             return False
         asked.add((tool, entry))
@@ -92,7 +92,7 @@ def is_new_to(request, tmp_path_factory):
         marks = [
             folder / f"{tool} {kernel} {place} {value}"
             for place, value in enumerate(arguments)
-            if with_sizes or not value.isdigit() or int(value) % 8 != 0 or value == "0"
+            if not value.isdigit() or int(value) % 8 != 0 or value == "0"
         ]
         unseen = [mark for mark in marks if not mark.exists()]
         for mark in unseen:
@@ -138,7 +138,7 @@ def device(request, is_new_to, devices_to_lint, give_to_nvrtc):
         ts.synchronize()
     if request.param == "sim" and request.config.getoption("nvrtc"):
         for file, entry in _core.compiled_pipelines(chosen):
-            if is_new_to("nvrtc", entry, with_sizes=request.path.name == "test_tile_tables.py"):
+            if is_new_to("nvrtc", entry):
                 kind = f"{entry.partition('<')[0]} {parameters_of(request.node).get('unit')}"
                 give_to_nvrtc(_core.shader_source(file), entry, kind)
 

@@ -108,8 +108,8 @@ void bind_devices(nb::module_& module) {
       "n"_a.none());
   module.def("borrow_threads", [](uintptr_t parallel, int threads) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    const auto before =
-        cpu::borrow_threads({reinterpret_cast<decltype(cpu::OpenMp::parallel)>(parallel), threads});
+    const auto entry = reinterpret_cast<decltype(cpu::OpenMp::parallel)>(parallel);
+    const auto before = cpu::borrow_threads({entry, threads});
     return nb::make_tuple(reinterpret_cast<uintptr_t>(before.parallel), before.threads);
   });
   module.def("get_num_threads", cpu::thread_count);

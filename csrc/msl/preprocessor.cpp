@@ -1,5 +1,6 @@
 #include "msl/preprocessor.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -81,7 +82,8 @@ class Preprocessor {
       define("__ORDER_BIG_ENDIAN__", "4321");
       define("__BYTE_ORDER__", "__ORDER_LITTLE_ENDIAN__");
       define("__HAVE_BFLOAT__", "1");
-      define("__HAVE_TENSOR__", "1");
+      const auto is_version = [](const auto& macro) { return macro.first == "__METAL_VERSION__"; };
+      if (std::ranges::none_of(options.defines, is_version)) define("__HAVE_TENSOR__", "1");
       define("TINSMITH_TRANSLATED", "1");
     }
     for (const auto& [name, value] : options.defines) define(name, value);

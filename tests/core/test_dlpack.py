@@ -208,13 +208,15 @@ def test_memory_that_pytorch_still_reads_is_not_reused(device, torch, torch_stre
 def test_memory_that_we_still_read_is_not_given_back(device, torch, torch_stream):
     @twice
     def _():
+        gc.collect()
+        before = torch.cuda.memory_allocated()
         t = ts.from_dlpack(torch.ones(1000, device="cuda"))
         stall()
         total = t.sum()
         del t
         torch.zeros(1000, device="cuda")
         assert total.item() == 1000
-        assert torch.cuda.memory_allocated() == 0
+        assert torch.cuda.memory_allocated() == before
 
 
 @on_cuda

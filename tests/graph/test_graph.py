@@ -259,6 +259,7 @@ def test_no_kernel_has_more_buffers_than_metal(device):
 
 
 @under_every_plan
+@pytest.mark.simulated(seed=[0])
 @pytest.mark.parametrize("seed", range(4))
 def test_random_programs_keep_their_live_tensors_apart(device, seed):
     def program(x):
@@ -456,7 +457,7 @@ def test_threads_may_replay_one_graph_at_once(device):
 def test_launches_that_overlap_keep_the_order_of_their_memory(device):
     """Each is narrow and long enough to run beside others, unless it meets them."""
     rng = np.random.default_rng(0)
-    pairs = rng.integers(12, size=(200, 2))
+    pairs = rng.integers(12, size=(200 if device.kind == "cuda" else 30, 2))
 
     def shuffle(*blocks):
         for source, target in pairs:

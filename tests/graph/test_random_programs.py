@@ -134,7 +134,9 @@ def test_a_replay_has_the_bits_of_the_call(device, request, check_generated, bat
     usual = 300 if device.kind == "cpu" else 1 if is_simulated(device.kind) else 3
     is_sampled = request.config.getoption("sample")
     count = request.config.getoption("examples") or (min(usual, 40) if is_sampled else usual)
-    variant = list(VARIANTS).index(request.node.callspec.params["device"])
+    # The double then finds the simulator's programs compiled.
+    name = request.node.callspec.params["device"]
+    variant = name.endswith("-tight") if is_simulated(device.kind) else list(VARIANTS).index(name)
     first = (4 * variant + batch) * count
     for seed in range(first, first + count):
         check_generated(check(seed, 24 if device.kind == "cpu" else 10))

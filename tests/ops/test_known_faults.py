@@ -182,7 +182,8 @@ def test_pipelines_do_not_grow_with_lengths(device):
 @each("name", MATRIX_CALLS)
 def test_no_ops_pipelines_grow_with_its_sizes(device, name):
     """A pipeline is for a class of sizes, and the classes grow as their logarithm."""
-    before, x = len(_core.compiled_pipelines(device)), ts.ones((600, 400))
-    for size in range(300, 400):
-        MATRIX_CALLS[name](x[: size + 200, :size].contiguous())
+    matrices = [ts.ones((size + 200, size)) for size in range(300, 400)]
+    before = len(_core.compiled_pipelines(device))
+    for matrix in matrices:
+        MATRIX_CALLS[name](matrix)
     assert len(_core.compiled_pipelines(device)) - before <= 6

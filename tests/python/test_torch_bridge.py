@@ -155,3 +155,18 @@ def test_an_operator_in_a_cuda_graph(device, torch):
         torch.cuda.synchronize()
         ts.synchronize()
     assert ts.memory_stats().active <= before
+
+
+def test_an_operators_memory_does_not_wait_for_the_collector(device, torch):
+    x, weight = (torch.ones(64, 64, device=str(device)) for _ in range(2))
+    operator()(x, weight)
+    gc.collect()
+    ts.synchronize()
+    before = ts.memory_stats().active
+    gc.disable()
+    try:
+        operator()(x, weight)
+        ts.synchronize()
+        assert ts.memory_stats().active == before
+    finally:
+        gc.enable()

@@ -52,6 +52,12 @@ def _schema_of(name: str, function: Callable[..., Any]) -> str:
     return f"({', '.join(parameters)}) -> ({', '.join(['Tensor'] * len(results))})"
 
 
+def _converted(obj: Any, ours: Callable[[torch.Tensor], Tensor]) -> Any:
+    if isinstance(obj, list):
+        return [_converted(each, ours) for each in obj]
+    return ours(obj) if isinstance(obj, torch.Tensor) else obj
+
+
 def _call(
     function: Callable[..., Any],
     args: tuple[Any, ...],
@@ -59,12 +65,10 @@ def _call(
     ours: Callable[[torch.Tensor], Tensor],
     theirs: Callable[[Tensor], torch.Tensor],
 ) -> Any:
-    def converted(obj: Any) -> Any:
-        if isinstance(obj, list):
-            return list(map(converted, obj))
-        return ours(obj) if isinstance(obj, torch.Tensor) else obj
-
-    result = function(*map(converted, args), **{key: converted(obj) for key, obj in kwargs.items()})
+    result = function(
+        *(_converted(obj, ours) for obj in args),
+        **{key: _converted(obj, ours) for key, obj in kwargs.items()},
+    )
     results = result if isinstance(result, tuple) else (result,)
     if not all(isinstance(each, Tensor) for each in results):
         raise TypeError("the function of a custom_op must return tinsmith tensors")

@@ -7,11 +7,11 @@ from support import each
 M5 = {"family": 1010, "macos": 26, "macos minor": 2}
 SCRIPT = """
 from tinsmith import cli
-a = np.arange(40 * 72).reshape(40, 72).astype(np.float16) % 5
+a = np.arange(136 * 72).reshape(136, 72).astype(np.float16) % 5
 with ts.profile() as profile:
     assert ((ts.asarray(a) @ a.T).numpy() == a @ a.T).all()
 ts.exp(ts.ones(3))
-print("matmul2d" if "cooperative" in profile.kernels[-1].name else "plain")
+print("matmul2d" if any("cooperative" in run.name for run in profile.kernels) else "plain")
 cli.print_info()
 """
 

@@ -83,7 +83,7 @@ def test_each_device_has_its_own_macros(device: ts.Device, tmp_path: Path) -> No
     header.write_text(f"""
     {storing("__METAL_VERSION__")}
     kernel void differs(
-    #if __METAL_VERSION__ > 310
+    #if __METAL_VERSION__ < 400
         device int* more,
     #endif
         device int* out) {{}}
@@ -95,7 +95,7 @@ def test_each_device_has_its_own_macros(device: ts.Device, tmp_path: Path) -> No
     header.unlink()
     for library in libraries:
         kernel = library.kernel("probe")
-        assert [result(kernel, device=kind) for kind in ("metal", "cpu")] == [320, 310]
+        assert [result(kernel, device=kind) for kind in ("metal", "cpu")] == [320, 400]
     with pytest.raises(ts.CompileError, match="differs has other parameters on metal"):
         libraries[0].kernel("differs")
 
