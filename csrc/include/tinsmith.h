@@ -1,9 +1,9 @@
 /* tinsmith's C API: tensor kernels for GPUs and CPUs. It is C99.
  *
  * Errors. A function that can fail returns a ts_status, and ts_last_error() then says why. It
- * leaves its outputs as they were. Nothing here throws, aborts or prints. A pointer may be NULL
- * only where that is said, or if it is to an array of no elements; elsewhere NULL is
- * TS_ERROR_VALUE.
+ * leaves its outputs as they were. Nothing throws, aborts or prints, but for what a kernel logs
+ * with os_log, which goes to standard error. A pointer may be NULL only where that is said, or if
+ * it is to an array of no elements; elsewhere NULL is TS_ERROR_VALUE.
  *
  * Handles. The caller owns each stream, tensor, graph, library and kernel that it is given, and
  * releases it once. Releasing NULL does nothing. Handles may be released in any order, and while
