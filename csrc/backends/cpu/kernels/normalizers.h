@@ -23,13 +23,15 @@ struct Piece {
   // `padding` must be a value whose term is zero. It goes by blocks, since the roundings of many
   // like terms all go one way.
   template <typename Term>
-  [[nodiscard]] Floats sum_of(const Term& term, Floats padding = Floats{}) const {
+  [[nodiscard, gnu::always_inline]] Floats sum_of(const Term& term,
+                                                  Floats padding = Floats{}) const {
     const auto add = [&](Floats sum, Floats x) { return sum + term(x); };
     constexpr int64_t block = 512 * lanes;
-    Floats total{};
-    for (int64_t first = 0; first < size; first += block)
-      total += fold(values + first, std::min(block, size - first), Floats{}, padding, add, plus);
-    return per_row(total, plus);
+    const float* rest = values;
+    Floats earlier{};
+    for (; values + size - rest > block; rest += block)
+      earlier += fold(rest, block, Floats{}, padding, add, plus);
+    return per_row(earlier + fold(rest, values + size - rest, Floats{}, padding, add, plus), plus);
   }
 
   // It stays finite, so that a piece of all -inf sums to zero and not to NaN.
