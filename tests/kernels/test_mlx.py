@@ -9,6 +9,7 @@ import tinsmith as ts
 from support import assert_close, each, random
 from support.wheels import MLX_KERNELS, mlx_includes
 from tinsmith.bench.definitions import exact
+from tinsmith.bench.references import ROWS
 
 pytestmark = pytest.mark.devices("sim", "cuda")
 
@@ -133,3 +134,20 @@ def test_a_product_on_the_m5s_matrix_units(device, monkeypatch):
     monkeypatch.setenv("TINSMITH_LANE_LAYOUT", "other")
     kernel(a, b, out, sizes, grid=ts.Grid((1, 2), 128))
     assert not np.array_equal(out.numpy(), a @ b.T)
+
+
+@pytest.mark.devices("sim")
+def test_attention_on_the_m5s_matrix_units(device):
+    library = mlx("steel/attn/kernels/steel_attention_nax")
+    constants = {200: False, 201: False, 300: False, 301: True, 302: False, 303: False, 304: 0}
+    kernel = library.kernel("attention_nax<half, 64, 32, 64, 64, 4, 1>", constants)
+    length, size = 75, 64
+    q, k, v = (random((1, 1, length, size), "float16", seed) for seed in range(3))
+    blocks = 2, 3, length // 64, length // 32, length % 64, length % 32, 0
+    sizes = struct.pack(
+        "6if7i12q", 1, 1, size, length, length, 1, size**-0.5, *blocks, *[0, 0, size] * 4
+    )
+    out = ts.empty(q.shape, ts.float16)
+    kernel(q, k, v, out, sizes, grid=ts.Grid(2, (32, 4)))
+    expected, scale = ROWS["attention"].expected(q, k, v, causal=True)
+    assert_close(out, expected, 32, scale)
