@@ -32,9 +32,9 @@ def is_worth_its_compiles(item, device):
     needed = ["test_known_faults.py", "test_errors.py", *["test_index.py"] * (device == "metal")]
     if device != "sim" and is_of_an_op(item) and item.path.name not in needed:
         return False
-    marker = item.get_closest_marker("simulated")
     if device.endswith("-tight") and parameters.get("dtype", "float32") != "float32":
         return False
+    marker = item.get_closest_marker("simulated")
     return not marker or all(parameters[name] in values for name, values in marker.kwargs.items())
 
 
