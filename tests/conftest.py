@@ -1,5 +1,6 @@
 """Runs the op suite on each device, and on each under other limits and instruction sets."""
 
+import gc
 import re
 
 import pytest
@@ -13,7 +14,10 @@ from support.variants import VARIANTS, applied
 from tinsmith import _core
 from tinsmith._lint import lint
 
-OPTIONAL_MARKERS = ["huge", "from_source"]
+OPTIONAL_MARKERS = ["huge", "from_source", "long"]
+
+# At the usual threshold, a tenth of the time goes in looking for cycles among PyTorch's objects.
+gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):
@@ -22,7 +26,6 @@ def pytest_addoption(parser):
     parser.addoption("--sm", type=int, default=90, help="the architecture that --nvrtc is for")
     parser.addoption("--msl-lint", action="store_true", help="lint each shader that a test made")
     parser.addoption("--xcrun", help="give those shaders to Apple's compiler, as metal3.2 or so")
-    parser.addoption("--all-pipelines", action="store_true", help="sample no variant's op suite")
     parser.addoption("--sample", action="store_true", help="sample every variant's op suite")
     for marker in OPTIONAL_MARKERS:
         flag = f"--{marker.replace('_', '-')}"
@@ -56,7 +59,7 @@ def is_wanted(item):
 
 def pytest_collection_modifyitems(config, items):
     kept = list(filter(is_wanted, items))
-    if not (config.getoption("all_pipelines") or config.getoption("examples")):
+    if not (config.getoption("long") or config.getoption("examples")):
         kept = sampled(kept, config.getoption("sample"))
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
     items[:] = kept
@@ -97,7 +100,7 @@ def is_new_to(request, tmp_path_factory):
         unseen = [mark for mark in marks if not mark.exists()]
         for mark in unseen:
             mark.touch()
-        return bool(unseen) or request.config.getoption("all_pipelines")
+        return bool(unseen) or request.config.getoption("long")
 
     return is_new
 
@@ -120,9 +123,10 @@ def devices_to_lint(request, is_new_to):
 def give_to_nvrtc(request, is_new_to):
     """With --nvrtc, checks a kernel. Code takes far longer, and is made once for each `kind`."""
 
-    def give(source, entry, kind, is_built_in=True):
+    def give(source, entry, kind=None, is_built_in=True):
         if request.config.getoption("nvrtc"):
-            makes_code, sm = is_new_to("ptxas", f"any<{kind}>"), request.config.option.sm
+            makes_code = is_new_to("ptxas", f"any<{kind}>") if kind else request.config.option.long
+            sm = request.config.option.sm
             code = _core.compile_for_cuda(source, entry, sm, is_built_in, makes_code)
             assert code.startswith(b"\x7fELF") == makes_code
 
@@ -139,7 +143,10 @@ def device(request, is_new_to, devices_to_lint, give_to_nvrtc):
     if request.param == "sim" and request.config.getoption("nvrtc"):
         for file, entry in _core.compiled_pipelines(chosen):
             if is_new_to("nvrtc", entry):
-                kind = f"{entry.partition('<')[0]} {parameters_of(request.node).get('unit')}"
+                # test_shaders.py makes code of each kernel, but not with these instructions.
+                unit = parameters_of(request.node).get("unit")
+                has_own_ptx = unit in (_core.MatrixUnit.mma, _core.MatrixUnit.wgmma)
+                kind = f"{entry.partition('<')[0]} {unit}" if has_own_ptx else None
                 give_to_nvrtc(_core.shader_source(file), entry, kind)
 
 
@@ -156,9 +163,10 @@ def check_generated(request, is_new_to, give_to_nvrtc):
             if variant != "sim":
                 continue
             kernel = entry.partition("<")[0]
-            if option("msl_lint") and is_new_to("lint", f"{kernel}<{request.node.originalname}>"):
+            if option("msl_lint") and is_new_to("lint", f"fused<{request.node.originalname}>"):
                 assert not lint(source, [entry], version=410)
-            give_to_nvrtc(source, entry, f"fused {kernel}")
+            if is_new_to("nvrtc", f"{kernel}<{request.node.originalname}>"):
+                give_to_nvrtc(source, entry)
 
     return check
 
@@ -174,6 +182,11 @@ def torch(device):
         torch.cuda.synchronize()
 
 
+def kind_of_source(test):
+    """Only making code shows a function that the library lacks, so each test of it does."""
+    return test.originalname if test.path.name.startswith("test_stdlib") else test.path.name
+
+
 @pytest.fixture
 def build(device, request, give_to_nvrtc):
     """Makes a kernel of a Library or of source. With --nvrtc, `sim` compiles it for CUDA too."""
@@ -183,23 +196,26 @@ def build(device, request, give_to_nvrtc):
             source = ts.Library(with_stdlib(source))
         kernel = source.kernel(name, constants)
         if device.kind == "sim":
-            give_to_nvrtc(kernel._native.source, kernel.name, request.node.originalname, False)
+            give_to_nvrtc(kernel._native.source, kernel.name, kind_of_source(request.node), False)
         return kernel
 
     return make
 
 
 @pytest.fixture
-def portable_python_kernels(request, monkeypatch, give_to_nvrtc):
+def portable_python_kernels(request, monkeypatch, is_new_to, give_to_nvrtc):
     """Applies --msl-lint and --nvrtc to the MSL that each @ts.kernel compiles."""
 
     def checked_library(text):
         library = ts.Library(text)
         # Only the simulator has this check.
         text = "#define WITHIN(index, ...) (index)\n" + text.replace("msl_detail::within", "WITHIN")
+        kernel = f"{library.kernels[0].name}<{request.node.originalname}>"
+        if not is_new_to("python", kernel):
+            return library
         if request.config.getoption("msl_lint"):
             assert lint(text) == []
-        give_to_nvrtc(text, library.kernels[0].name, request.node.originalname, False)
+        give_to_nvrtc(text, library.kernels[0].name, kind_of_source(request.node), False)
         return library
 
     monkeypatch.setattr("tinsmith._dsl.kernel.Library", checked_library)

@@ -51,6 +51,7 @@ std::string Edits::edited(size_t index) const {
   if (is_erased_[index]) return {};
   const Token& token = syntax_[index];
   const auto found = edits_.find(index);
+  if (found == edits_.end() && token.kind != TokenKind::directive) return token.text;
   const Edit& edit = found != edits_.end() ? found->second : Edit{};
   std::string spelling = edit.spelling.value_or(token.text);
   if (token.kind == TokenKind::directive && !spelling.empty())

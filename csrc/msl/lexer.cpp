@@ -157,8 +157,9 @@ Tokens tokenize(std::string_view source, Location start) {
 
 bool would_merge(std::string_view left, std::string_view right) {
   if (left.empty() || right.empty()) return false;
+  if (is_name_part(left.back()) || is_name_part(right.front()))
+    return is_name_part(left.back()) && is_name_part(right.front());
   const std::string seam = {left.back(), right.front()};
-  if (is_name_part(seam[0])) return is_name_part(seam[1]);
   return seam == "//" || seam == "/*" || seam == "<:" ||
          std::ranges::find(long_symbols, seam) != long_symbols.end();
 }

@@ -15,6 +15,13 @@ const std::string* intern_file_name(std::string_view name) {
   return &*names->emplace(name).first;
 }
 
+bool Token::is_any(std::initializer_list<std::string_view> spellings) const {
+  for (const std::string_view spelling : spellings) {
+    if (*this == spelling) return true;
+  }
+  return false;
+}
+
 void append(std::string& message, const Location& location) {
   message += text(*location.file, ":", location.line);
 }

@@ -37,10 +37,12 @@ struct Token {
   std::string text;
 
   [[nodiscard]] bool is_name() const { return kind == TokenKind::name; }
-  bool operator==(std::string_view spelling) const { return text == spelling; }
-  [[nodiscard]] bool is_any(std::initializer_list<std::string_view> spellings) const {
-    return std::ranges::find(spellings, text) != spellings.end();
+  // The first letters seldom agree, which spares a call of memcmp.
+  bool operator==(std::string_view spelling) const {
+    return text.size() == spelling.size() &&
+           (text.empty() || (text[0] == spelling[0] && text == spelling));
   }
+  [[nodiscard]] bool is_any(std::initializer_list<std::string_view> spellings) const;
 };
 
 using Tokens = std::vector<Token>;

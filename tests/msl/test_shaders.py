@@ -86,7 +86,7 @@ def test_compile_errors_point_at_the_line(device, body, message):
 
 @pytest.mark.devices("sim")
 def test_these_calls_reach_every_built_in_kernel(device, request):
-    """With --nvrtc, the `device` fixture then compiles each for CUDA; here, for other GPUs too.
+    """With --nvrtc, each is compiled for one of three GPUs, and checked for the oldest.
 
     NVRTC has another code generator for those from sm_100 on.
     """
@@ -125,9 +125,9 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     for turn, (source, entry) in enumerate(reached.values()):
         assert not re.search(r'^#include "', source, re.MULTILINE)
         if request.config.getoption("nvrtc"):
-            architectures = (75, 120)
-            for architecture in architectures:
-                makes_code = architecture == architectures[turn % 2]
+            chosen = (90, 120, 75)[turn % 3]
+            for architecture in {chosen, 75}:
+                makes_code = architecture == chosen
                 code = _core.compile_for_cuda(source, entry, architecture, makes_code=makes_code)
                 assert code.startswith(b"\x7fELF") == makes_code
 

@@ -19,9 +19,13 @@ def spelled(unit, shape):
     return ", ".join(map(str, (unit.name if unit == Unit.cooperative else int(unit), *shape))) + ">"
 
 
-def each_row(table):
+def each_row(table, slots_at):
+    """NVIDIA's own rows run on its GPUs, so that `sim` needs only one for each way to wait."""
+    ways = {(row[0], min(row[-1][slots_at], 3)): at for at, row in enumerate(table)}
+    apples = [at for at, row in enumerate(table) if row[0] in (Unit.simdgroup, Unit.cooperative)]
     rows = [pytest.param(at, *row, id=spelled(row[0], row[-1])) for at, row in enumerate(table)]
-    return lambda names: pytest.mark.parametrize(f"at, {names}", rows)
+    simulated = pytest.mark.simulated(at=[*apples, *ways.values()])
+    return lambda names: lambda test: simulated(pytest.mark.parametrize(f"at, {names}", rows)(test))
 
 
 def dtype_for(at, unit, itemsize=0):
@@ -48,7 +52,7 @@ def limits_for(device, unit, threads):
     return limits | ({"threadgroup_memory": HOPPER_MEMORY} if device.kind == "sim" else {})
 
 
-@each_row(PRODUCTS)("unit, itemsize, max_rows, memory, shape")
+@each_row(PRODUCTS, slots_at=5)("unit, itemsize, max_rows, memory, shape")
 def test_products(device, at, unit, itemsize, max_rows, memory, shape):
     down, across, rows, columns, depth, slots, _ = shape
     # Ragged on every side, and deep enough to go round the slots.
@@ -68,7 +72,7 @@ def test_products(device, at, unit, itemsize, max_rows, memory, shape):
         assert_product(got, a, b)
 
 
-@each_row(ATTENTION)("unit, max_head_size, max_rows, max_heads_per_core, shape")
+@each_row(ATTENTION, slots_at=3)("unit, max_head_size, max_rows, max_heads_per_core, shape")
 def test_attention(device, at, unit, max_head_size, max_rows, max_heads_per_core, shape):
     simds, rows, keys, _, _ = shape
     queries, dtype = min(max(simds * rows, 16) + 8, max_rows), dtype_for(at, unit)

@@ -27,8 +27,9 @@ def run(*command, folder):
 
 
 def assert_installs_and_passes_its_selftest(requirement, folder):
-    run(sys.executable, "-m", "venv", "a venv", folder=folder)
-    run("a venv/bin/pip", "install", "-q", "--no-compile", requirement, folder=folder)
+    run(sys.executable, "-m", "venv", "--without-pip", "a venv", folder=folder)
+    pip = [sys.executable, "-m", "pip", "--python", "a venv"]
+    run(*pip, "install", "-q", "--no-compile", requirement, folder=folder)
     where = run("a venv/bin/python", "-c", "import tinsmith; print(tinsmith)", folder=folder)
     assert str(folder) in where
     report = run("a venv/bin/tinsmith", "selftest", folder=folder)

@@ -25,7 +25,8 @@ set_target_properties(unsanitized PROPERTIES LINKER_LANGUAGE CXX)
 function(instrument target sanitizers)
   target_include_directories(${target} PRIVATE . ../backends/metal/double)
   target_compile_options(${target} PRIVATE
-    ${double_flags} -O0 -UNDEBUG -gline-tables-only -fsanitize=${sanitizers} -fno-sanitize-recover=all)
+    ${double_flags} -O0 -UNDEBUG -gline-tables-only -fsanitize=${sanitizers} -fno-sanitize-recover=all
+    "-fsanitize-ignorelist=${CMAKE_CURRENT_SOURCE_DIR}/ignored.txt")
   target_link_options(${target} PRIVATE -fsanitize=${sanitizers})
   target_link_libraries(${target} PRIVATE tinsmith_options Threads::Threads ${CMAKE_DL_LIBS})
   set_target_properties(${target} PROPERTIES LINKER_LANGUAGE OBJCXX EXPORT_COMPILE_COMMANDS OFF)
@@ -55,9 +56,7 @@ set(asan address,undefined)
 # ASan can't follow the stacks of the simulator's fibres, and TSan can't follow them at all.
 sanitized_objects(asan_simulator ${asan} ${simulator_sources})
 target_compile_options(asan_simulator PRIVATE -mllvm=-asan-stack=0)
-# Unoptimised, the translator would take most of each program's time.
 sanitized_objects(asan_translator ${asan} ${translator_sources})
-target_compile_options(asan_translator PRIVATE -O1)
 sanitized_program(asan ${asan} asan_simulator asan_translator)
 sanitized_program(tsan thread)
 

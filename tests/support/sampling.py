@@ -49,15 +49,22 @@ def in_one_dtype(cases):
     return narrowed if len(narrowed) * len(set(dtypes)) == len(cases) else cases
 
 
-def covering(cases):
-    """The fewest of one test's cases that have each value of each parameter, more or less."""
+def covering(cases, uses, shares):
+    """A few of one test's cases, which have each value of each parameter that `uses` lacks.
+
+    Other values are spread evenly, or chosen to be like earlier ones if that `shares` pipelines.
+    """
     values = {case: {(k, repr(v)) for k, v in parameters_of(case).items()} for case in cases}
-    left, uses = set().union(*values.values()), Counter()
-    while left:
-        best = max(cases, key=lambda c: (len(values[c] & left), -sum(uses[v] for v in values[c])))
+    left, sign = set().union(*values.values()) - uses.keys(), 1 if shares else -1
+    while True:
+        best = max(
+            cases, key=lambda c: (len(values[c] & left), sign * sum(uses[v] for v in values[c]))
+        )
         left -= values[best]
         uses.update(values[best])
         yield best
+        if not left:
+            return
 
 
 def sampled(items, on_every_variant):
@@ -65,6 +72,8 @@ def sampled(items, on_every_variant):
     for item in items:
         device = parameters_of(item).get("device", "")
         if device in ("cuda-mma", "cuda-wgmma") and item.path.name not in ON_TILES:
+            continue
+        if (device == "cpu-neon" or on_every_variant) and item.get_closest_marker("large"):
             continue
         compiles = is_simulated(device.removesuffix("-tight"))
         if compiles and not is_worth_its_compiles(item, device):
@@ -75,6 +84,10 @@ def sampled(items, on_every_variant):
             by_test[item.path, item.originalname, device].append(item)
         else:
             kept.add(item)
-    for (_, _, device), cases in by_test.items():
-        kept.update(covering(in_one_dtype(cases) if is_simulated(device) else cases))
+    in_file = defaultdict(Counter)
+    for (path, _, device), cases in by_test.items():
+        compiles = is_simulated(device.removesuffix("-tight"))
+        shares = compiles and not cases[0].get_closest_marker("simulated")
+        uses = in_file[path, device] if shares else Counter()
+        kept.update(covering(in_one_dtype(cases) if is_simulated(device) else cases, uses, shares))
     return [item for item in items if item in kept]

@@ -160,7 +160,7 @@ def test_bfloat16_is_refused_by_name(settings, lack):
 
 def test_the_suite_skips_bfloat16_where_it_is_refused():
     test = f"{ROOT}/tests/ops/test_rope.py::test_forms[metal-bhtd-True-bfloat16]"
-    arguments = [test, "--all-pipelines", "--device=metal", "-p", "no:cacheprovider"]
+    arguments = [test, "--long", "--device=metal", "-p", "no:cacheprovider"]
     script = f"import pytest; raise SystemExit(pytest.main({arguments}))"
     done = on_another_mac({"macos": 13}, script)
     assert done.returncode == 0, done.stdout

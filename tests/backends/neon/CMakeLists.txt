@@ -10,7 +10,7 @@ tinsmith_unite_folders(neon_server)
 set(arm64 --target=aarch64-linux-gnu)
 target_compile_definitions(neon_server PRIVATE TINSMITH_ISA=baseline)
 target_compile_options(neon_server PRIVATE
-  ${arm64} -march=armv8.2-a+dotprod -O1 -xc++ -std=c++20 ${cpu_kernel_flags} -Wno-pass-failed)
+  ${arm64} -march=armv8.2-a+dotprod -O0 -xc++ -std=c++20 ${cpu_kernel_flags} -Wno-pass-failed)
 target_link_options(neon_server PRIVATE ${arm64} -static)
 target_link_libraries(neon_server PRIVATE tinsmith_options)
 

@@ -246,7 +246,11 @@ struct Steps {
     write_from(results.data(), out, count);
   }
 
-  static constexpr Functions functions() { return {sizeof(State), is_plain, reduce, finish}; }
+  static constexpr Functions functions() {
+    // A mean of floats is their sum until it is finished.
+    using Adder = std::conditional_t<std::is_same_v<Reducer, Mean<float>>, Sum<float>, Reducer>;
+    return {sizeof(State), is_plain, Steps<Adder, T>::reduce, finish};
+  }
 };
 
 bool goes_by_columns(const ReduceArgs& args, const Functions& functions) {
