@@ -5,6 +5,7 @@ option(TINSMITH_WERROR "Treat compiler warnings as errors" OFF)
 option(TINSMITH_METAL "Build the Metal back end" ${APPLE})
 option(TINSMITH_COREML "Build the custom layer for Core ML" OFF)
 set(TINSMITH_METAL_DOUBLE "" CACHE STRING "A clang++, to build the tests' double of Metal with")
+set(TINSMITH_UNOPTIMIZED "" CACHE STRING "An instruction set whose kernels need only compile")
 option(TINSMITH_PYTHON "Build the Python extension" OFF)
 option(TINSMITH_INSTALL "Let `cmake --install` install tinsmith" ${PROJECT_IS_TOP_LEVEL})
 
@@ -70,6 +71,7 @@ function(tinsmith_cpu_kernels isa)
   target_link_libraries(tinsmith_${isa} PRIVATE tinsmith_options)
   target_compile_definitions(tinsmith_${isa} PRIVATE TINSMITH_ISA=${isa})
   target_compile_options(tinsmith_${isa} PRIVATE ${ARGN} ${cpu_kernel_flags}
+    $<$<STREQUAL:${isa},${TINSMITH_UNOPTIMIZED}>:-O0>
     $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
   tinsmith_unite_folders(tinsmith_${isa})
   set_target_properties(tinsmith_${isa} PROPERTIES CXX_VISIBILITY_PRESET hidden)

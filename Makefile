@@ -20,6 +20,8 @@ QEMU := $(and $(CLANG),$(wildcard /usr/aarch64-linux-gnu/include/c++),$(shell co
 ACTIONLINT := $(or $(shell command -v actionlint),\
 	$(if $(shell command -v micromamba),build/actionlint/bin/actionlint))
 
+# The tests' build spends no time on optimising kernels that this CPU can't run.
+UNRUNNABLE := $(if $(shell grep -sm1 avx512vl /proc/cpuinfo),,avx512)
 # The newest instruction set stands for the others.
 OLDER_KERNELS := tinsmith_(avx2$(if $(filter x86_64,$(shell uname -m)),|baseline))[.]dir
 UNTIDIED := nanobind-static|_files.cpp|/tests/[a-z/_]*[.](cpp|mm)$$|$(OLDER_KERNELS)
@@ -127,6 +129,7 @@ build/actionlint/bin/actionlint:
 	$(IN_VENV) .venv/bin/pip wheel -q --no-build-isolation --no-deps --wheel-dir build/dev/wheels \
 		--config-settings build-dir=build/dev --config-settings cmake.define.TINSMITH_WERROR=ON \
 		--config-settings cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON \
+		--config-settings cmake.define.TINSMITH_UNOPTIMIZED=$(UNRUNNABLE) \
 		--config-settings cmake.define.TINSMITH_METAL_DOUBLE=$(CLANG) .
 	touch $@
 
