@@ -75,7 +75,8 @@ test-sanitizers: .venv/installed test-programs
 
 test-neon: .venv/installed test-programs
 	$(if $(QEMU),,$(error This needs Linux, clang, qemu-user and the C++ library for arm64))
-	LD_LIBRARY_PATH="$(DEV)/tests/backends/neon" $(PYTEST) --device cpu-neon tests/ops $(PYTEST_FLAGS)
+	LD_LIBRARY_PATH="$(DEV)/tests/backends/neon" $(PYTEST) --device cpu-neon \
+		tests/ops/test_*.py $(PYTEST_FLAGS)
 
 test-package: .venv/installed
 	$(PYTEST) tests/project/test_packaging.py --from-source $(PYTEST_FLAGS)

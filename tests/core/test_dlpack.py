@@ -77,6 +77,7 @@ def test_an_array_on_metal_is_asked_for_the_cpus_view():
         ts.from_dlpack(OnMetal(x, False))
 
 
+@pytest.mark.large
 @each("trip", ["ts.asarray(t.numpy())", "ts.from_dlpack(np.from_dlpack(t)[:])"])
 def test_round_trips_make_no_chain_of_owners(trip):
     source = f"""

@@ -351,6 +351,7 @@ def test_two_closed_over_tensors_may_share_memory(device):
     assert step().tolist() == [4] * 7 + [2]
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu")
 def test_large_results_are_streamed(fuses):
     def both(x, row):

@@ -237,6 +237,7 @@ def test_intermediates_share_an_arena(device):
     assert set(step(x).tolist()) == {1 / 1024}
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu")
 def test_a_capture_takes_no_memory_for_each_intermediate(device):
     gc.collect()
@@ -453,6 +454,7 @@ def test_threads_may_replay_one_graph_at_once(device):
         assert list(pool.map(work, range(4))) == [{2 * value} for value in range(4)]
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu", "cuda")
 def test_launches_that_overlap_keep_the_order_of_their_memory(device):
     """Each is narrow and long enough to run beside others, unless it meets them."""

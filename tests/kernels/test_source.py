@@ -204,7 +204,8 @@ def damaged(rng):
 
 
 def test_damaged_source_gives_only_compile_errors(request):
-    rng, count = random.Random(0), request.config.getoption("examples") or 300
+    usual = 80 if request.config.getoption("sample") else 300
+    rng, count = random.Random(0), request.config.getoption("examples") or usual
     sources = itertools.chain(
         (SAMPLE[:length] for length in range(0, len(SAMPLE), 7)),
         (rng.randbytes(rng.randrange(200)) for _ in range(count)),

@@ -183,6 +183,7 @@ def test_out_may_be_an_input(device):
         assert_right("attention", ts.attention(*tensors, out=tensors[index]), *arrays)
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu", "cuda")
 def test_memory_does_not_grow_with_the_scores(device):
     x = ts.ones((1, 1, 4096, 32))

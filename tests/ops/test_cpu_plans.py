@@ -13,6 +13,7 @@ pytestmark = pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon")
 STREAMED = [((3100, 1024), "padded"), ((3100, 1021), "offset")]
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(("shape", "layout"), STREAMED)
 def test_streamed_copies_and_maps(device, shape, layout):
     x, row = random(shape), random(shape[1:], seed=1)
@@ -25,6 +26,7 @@ def test_streamed_copies_and_maps(device, shape, layout):
     assert_same(place(x.astype(np.float16)).astype(ts.float32), x.astype(np.float16).astype("f"))
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("shape", "layout"), [((6200, 1029), "padded"), ((1_600_003, 4), "offset")]
 )
@@ -37,6 +39,7 @@ def test_streamed_16_bit_floats(device, shape, layout):
     )
 
 
+@pytest.mark.large
 def test_every_square_root_is_correctly_rounded(device):
     x = np.arange(127 << 23, 129 << 23, dtype=np.uint32).view(np.float32)
     assert np.array_equal(ts.sqrt(x).numpy(), np.sqrt(x))
@@ -75,6 +78,7 @@ def test_gathers_and_scatters_of_single_elements(device, size, index_dtype):
         ts.take(x[:1000], indices)
 
 
+@pytest.mark.large
 @each("dtype", ["uint8", "float64"])
 def test_a_streamed_permute_goes_in_the_input_s_order(device, dtype):
     x = random((3, 7, 4700, 128 // np.dtype(dtype).itemsize), dtype)
@@ -88,7 +92,7 @@ PERMUTES = [
     ((301, 203, 3), (2, 1, 0), "float64"),
     ((301, 203, 3), (1, 0, 2), "float32"),
     ((3,) * 11, (4, 9, 0, 7, 2, 10, 5, 1, 8, 3, 6), "int32"),
-    ((3, 1031, 1033), (1, 2, 0), "float32"),
+    pytest.param((3, 1031, 1033), (1, 2, 0), "float32", marks=pytest.mark.large),
 ]
 
 
@@ -100,6 +104,7 @@ def test_short_axes_are_permuted_in_tiles(device, shape, axes, dtype):
         assert_same(moved, x.transpose(axes))
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("name", "shape", "layout"), [("softmax", *STREAMED[1]), ("layer_norm", (70, 50257), "padded")]
 )
@@ -107,6 +112,7 @@ def test_streamed_rows(device, name, shape, layout):
     check_normalize(name, random(shape), layout)
 
 
+@pytest.mark.large
 @each("interleaved", [False, True])
 def test_streamed_rope(device, interleaved):
     check_rope(random((1, 6, 4200, 128)), (4200, 64), interleaved=interleaved)

@@ -27,6 +27,7 @@ AS_IN_PYTORCH = [
 ]  # fmt: skip
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu")
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
 @pytest.mark.parametrize(("name", "shapes", "options"), AS_IN_PYTORCH)

@@ -74,6 +74,7 @@ def test_ragged_rows_start_at_every_alignment(device, dtype, length):
     assert_right("softmax", run_op(ts.softmax, [x], "offset", "contiguous"), x)
 
 
+@pytest.mark.large
 @each("dtype, weight_dtype", [("float32",) * 2, ("bfloat16",) * 2, ("float16", "float32")])
 @pytest.mark.devices("cpu", "cuda", "cuda-apple")
 @each("shape", [(8200, 515), (70, 66003)])
@@ -82,6 +83,7 @@ def test_many_ragged_rows_share_copies_of_the_weights(device, dtype, weight_dtyp
     assert_right("layer_norm", run_op(ts.layer_norm, [x, weight, bias], "offset"), x, weight, bias)
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu", "cuda")
 @each("dtype", ["float32", "bfloat16"])
 @each("name", NAMES)

@@ -112,6 +112,7 @@ def test_16_bit_sums_are_rounded_once(device, dtype):
     assert ts.mean(place(x)).item() == 1.5
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon", "cuda", "cuda-apple")
 def test_long_sums_do_not_stall(device):
     count = 2**25 + 4

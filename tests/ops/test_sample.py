@@ -18,6 +18,7 @@ def chances(logits, temperature=1.0, top_k=None, top_p=None, min_p=None):
     return weights / weights.sum()
 
 
+@pytest.mark.large
 @each("dtype", ["float32", "bfloat16"])
 @each("length", [40, 9000])
 @each(
@@ -45,6 +46,7 @@ def test_draws_have_the_right_chances(device, settings, length, dtype):
     assert (abs(counts - wanted) <= 4.5 * wanted**0.5 + 1).all()
 
 
+@pytest.mark.large
 @each("dtype", FLOATS)
 def test_an_impossible_token_is_never_drawn(device, dtype):
     logits = ts.full((3 if device.kind == "sim" else 30, 50_000), -np.inf, dtype)

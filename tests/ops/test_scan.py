@@ -37,6 +37,7 @@ def test_logsumexp_of_extremes(device, axis):
         assert_right("logsumexp", ts.logsumexp(place(x), axis), x, axis=axis)
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu", "cuda", "cuda-apple")
 @each("shape, axis", [((5_000_001,), 0), ((40000, 100), 0), ((3000, 3001), 1)])
 def test_the_error_does_not_grow_with_the_length(device, shape, axis):

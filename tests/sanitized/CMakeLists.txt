@@ -21,6 +21,10 @@ set_source_files_properties(../backends/metal/double/runtime.cpp PROPERTIES
 # The ordinary build supplies the embedded shaders, and whatever else is left out.
 add_library(unsanitized STATIC $<TARGET_OBJECTS:tinsmith_objects>)
 set_target_properties(unsanitized PROPERTIES LINKER_LANGUAGE CXX)
+# Apart, or it would call the instrumented copies of the standard library, and take most of the time.
+add_library(translator SHARED "$<FILTER:$<TARGET_OBJECTS:tinsmith_objects>,INCLUDE,unity_msl>")
+set_target_properties(translator PROPERTIES LINKER_LANGUAGE CXX)
+target_link_options(translator PRIVATE LINKER:-Bsymbolic-functions)
 
 function(instrument target sanitizers)
   target_include_directories(${target} PRIVATE . ../backends/metal/double)
@@ -48,7 +52,8 @@ function(sanitized_program name sanitizers)
   add_executable(host_${name} ${scenario_sources})
   instrument(host_${name} ${sanitizers})
   tinsmith_unite_folders(host_${name})
-  target_link_libraries(host_${name} PRIVATE ${name}_library ${name}_kernels ${ARGN} unsanitized)
+  target_link_libraries(host_${name} PRIVATE ${name}_library ${name}_kernels ${ARGN}
+    translator unsanitized)
   add_dependencies(sanitized host_${name})
 endfunction()
 
@@ -56,16 +61,15 @@ set(asan address,undefined)
 # ASan can't follow the stacks of the simulator's fibres, and TSan can't follow them at all.
 sanitized_objects(asan_simulator ${asan} ${simulator_sources})
 target_compile_options(asan_simulator PRIVATE -mllvm=-asan-stack=0)
-sanitized_objects(asan_translator ${asan} ${translator_sources})
-sanitized_program(asan ${asan} asan_simulator asan_translator)
+sanitized_program(asan ${asan} asan_simulator)
 sanitized_program(tsan thread)
 
 if(TINSMITH_PYTHON)
-  add_library(asan_core MODULE ${binding_sources})
+  add_library(asan_core MODULE ${binding_sources} ${translator_sources})
   instrument(asan_core ${asan})
   tinsmith_unite_folders(asan_core)
   target_link_libraries(asan_core PRIVATE
-    asan_library asan_kernels asan_simulator asan_translator nanobind-static unsanitized)
+    asan_library asan_kernels asan_simulator nanobind-static unsanitized)
   target_link_options(asan_core PRIVATE -shared-libsan)
   set_target_properties(asan_core PROPERTIES
     OUTPUT_NAME _core PREFIX "" LIBRARY_OUTPUT_DIRECTORY tinsmith)

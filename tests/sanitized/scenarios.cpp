@@ -32,7 +32,7 @@ bool is_all(const Tensor& tensor, float value) {
                              [=](float found) { return std::abs(found - value) < 1e-3F; });
 }
 
-// The threads also race to compile each pipeline, or for the CPU's workers.
+// Each thread starts elsewhere, and so uses pipelines that others compiled, or the CPU's workers.
 void run_every_family(Device& device, int64_t rows, int64_t tokens) {
   const auto filled = [&](const Dims& shape, int value = 1, DType dtype = DType::float32) {
     return full(shape, Scalar::of_integer(value), dtype, device);
@@ -40,31 +40,39 @@ void run_every_family(Device& device, int64_t rows, int64_t tokens) {
   const Tensor x = filled({rows, 32});
   const Tensor heads = filled({1, 2, tokens, 32});
   const Tensor indices = filled({rows}, -1, DType::int32);
-  on_threads(threads, [&](int) {
-    const Tensor turned = swap_axes(x, 0, 1);
-    const Tensor cosines = filled({tokens, 16});
-    const std::array halves = {&x, &x};
-    const auto height = static_cast<float>(rows);
-    expect(is_all(contiguous(turned), 1), "a transpose");
-    expect(is_all(plus(slice(x, 1, 31, 32, -1), x), 2), "a sum with a reversed view");
-    expect(is_all(concat(Op::concat, halves, 1, nullptr), 1), "a concatenation");
-    const Dims down = {0};
-    expect(is_all(take(Op::take, x, indices, 0, nullptr), 1), "the last row");
-    expect(is_all(reduce(Op::sum, x, &down, false, nullptr), height), "column sums");
-    expect(is_all(softmax(Op::softmax, x, 1, nullptr), 1.0F / 32), "an even softmax");
-    expect(is_all(norm(Op::rms_norm, x, nullptr, nullptr, 0, nullptr), 1), "a norm of 1");
-    expect(is_all(matmul(Op::matmul, turned, x, nullptr), height), "a product");
-    expect(is_all(attention(Op::attention, heads, heads, heads, nullptr, true, {}, nullptr, nullptr,
-                            {}, {}, nullptr, nullptr, nullptr, nullptr),
-                  1),
-           "mean values");
-    expect(
-        to_floats(rope(Op::rope, heads, cosines, cosines, false, false, nullptr, nullptr)).back() ==
-            2,
-        "a rotation");
-    const Tensor target = filled({2, 32}, 0);
-    put(Op::put, target, indices, x, 0);
-    expect(to_floats(target).back() == 1, "a put of duplicates");
+  const Tensor turned = swap_axes(x, 0, 1);
+  const Tensor cosines = filled({tokens, 16});
+  const std::array halves = {&x, &x};
+  const auto height = static_cast<float>(rows);
+  const Dims down = {0};
+  const std::vector<std::function<bool()>> checks = {
+      [&] { return is_all(contiguous(turned), 1); },
+      [&] { return is_all(plus(slice(x, 1, 31, 32, -1), x), 2); },
+      [&] { return is_all(concat(Op::concat, halves, 1, nullptr), 1); },
+      [&] { return is_all(take(Op::take, x, indices, 0, nullptr), 1); },
+      [&] { return is_all(reduce(Op::sum, x, &down, false, nullptr), height); },
+      [&] { return is_all(softmax(Op::softmax, x, 1, nullptr), 1.0F / 32); },
+      [&] { return is_all(norm(Op::rms_norm, x, nullptr, nullptr, 0, nullptr), 1); },
+      [&] { return is_all(matmul(Op::matmul, turned, x, nullptr), height); },
+      [&] {
+        return is_all(attention(Op::attention, heads, heads, heads, nullptr, true, {}, nullptr,
+                                nullptr, {}, {}, nullptr, nullptr, nullptr, nullptr),
+                      1);
+      },
+      [&] {
+        const Tensor got = rope(Op::rope, heads, cosines, cosines, false, false, nullptr, nullptr);
+        return to_floats(got).back() == 2;
+      },
+      [&] {
+        const Tensor target = filled({2, 32}, 0);
+        put(Op::put, target, indices, x, 0);
+        return to_floats(target).back() == 1;
+      }};
+  on_threads(threads, [&](int number) {
+    for (size_t step = 0; step < checks.size(); ++step) {
+      const size_t at = (step + checks.size() * number / threads) % checks.size();
+      expect(checks[at](), text("check ", at, " to hold").c_str());
+    }
   });
 }
 

@@ -87,7 +87,9 @@ def sampled(items, on_every_variant):
     in_file = defaultdict(Counter)
     for (path, _, device), cases in by_test.items():
         compiles = is_simulated(device.removesuffix("-tight"))
-        shares = compiles and not cases[0].get_closest_marker("simulated")
-        uses = in_file[path, device] if shares else Counter()
-        kept.update(covering(in_one_dtype(cases) if is_simulated(device) else cases, uses, shares))
+        is_slowest = compiles or device == "cpu-neon" or on_every_variant
+        is_chosen = compiles and cases[0].get_closest_marker("simulated")
+        uses = in_file[path, device] if is_slowest and not is_chosen else Counter()
+        cases = in_one_dtype(cases) if is_simulated(device) else cases
+        kept.update(covering(cases, uses, shares=compiles))
     return [item for item in items if item in kept]

@@ -21,10 +21,11 @@ def for_all(holds, *arguments):
             request.config.getoption("examples"),
         )
         is_slow = is_simulated(device.kind)
+        is_sampled = variant.startswith("cpu-") or request.config.getoption("sample")
 
         @seed(f"{request.node.name} {request.config.getoption('hypothesis_seed')}")
         @settings(
-            max_examples=asked or (1 if is_slow else 4 if variant.startswith("cpu-") else 12),
+            max_examples=asked or (1 if is_slow else 4 if is_sampled else 12),
             phases=[Phase.generate] if is_slow else [Phase.generate, Phase.shrink],
             database=None,
             deadline=None,
