@@ -18,10 +18,12 @@ inline T made(Making<makes_range>, constant GenerateArgs& args, RandomBlock, int
 template <typename T>
 inline T made(Making<makes_uniform>, constant GenerateArgs& args, RandomBlock block, int64_t,
               int i) {
-  const uint bits =
-      sizeof(T) == 2 ? (block.words[i / 2] >> i % 2 * 16 & 0xffff) << 8 : block.words[i % 4] >> 8;
-  return T(uniform_of(float(bits) * (1.0f / 16777216), args.offset, args.scale, args.lowest,
-                      args.highest));
+  // The last bit of 128 is worth 2^-16, which spares a conversion.
+  const float fraction =
+      sizeof(T) == 2
+          ? as_type<float>(0x43000000u | (block.words[i / 2] >> i % 2 * 16 & 0xffff)) - 128.0f
+          : float(block.words[i % 4] >> 8) * (1.0f / 16777216);
+  return T(uniform_of(fraction, args.offset, args.scale, args.lowest, args.highest));
 }
 
 template <typename T>

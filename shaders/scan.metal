@@ -8,6 +8,12 @@
 #include "lib/pack.h"
 #include "lib/reducers.h"
 
+// The totals are taken from the end, so that the scan finds its start still in the cache.
+template <bool TOTALS, typename I>
+inline I group_in_turn(uint2 group, uint2 groups) {
+  return flat_group<I>(TOTALS ? groups - 1 - group : group, groups);
+}
+
 // For lines that run fastest: a team of `args.lanes` threads takes one part.
 template <typename Op, typename Out, typename T, bool TOTALS, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void scan_rows(
@@ -24,7 +30,8 @@ template <typename Op, typename Out, typename T, bool TOTALS, typename I, int TH
   const uint member = simd * simd_width + lane;
   const uint own = member & (args.lanes - 1);
   const I lines = I(args.lines.count);
-  I line = flat_group<I>(group, groups) * I(THREADS / args.lanes) + I(member / args.lanes);
+  I line =
+      group_in_turn<TOTALS, I>(group, groups) * I(THREADS / args.lanes) + I(member / args.lanes);
   const I part = peel(line, I(args.parts));
   const bool live = line < lines;
   const Offsets<I, 2> start = locate(args.lines, live ? line : I(0));
@@ -39,7 +46,8 @@ template <typename Op, typename Out, typename T, bool TOTALS, typename I, int TH
   if (at < end) next = fetch_chunk<W>(in + at * stride, stride, end - at, args.in_packed != 0);
   State carried = Reducer::identity();
   if (!TOTALS && args.parts > 1) {
-    for (I earlier = I(own); live && earlier < part; earlier += I(args.lanes)) {
+#pragma unroll 8
+    for (I earlier = I(own); earlier < (live ? part : I(0)); earlier += I(args.lanes)) {
       const State total = totals[earlier * lines + line];
       carried = Reducer::merge(carried, total);
     }
@@ -92,7 +100,7 @@ template <typename Op, typename Out, typename T, bool TOTALS, int W, typename I,
   constexpr int depth = scan_depth;
 
   const I bundles = I(args.lines.count) / W;
-  I part = flat_group<I>(group, groups) * THREADS + I(member);
+  I part = group_in_turn<TOTALS, I>(group, groups) * THREADS + I(member);
   const I bundle = peel(part, bundles);
   if (part >= I(args.parts)) return;
   const Offsets<I, 2> start = locate(args.lines, bundle * W);

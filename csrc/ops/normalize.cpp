@@ -23,6 +23,8 @@ constexpr int64_t max_column_slices = 512;
 constexpr int64_t min_slice_elements = 8192;
 constexpr int64_t slices_per_core = 16;
 constexpr int64_t min_columns = 8;
+// Elements. With fewer, a third launch costs more than wide loads save.
+constexpr int64_t min_packed_channels = 1 << 15;
 
 struct NormOperands {
   const Tensor& out;
@@ -81,6 +83,7 @@ class NormalizePlan {
     const std::optional<Tensor> biases = shift(operands_.bias, bindings_[3]);
     const Axis<2>& neighbours = args_.rows.axes[0];
     const int64_t cores = device_.limits().cores;
+    if (has_packs_of_channels()) return run_by_channels();
     if (has_siblings() || (neighbours.size.value >= min_columns &&
                            spacing(neighbours.strides[1]) < spacing(args_.in_stride))) {
       const int64_t across = std::min<int64_t>(ceil_power_of_two(args_.rows.count), simd_width);
@@ -126,6 +129,12 @@ class NormalizePlan {
  private:
   [[nodiscard]] bool has_mean() const { return op_ == Op::layer_norm || op_ == Op::group_norm; }
   [[nodiscard]] bool has_siblings() const { return args_.channels.siblings > 1; }
+
+  [[nodiscard]] bool has_packs_of_channels() const {
+    return op_ == Op::group_norm && operands_.x.rank() == 3 &&
+           operands_.x.shape[2] % channel_width == 0 && is_packed(operands_.x, 2, channel_width) &&
+           is_packed(operands_.out, 2, channel_width) && operands_.x.size() >= min_packed_channels;
+  }
 
   // Whether rows are contiguous, and each starts as far from a pack's boundary on both sides.
   [[nodiscard]] bool are_aligned_alike(const NormOperands& operands, int64_t width) const {
@@ -217,6 +226,38 @@ class NormalizePlan {
            });
   }
 
+  void run_by_channels() {
+    const int64_t rows = args_.rows.count;
+    const int64_t tiles = ceil_div(rows, int64_t{channel_width} * channel_packs);
+    const int64_t most_slices = std::min(ceil_div(device_.limits().cores * slices_per_core, tiles),
+                                         ceil_div(max_row_slices, args_.channels.siblings));
+    const int64_t step = usual_threads / channel_packs * channel_items;
+    args_.slice_length = round_up(ceil_div(args_.length, most_slices), step);
+    args_.slices = ceil_div(args_.length, args_.slice_length);
+    const int64_t groups = rows / args_.channels.siblings;
+    const Scratch partials(device_, rows * args_.slices * row_stats_bytes);
+    const Scratch totals(device_, groups * row_stats_bytes);
+    const auto [out, x, weight, bias, args] = bindings_;
+    launch(device_, usual_threads, std::array{partials.write(), x, args}, [&](int64_t threads) {
+      return Plan{{"channels.metal", "measure_channels", {type_, index_, threads}},
+                  threads,
+                  tiles * args_.slices};
+    });
+    launch(device_, usual_threads, std::array{totals.write(), partials.read(), args},
+           [&](int64_t most) {
+             const bool is_few = args_.slices * args_.channels.siblings <= 4 * simd_width;
+             const int64_t threads = is_few ? int64_t{simd_width} : most;
+             return Plan{{"channels.metal", "merge_channels", {index_, threads}}, threads, groups};
+           });
+    launch(device_, usual_threads, std::array{out, x, weight, bias, totals.read(), args},
+           [&](int64_t threads) {
+             return Plan{
+                 {"channels.metal", "normalize_channels", {type_, weight_type_, index_, threads}},
+                 threads,
+                 tiles * args_.slices};
+           });
+  }
+
   Op op_;
   NormOperands operands_;
   NormalizeArgs& args_;
@@ -246,7 +287,7 @@ void plan_args(NormalizeArgs& args, const NormOperands& operands, const NormOpti
   args.out_stride = out.strides[axis];
   args.in_stride = x.strides[axis];
   args.eps = eps == 0 ? 0 : std::max(static_cast<float>(eps), std::numeric_limits<float>::min());
-  args.root_eps = static_cast<float>(std::sqrt(eps));
+  args.root_eps = eps == 0 ? 0 : static_cast<float>(std::sqrt(eps));
   args.has_weight = weight != nullptr;
   args.has_bias = bias != nullptr;
 }

@@ -35,7 +35,7 @@ void launch_scan(Op op, const Tensor& out, const Tensor& x, ScanArgs& args) {
   const int64_t width = scan_width(out.itemsize());
   const int64_t step = by_columns ? int64_t{scan_depth} : usual_threads * width;
   const int64_t cores = device.limits().cores;
-  const int64_t groups_per_core = by_columns ? 6 : 32;
+  const int64_t groups_per_core = by_columns ? 4 : 32;
   const int64_t wanted =
       groups >= 2 * cores ? 1 : std::min(groups_per_core * cores / groups, max_scan_parts);
   args.part_length = std::min(round_up(ceil_div(args.length, wanted), 4 * step), args.length);

@@ -9,6 +9,21 @@ namespace {
 // So that no sum or product of two options overflows.
 constexpr int64_t max_window_option = int64_t{1} << 30;
 
+constexpr int64_t min_row_pack = 4;
+
+// The width of the packs in which slide_along_packs can take the rows, or 1.
+int64_t row_pack_width(const Tensor& out, const Tensor& images, const Slide& across) {
+  if (across.step > 2 || across.places.value * across.step != across.size || across.before > 1 ||
+      across.taps.value > across.step + across.before + 1 ||
+      !permute(out, {0, 3, 1, 2}).is_contiguous())
+    return 1;
+  for (int64_t width = pack_width(out.dtype); width >= min_row_pack; width /= 2) {
+    if (across.size % width == 0 && is_packed(images, 2, width) && is_aligned(out, width))
+      return width;
+  }
+  return 1;
+}
+
 void launch_windows(const Tensor& out, const Tensor& images, const Tensor* weight,
                     const Tensor* bias, WindowArgs args) {
   const auto later = [](const Task& task, const Splice*) {
@@ -38,19 +53,30 @@ void launch_windows(const Tensor& out, const Tensor& images, const Tensor* weigh
   const bool is_small = down.taps.value <= 3 && across.taps.value <= 3 && down.step <= 2 &&
                         down.dilation == 1 && across.dilation == 1 && down.places.value > 1;
   const int64_t height = is_small ? down.taps.value : 0;
-  args.strips =
-      make_divisor(ceil_div(down.places.value, int64_t{rows_in_strip(height, down.step, width)}));
+  const int64_t row_width = is_small && !is_wide ? row_pack_width(out, images, across) : 1;
+  args.strips = make_divisor(ceil_div(
+      down.places.value, int64_t{rows_in_strip(height, down.step, std::max(width, row_width))}));
   const auto reach = [](const Slide& slide) {
     return slide.before + slide.size + slide.after + slide.step;
   };
   const int64_t largest =
       std::max({reach(down), reach(across), args.divisor, down.taps.value * across.taps.value});
+  const int64_t columns = out.size() / down.places.value * args.strips.value;
+  const char* index = index_type(device, {&out, &images, weight}, largest);
+  if (row_width > 1) {
+    args.chunks = make_divisor(across.size / row_width);
+    return launch_threads(device, columns / (row_width / across.step), bindings,
+                          {"window.metal",
+                           "slide_along_packs",
+                           {args.kind, shader_type(out.dtype), row_width, across.taps.value,
+                            across.step, across.before, height, down.step, index}});
+  }
   launch_threads(
-      device, out.size() / width / down.places.value * args.strips.value, bindings,
+      device, columns / width, bindings,
       {"window.metal",
        "slide_window",
        {args.kind, shader_type(out.dtype), width, std::min<int64_t>(across.taps.value, 4), height,
-        is_small ? down.step : 0, index_type(device, {&out, &images, weight}, largest)}});
+        is_small ? down.step : 0, index}});
 }
 
 struct PoolOptions {

@@ -9,6 +9,10 @@ enum : int32_t { max_floats_per_thread = 32 };
 
 enum : int32_t { row_stats_bytes = 20 };
 
+// With channels last: how many channels and pixels a thread loads at a time, and how many threads
+// lie side by side.
+enum : int32_t { channel_width = 4, channel_items = 8, channel_packs = 16 };
+
 // group_norm's weight and bias go by channel. Element i of row r is in channel
 // r % kinds * in_row + i / length.
 struct RowChannels {

@@ -35,7 +35,7 @@ struct WindowArgs {
   int64_t batches;
   int64_t in_origin;
   int64_t divisor;  // of a mean; zero to count the taps
-  Divisor chunks;   // of a pixel's channels
+  Divisor chunks;   // of a pixel's channels, or of a row
   Divisor strips;   // of the result's rows
   int32_t kind;
   uint32_t counts_padding;
@@ -58,8 +58,8 @@ struct ConvolutionArgs {
 };
 
 // How many rows of the result a thread takes, where the window's height is known to its kernel.
-constexpr int32_t rows_in_strip(int64_t height, int64_t step, int64_t channels) {
-  return height == 0 ? 1 : channels == 1 ? 8 : step == 1 ? 4 : 2;
+constexpr int32_t rows_in_strip(int64_t height, int64_t step, int64_t width) {
+  return height == 0 ? 1 : width == 1 ? 8 : step == 1 ? 4 : 2;
 }
 
 // Of the window that starts here, how many taps a mean counts along one axis.

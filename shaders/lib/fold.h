@@ -40,12 +40,15 @@ struct Folding<Reduction<Variance, T, I>> {
 #pragma unroll
     for (int i = 1; i < N; ++i)
       offset = fma(fma(0.25f, widen(values[i]), -center), 1.0f / N, offset);
+    // A power of two whose square is at most 16 / N, so that no sum overflows early.
+    constexpr float unit = N <= 4 ? 2.0f : N <= 16 ? 1.0f : 0.5f;
+    static_assert(N <= 64, "the unit is too large");
 #pragma unroll
     for (int i = 0; i < N; ++i) {
-      const float gap = fma(0.25f, widen(values[i]), -center) - offset;
-      variance = fma(gap * (16.0f / N), gap, variance);
+      const float gap = fma(fma(0.25f, widen(values[i]), -center), unit, -unit * offset);
+      variance = fma(gap, gap, variance);
     }
-    return {center, offset, variance, float(N)};
+    return {center, offset, variance * (16.0f / N / (unit * unit)), float(N)};
   }
 };
 

@@ -3,7 +3,7 @@ import pytest
 from checks import assert_right
 
 import tinsmith as ts
-from support import assert_same, each, place, random
+from support import assert_same, each, place, random, run_op
 from support.tools import imported
 
 
@@ -85,10 +85,36 @@ def test_strips_of_windows(device, dtype, name, size, stride, is_last):
     assert_right(name, ts.moveaxis(got, -1, 1) if is_last else got, *arrays, **options)
 
 
+# With channels first: a value on both sides of a pack, on the left, on the right, and on neither.
+@pytest.mark.simulated(dtype=["bfloat16"])
+@each("dtype", ["float32", "bfloat16"])
+@each(
+    "name, width, options",
+    [
+        ("conv2d", 24, {"padding": 1, "groups": 3}),
+        ("avg_pool2d", 12, {"kernel_size": 3, "stride": 2, "padding": 1}),
+        ("max_pool2d", 16, {"kernel_size": (2, 3), "stride": (1, 2), "ceil_mode": True}),
+        ("max_pool2d", 8, {"kernel_size": 2}),
+    ],
+)
+def test_windows_along_packs(device, dtype, name, width, options):
+    x = random((2, 3, 11, width), dtype)
+    x[0, 1, 4, 7], x[1, 2, 10, 0] = np.nan, np.inf
+    arrays = [x, *[random((3, 1, 3, 3), dtype), random(3, dtype)] * (name == "conv2d")]
+    with ts.profile() as profile:
+        got = run_op(getattr(ts, name), arrays, **options)
+    assert_right(name, got, *arrays, **options)
+    assert device.kind == "cpu" or profile.kernels[-1].name.startswith("slide_along_packs")
+
+
 # Packs within a channel, across two, and in ragged rows; and rows that take pieces or a cluster.
+@pytest.mark.large
 @pytest.mark.simulated(shape=[(3, 6, 14, 14), (2, 9, 15, 15)], dtype=["bfloat16"])
 @each("dtype", ["float32", "bfloat16"])
-@each("shape", [(2, 48, 8, 8), (3, 6, 14, 14), (2, 9, 15, 15), (1, 6, 199, 201), (1, 3, 800, 800)])
+@each(
+    "shape",
+    [(2, 48, 8, 8), (3, 6, 14, 14), (2, 9, 15, 15), (1, 6, 199, 201), (1, 3, 800, 800)],
+)
 @each("is_last", [False, True])
 def test_group_norm(device, dtype, shape, is_last):
     x, weight, bias = random(shape, dtype), random(shape[1], dtype, 1), random(shape[1], dtype, 2)
@@ -98,6 +124,22 @@ def test_group_norm(device, dtype, shape, is_last):
     got = ts.group_norm(given, 3, place(weight), place(bias), channels_last=is_last)
     got = ts.moveaxis(got, -1, 1) if is_last else got
     assert_right("group_norm", got, x, weight, bias, num_groups=3)
+
+
+# Groups that straddle packs, in slices; a channel to a group; and fewer pixels than threads.
+@pytest.mark.simulated(dtype=["bfloat16"])
+@each("dtype", ["float32", "float16", "bfloat16"])
+@each("shape, groups", [((3, 333, 36), 6), ((1, 4100, 8), 8), ((11, 5, 600), 2)])
+def test_group_norm_in_packs_of_channels(device, dtype, shape, groups):
+    x, weight, bias = random(shape, dtype), random(shape[2], dtype, 1), random(shape[2], dtype, 2)
+    x[0, :, 1] *= 1e4 if dtype == "float16" else 1e30
+    x[-1, :, -1] += 100
+    for affine in ([weight, bias], []):
+        got = run_op(
+            lambda x, *rest, out=None: ts.group_norm(x, groups, *rest, channels_last=True, out=out),
+            [x, *affine],
+        )
+        assert_right("group_norm", got.swapaxes(1, 2), x.swapaxes(1, 2), *affine, num_groups=groups)
 
 
 @each("mode", ["nearest", "bilinear"])
