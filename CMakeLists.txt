@@ -27,8 +27,9 @@ target_include_directories(tinsmith_options INTERFACE csrc csrc/include shaders)
 target_compile_definitions(tinsmith_options INTERFACE TINSMITH_VERSION="${PROJECT_VERSION}")
 target_compile_options(tinsmith_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${TINSMITH_WERROR}>:-Werror>)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64") # `rep stos` is slow to start, and so slows small ops
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mstringop-strategy=libcall>)
+# Small ops feel the slow start of `rep stos`, and each jump between the extension and the library.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mstringop-strategy=libcall;-fno-plt>")
 endif()
 
 # Joins sources into a few units, since each would spend most of its time on the same standard

@@ -184,14 +184,19 @@ int64_t usable_threads(Device& device);
 // Queues the plan, unless its pipeline turns out to take fewer threads than it needs.
 bool try_launch(Device& device, const Plan& plan, Bindings bindings);
 
+// A small op would feel a copy of it.
+inline const Plan* plan_in(const Plan& plan) { return &plan; }
+inline const Plan* plan_in(const std::optional<Plan>& plan) { return plan ? &*plan : nullptr; }
+
 // Queues what `planner(thread limit)` gives, and plans again with half the threads as long as the
 // pipeline can't take them. A planner may update the arguments that `bindings` refer to. It may
 // also give up by returning nothing, and then this returns false.
 template <typename Planner>
 bool launch(Device& device, int64_t threads, Bindings bindings, const Planner& planner) {
   for (threads = std::min(threads, device.limits().max_threads);;) {
-    const std::optional<Plan> plan = planner(threads);
-    if (!plan) return false;
+    const auto planned = planner(threads);
+    const Plan* plan = plan_in(planned);
+    if (plan == nullptr) return false;
     if (try_launch(device, *plan, bindings)) return true;
     threads = plan->threads / 2;
   }

@@ -16,11 +16,12 @@ void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> input
   args.immediates = {};
   std::ranges::fill(args.phases, 0);
   bool is_flat = out.is_contiguous();
-  PerOperand steps = {1};
+  const auto has_tensor = [&](size_t i) {
+    return i < inputs.size() && inputs[i].tensor != nullptr;
+  };
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (const Tensor* tensor = inputs[i].tensor) {
       is_flat = is_flat && tensor->shape == out.shape && tensor->strides == out.strides;
-      steps[1 + i] = 1;
     } else {
       args.immediates.bits[i] = inputs[i].bits;
       args.immediates.mask |= 1U << i;
@@ -30,7 +31,9 @@ void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> input
     args.walk.rank = 1;
     args.walk.count = out.size();
     args.walk.axes[0].size = make_divisor(args.walk.count);
-    std::ranges::copy(steps, args.walk.axes[0].strides);
+    args.walk.axes[0].strides[0] = 1;
+    for (size_t i = 0; i < map_inputs; ++i)
+      args.walk.axes[0].strides[1 + i] = has_tensor(i) ? 1 : 0;
     std::ranges::fill(args.walk.origins, 0);
     return;
   }
@@ -43,7 +46,7 @@ void plan_walk(MapArgs& args, const Tensor& out, std::span<const MapInput> input
     }
     add_axis(args.walk, out.shape[axis], strides);
   }
-  const auto origin = [&](size_t i) { return steps[1 + i] != 0 ? inputs[i].tensor->origin() : 0; };
+  const auto origin = [&](size_t i) { return has_tensor(i) ? inputs[i].tensor->origin() : 0; };
   finish_walk(args.walk, {out.origin(), origin(0), origin(1), origin(2)});
 }
 

@@ -20,9 +20,10 @@ inline constexpr int64_t min_parallel_work = 32768;
 // How the ranges are cut varies, so results must not depend on it.
 template <typename Body>
 void parallel_for(int64_t count, int64_t cost, const Body& body) {
-  const int64_t grain =
-      cost >= min_parallel_work ? 1 : min_parallel_work / std::max<int64_t>(cost, 1);
-  if (count < 2 * grain && cost < min_parallel_work) return body(0, count);
+  cost = std::max<int64_t>(cost, 1);
+  if (std::max(count / 2, cost) < min_parallel_work && count / 2 * cost + cost <= min_parallel_work)
+    return body(0, count);
+  const int64_t grain = std::max<int64_t>(min_parallel_work / cost, 1);
   run_ranges(
       count, grain,
       [](const void* context, int64_t begin, int64_t end) {

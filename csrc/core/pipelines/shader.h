@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <initializer_list>
@@ -62,7 +63,10 @@ struct ShaderKey {
       : file(file), kernel(kernel) {
     for (const TemplateArgument& argument : list) arguments.at(count++) = argument;
   }
-  bool operator==(const ShaderKey&) const = default;
+  bool operator==(const ShaderKey& other) const {
+    return file == other.file && kernel == other.kernel && count == other.count &&
+           std::equal(arguments.begin(), arguments.begin() + count, other.arguments.begin());
+  }
 
   [[nodiscard]] size_t hash() const;
   [[nodiscard]] std::string entry() const;

@@ -27,7 +27,8 @@ class Normalizer {
         bias_(line_of(bindings[3], 1)),
         neighbours_(args_.rows.axes[0]),
         strips_per_run_(ceil_div(neighbours_.size.value, width)),
-        strips_(args_.rows.count / neighbours_.size.value * strips_per_run_),
+        strips_(ABREAST ? args_.rows.count / neighbours_.size.value * strips_per_run_
+                        : args_.rows.count),
         pieces_(ceil_div(args_.length, piece_length)) {}
 
   void run() const {
@@ -90,16 +91,17 @@ class Normalizer {
           strip, 0, scratch, [scale](Floats x) { return x * scale; },
           static_cast<const float*>(kept));
     } else {
-      const RowStats stats = measure(row, scratch);
+      const RowStats stats =
+          measure(row, scratch, upcoming(strip.start[1] + neighbours_.strides[1]));
       rescale(strip, 0, scratch, stats, row, affine);
     }
   }
 
   // Leaves the piece in the unit of its stats.
-  RowStats measure(Piece<ABREAST>& piece, Scratch& scratch) const {
+  RowStats measure(Piece<ABREAST>& piece, Scratch& scratch, Upcoming next) const {
     Floats unit = splat(1);
     for (bool is_final = !Op::sums_squares;; is_final = true) {
-      RowStats stats = measure_once(Op(), piece);
+      RowStats stats = measure_once(Op(), piece, next);
       stats.unit = unit;
       const Ints fits = is_in_range(stats, args_.eps);
       if (is_final || !any_lane(~fits)) [[likely]]
@@ -116,6 +118,14 @@ class Normalizer {
     return {reinterpret_cast<uintptr_t>(in_.data) + static_cast<uintptr_t>(offset * size), size};
   }
 
+  // Into the first, and so that roundings don't add up.
+  static void merge_in_pairs(RowStats* stats, int64_t count) {
+    for (int64_t reach = 1; reach < count; reach *= 2) {
+      for (int64_t i = 0; i + reach < count; i += 2 * reach)
+        stats[i] = Op::merge(stats[i], stats[i + reach]);
+    }
+  }
+
   void run_in_pieces() const {
     std::vector<RowStats> stats(static_cast<size_t>(strips_ * pieces_));
     std::vector<RowStats> totals(stats.size());
@@ -124,13 +134,8 @@ class Normalizer {
         stats.data()[task] = totals.data()[task] =
             measure_piece(strip_at(task / pieces_), task % pieces_ * piece_length);
     };
-    // Pairwise, into the strip's first entry.
     const auto merge = [&](int64_t strip) {
-      RowStats* own = totals.data() + strip * pieces_;
-      for (int64_t reach = 1; reach < pieces_; reach *= 2) {
-        for (int64_t i = 0; i + reach < pieces_; i += 2 * reach)
-          own[i] = Op::merge(own[i], own[i + reach]);
-      }
+      merge_in_pairs(totals.data() + strip * pieces_, pieces_);
     };
     const auto finish = [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task)
@@ -165,15 +170,17 @@ class Normalizer {
         visit(totals[strip * pieces_], place % width);
       }
     };
+    std::vector<RowStats> each(static_cast<size_t>(siblings));
     for (int64_t first = 0; first < args_.rows.count; first += siblings) {
-      RowStats all = {};
+      size_t count = 0;
       for_each_sibling(first, [&](RowStats own, int64_t lane) {
         for (const auto field : fields) own.*field = splat((own.*field)[lane]);
-        all = Op::merge(all, own);
+        each[count++] = own;
       });
+      merge_in_pairs(each.data(), siblings);
       for_each_sibling(first, [&](RowStats& own, int64_t lane) {
         // A strip's count is that of one row, so the spread is shared out.
-        RowStats share = all;
+        RowStats share = each[0];
         share.spread /= static_cast<float>(siblings);
         const Ints is_own = ABREAST ? lane_numbers() == static_cast<int32_t>(lane) : ~Ints{};
         for (const auto field : fields) own.*field = is_own ? share.*field : own.*field;
@@ -192,8 +199,8 @@ class Normalizer {
     Scratch& scratch = *scratch_for<Scratch>();
     Piece<ABREAST> piece = read(strip, first, scratch);
     float* kept = kept_exponentials(strip, first);
-    if (kept == nullptr) return measure(piece, scratch);
-    return exponentiate(kept, piece, upcoming(strip.start[1] + first + piece_length));
+    const Upcoming next = upcoming(strip.start[1] + first + piece_length);
+    return kept == nullptr ? measure(piece, scratch, next) : exponentiate(kept, piece, next);
   }
 
   void finish_piece(const Strip& strip, int64_t first, const RowStats& own,

@@ -71,7 +71,7 @@ struct Upcoming {
 };
 
 template <bool ABREAST>
-RowStats measure_once(Softmax, const Piece<ABREAST>& piece) {
+RowStats measure_once(Softmax, const Piece<ABREAST>& piece, Upcoming) {
   const Floats top = piece.largest();
   const auto power = [&](Floats x) { return exp_nonpositive(x - top); };
   return piece.stats(top, Floats{}, piece.sum_of(power, splat(-infinity)));
@@ -95,7 +95,7 @@ RowStats exponentiate(float* out, const Piece<ABREAST>& row, Upcoming next) {
 }
 
 template <bool ABREAST>
-RowStats measure_once(LogSoftmax, const Piece<ABREAST>& piece) {
+RowStats measure_once(LogSoftmax, const Piece<ABREAST>& piece, Upcoming) {
   const Floats top = piece.largest();
   Floats maxima{};
   const auto lesser_power = [&](Floats x) {
@@ -108,20 +108,50 @@ RowStats measure_once(LogSoftmax, const Piece<ABREAST>& piece) {
 }
 
 template <bool ABREAST>
-RowStats measure_once(RmsNorm, const Piece<ABREAST>& piece) {
+RowStats measure_once(RmsNorm, const Piece<ABREAST>& piece, Upcoming) {
   return piece.stats(Floats{}, Floats{}, piece.sum_of([](Floats x) { return x * x; }));
 }
 
-// A long sum of like values is many steps off, which squares about its mean would magnify.
+// The sums of the values' distances from `center`, and of their squares, by blocks as in `sum_of`.
+// Memory would be idle meanwhile, so it is asked for what comes next.
 template <bool ABREAST>
-RowStats measure_once(LayerNorm, const Piece<ABREAST>& piece) {
-  const Floats rough = piece.sum_of([](Floats x) { return x; }) * (1 / piece.count());
-  const Floats gap = piece.sum_of([&](Floats x) { return x - rough; }, rough) / piece.count();
-  const Floats center = rough + gap;
-  const Floats offset = gap - (center - rough);
-  const Floats squares =
-      piece.sum_of([&](Floats x) { return (x - center) * (x - center); }, center);
-  return piece.stats(center, offset, at_least(squares - piece.count() * offset * offset, 0.0F));
+[[gnu::always_inline]] inline std::array<Floats, 2> distances(const Piece<ABREAST>& piece,
+                                                              Floats center, Upcoming next) {
+  constexpr int64_t block = 512 * lanes;
+  std::array<Floats, 2> totals{};
+  for (int64_t first = 0; first < piece.size; first += block) {
+    const int64_t end = std::min(first + block, piece.size);
+    Floats sums[4] = {};
+    Floats squares[4] = {};
+    const auto add = [&](int chain, Floats x) {
+      sums[chain] += x - center;
+      squares[chain] += (x - center) * (x - center);
+    };
+    int64_t i = first;
+    for (; i + 4 * lanes <= end; i += 4 * lanes) {
+      if (next.element_size != 0) next.prefetch(i, 4 * lanes);
+      for (int chain = 0; chain < 4; ++chain) add(chain, load(piece.values + i + chain * lanes));
+    }
+    for (; i + lanes <= end; i += lanes) add(0, load(piece.values + i));
+    if (i < end) add(1, load_some(piece.values + i, end - i, center));
+    totals[0] += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    totals[1] += (squares[0] + squares[1]) + (squares[2] + squares[3]);
+  }
+  return {piece.per_row(totals[0], plus), piece.per_row(totals[1], plus)};
+}
+
+template <bool ABREAST>
+RowStats measure_once(LayerNorm, const Piece<ABREAST>& piece, Upcoming next) {
+  Floats center = piece.sum_of([](Floats x) { return x; }) * (1 / piece.count());
+  for (bool is_final = false;; is_final = true) {
+    const auto [sum, squares] = distances(piece, center, next);
+    const Floats offset = sum / piece.count();
+    // A long sum of like values is many steps off, and the squares about that would cancel.
+    const Ints cancels = 16.0F * sum * offset > squares;
+    if (is_final || !any_lane(cancels)) [[likely]]
+      return piece.stats(center, offset, at_least(squares - sum * offset, 0.0F));
+    center = cancels ? center + offset : center;
+  }
 }
 
 }  // namespace tinsmith::cpu::TINSMITH_ISA
