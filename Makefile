@@ -42,7 +42,7 @@ FRONT_SUITE := tests/graph $(patsubst %,tests/%.py,core/test_dlpack core/test_te
 skipped = echo "$(1)"; test -z "$$TINSMITH_TEST_REQUIRE_TOOLS"
 
 .PHONY: demo test test-devices test-metal test-programs test-sanitizers test-neon test-package \
-	quick docs lint format generate pin clean
+	test-long quick docs lint format generate repeats pin clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/tinsmith info
@@ -78,6 +78,9 @@ test-neon: .venv/installed test-programs
 	LD_LIBRARY_PATH="$(DEV)/tests/backends/neon" $(PYTEST) --device cpu-neon \
 		tests/ops/test_*.py $(PYTEST_FLAGS)
 
+test-long:
+	$(MAKE) test PYTEST_FLAGS="--long $(PYTEST_FLAGS)"
+
 test-package: .venv/installed
 	$(PYTEST) tests/project/test_packaging.py --from-source $(PYTEST_FLAGS)
 
@@ -104,6 +107,9 @@ format: .venv/installed
 # It needs only clang-format, so an existing environment is not built again first.
 generate: $(if $(wildcard .venv/installed),,.venv/installed)
 	.venv/bin/python scripts/write_ops.py
+
+repeats: .venv/installed
+	$(PYTEST) -p support.find_repeats --device sim --device sim-tight -k sim tests/ops tests/graph
 
 pin: .venv/installed
 	PYTHONPATH=tests .venv/bin/python tests/project/test_public_surface.py

@@ -20,7 +20,7 @@ if(NOT TINSMITH_PYTHON)
   set_target_properties(tinsmith PROPERTIES SOVERSION ${abi_version})
 endif()
 
-set(all_objects ${object_libraries} tinsmith_metal)
+set(all_objects tinsmith_metal ${object_libraries})
 list(TRANSFORM all_objects REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE object_files)
 if(TARGET tinsmith_avx2)
   # A linker takes an archive's members in any order, and might so keep an inline function that only

@@ -122,13 +122,13 @@ def devices_to_lint(request, is_new_to):
 @pytest.fixture(scope="session")
 def give_to_nvrtc(request, is_new_to):
     """With --nvrtc, checks a kernel. Code takes far longer, and is made once for each `kind`."""
+    option = request.config.option
 
-    def give(source, entry, kind=None, is_built_in=True):
-        if request.config.getoption("nvrtc"):
-            makes_code = is_new_to("ptxas", f"any<{kind}>") if kind else request.config.option.long
-            sm = request.config.option.sm
+    def give(source, entry, kind=None, is_built_in=True, sm=option.sm):
+        if option.nvrtc:
+            makes_code = option.long or (kind is not None and is_new_to("ptxas", f"any<{kind}>"))
             code = _core.compile_for_cuda(source, entry, sm, is_built_in, makes_code)
-            assert code.startswith(b"\x7fELF") == makes_code
+            assert (b".text.tinsmith_entry" in code) == makes_code
 
     return give
 

@@ -1,5 +1,7 @@
 // What the tests and `tinsmith info` need to see and to set. None of it is public.
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
@@ -92,6 +94,7 @@ void bind_testing(nb::module_& module) {
   module.def("instruction_sets", cpu::instruction_sets);
   module.def("use_instruction_set", cpu::use_instruction_set);
   module.def("compiled_pipelines", [](Device& device) { return device.pipelines().names(); });
+  module.def("take_coverage", sim::take_coverage);
   module.def("preprocess", preprocess);
   module.def("translate", [](const UserKernel& kernel) {
     const std::string sources = translate(kernel);

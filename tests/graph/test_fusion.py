@@ -184,7 +184,15 @@ def test_a_product_takes_its_epilogue(device, fuses, rows, depth, turned):
 
 @on_cpus
 @each("dtype", ["float32", "bfloat16"])
-@each("rows, depth, width", [(1, 64, 5000), (3, 70000, 130), (9, 200, 700), (200, 40, 300)])
+@pytest.mark.parametrize(
+    ("rows", "depth", "width"),
+    [
+        (1, 64, 5000),
+        pytest.param(3, 70000, 130, marks=pytest.mark.large),
+        (9, 200, 700),
+        (200, 40, 300),
+    ],
+)
 @each("turned", [False, True])
 def test_a_product_takes_its_epilogue_on_the_cpu(device, fuses, dtype, rows, depth, width, turned):
     def layer(x, w, bias, gate, residual):

@@ -260,7 +260,7 @@ def test_no_kernel_has_more_buffers_than_metal(device):
 
 
 @under_every_plan
-@pytest.mark.simulated(seed=[0])
+@pytest.mark.simulated(seed=[0], device=["sim"])
 @pytest.mark.parametrize("seed", range(4))
 def test_random_programs_keep_their_live_tensors_apart(device, seed):
     def program(x):

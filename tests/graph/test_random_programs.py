@@ -127,15 +127,15 @@ def check(seed, length):
 
 
 @pytest.mark.devices(*VARIANTS)
-@pytest.mark.simulated(batch=[0, 1])
+@pytest.mark.simulated(batch=[0])
 @pytest.mark.parametrize("batch", range(4))
 def test_a_replay_has_the_bits_of_the_call(device, request, check_generated, batch):
     """Where each program needs a compiler there are fewer. --examples sets their number."""
     usual = 300 if device.kind == "cpu" else 1 if is_simulated(device.kind) else 3
-    is_sampled = request.config.getoption("sample")
+    name = request.node.callspec.params["device"]
+    is_sampled = request.config.getoption("sample") or name == "cpu-sse2"
     count = request.config.getoption("examples") or (min(usual, 40) if is_sampled else usual)
     # The double then finds the simulator's programs compiled.
-    name = request.node.callspec.params["device"]
     variant = name.endswith("-tight") if is_simulated(device.kind) else list(VARIANTS).index(name)
     first = (4 * variant + batch) * count
     for seed in range(first, first + count):

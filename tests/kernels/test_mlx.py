@@ -117,6 +117,7 @@ def test_a_sort(build):
     assert np.array_equal(out.numpy(), np.sort(x))
 
 
+@pytest.mark.long
 @pytest.mark.devices("sim")
 def test_a_product_on_the_m5s_matrix_units(device, monkeypatch):
     library = mlx("steel/gemm/gemm_nax", "steel/gemm/kernels/steel_gemm_fused_nax")

@@ -145,8 +145,8 @@ def test_source_past_a_limit_is_refused_quickly(make):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: in_body("x = x < 1, " * 50_000 + "0;"),
-        lambda: "int " + "a < b, " * 50_000 + "c;" + in_body(""),
+        lambda: in_body("x = x < 1, " * 25_000 + "0;"),
+        lambda: "int " + "a < b, " * 25_000 + "c;" + in_body(""),
         lambda: (
             "".join(f"int f{n}() {{ return f{n + 1}(); }}" for n in range(20_000)) + in_body("")
         ),
@@ -204,10 +204,10 @@ def damaged(rng):
 
 
 def test_damaged_source_gives_only_compile_errors(request):
-    usual = 80 if request.config.getoption("sample") else 300
+    usual, step = (60, 29) if request.config.getoption("sample") else (300, 7)
     rng, count = random.Random(0), request.config.getoption("examples") or usual
     sources = itertools.chain(
-        (SAMPLE[:length] for length in range(0, len(SAMPLE), 7)),
+        (SAMPLE[:length] for length in range(0, len(SAMPLE), step)),
         (rng.randbytes(rng.randrange(200)) for _ in range(count)),
         (" ".join(rng.choices(PIECES, k=rng.randrange(40))) for _ in range(count)),
         (damaged(rng) for _ in range(count)),

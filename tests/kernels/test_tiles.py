@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tinsmith as ts
-from support import assert_close, each, place, random
+from support import assert_close, each, long, place, random
 from support.variants import limited
 from support.wheels import MLX_KERNELS, mlx_includes
 from tinsmith.bench.definitions import exact
@@ -116,7 +116,7 @@ def assert_no_more(ours, theirs):
 
 # MLX's tile shapes are those that its host picks for a large product, and for these head sizes.
 @pytest.mark.devices("sim")
-@each("case", [("float16", "half", 1), ("float32", "float", 2)])
+@each("case", [("float16", "half", 1), long(("float32", "float", 2))])
 def test_a_product_costs_no_more_than_mlxs(device, case):
     (dtype, element, down), side = case, 128
     a, b = place(random((side, side), dtype)), place(random((side, side), dtype, 1))
@@ -141,7 +141,7 @@ def test_a_product_costs_no_more_than_mlxs(device, case):
 
 
 @pytest.mark.devices("sim")
-@each("case", [(64, 32), (128, 16)])
+@each("case", [(64, 32), long((128, 16))])
 def test_a_prefill_costs_no_more_than_mlxs(device, case):
     (size, keys), length = case, 128
     arrays = [random((1, 1, length, size), "float16", seed) for seed in range(3)]

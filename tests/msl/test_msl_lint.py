@@ -27,7 +27,7 @@ def rule_in(title):
 
 @each("title", INVALID)
 def test_an_invalid_sample_is_refused_for_its_rule(title):
-    source = START + INVALID[title]
+    source = INVALID[title].replace("STDLIB\n", START)
     (line,) = (n for n, text in enumerate(source.splitlines(), 1) if text.endswith("// <-"))
     (found,) = lint(source, re.findall("entry: (.*)", title), version=310)
     assert (found.rule, found.file, found.line) == (rule_in(title), "<source>", line)

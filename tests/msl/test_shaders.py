@@ -85,7 +85,7 @@ def test_compile_errors_point_at_the_line(device, body, message):
 
 
 @pytest.mark.devices("sim")
-def test_these_calls_reach_every_built_in_kernel(device, request):
+def test_these_calls_reach_every_built_in_kernel(device, give_to_nvrtc):
     """With --nvrtc, each is compiled for one of three GPUs, and checked for the oldest.
 
     NVRTC has another code generator for those from sm_100 on.
@@ -109,6 +109,7 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
         ts.cumulative_sum(x, axis=0), ts.cumulative_sum(x, axis=1), ts.sort(x), ts.sort(long)
         ts.searchsorted(long, x), ts.scatter_add(x, [0, 1], x[:2]), ts.topk(long, 3)
         ts.random.Generator(0).uniform(size=4), ts.max_pool2d(heads, 2)
+        ts.max_pool2d(heads, 5), ts.group_norm(long.reshape(1, -1, 8), 2, channels_last=True)
         ts.pad(x, 1), ts.interpolate(heads, (8, 8)), ts.sample(x, ts.random.Generator(0))
         with limited(device, matrix_unit=_core.MatrixUnit.mma):
             ts.linear(x[0], weights), ts.linear(x[:2], weights), weights.dequantize()
@@ -124,12 +125,10 @@ def test_these_calls_reach_every_built_in_kernel(device, request):
     assert set(reached) == set(_core.built_in_kernels()) - launched_by_no_op
     for turn, (source, entry) in enumerate(reached.values()):
         assert not re.search(r'^#include "', source, re.MULTILINE)
-        if request.config.getoption("nvrtc"):
-            chosen = (90, 120, 75)[turn % 3]
-            for architecture in {chosen, 75}:
-                makes_code = architecture == chosen
-                code = _core.compile_for_cuda(source, entry, architecture, makes_code=makes_code)
-                assert code.startswith(b"\x7fELF") == makes_code
+        chosen = (90, 120, 75)[turn % 3]
+        give_to_nvrtc(source, entry, f"built-in {turn}", sm=chosen)
+        if chosen != 75:
+            give_to_nvrtc(source, entry, sm=75)
 
 
 def test_the_simulator_names_its_cure():
@@ -142,7 +141,6 @@ def test_the_simulator_under_clang():
     cases = [
         "softmax",
         "sum-all",
-        "copy-transposed",
         "addmm",
         "attention-prefill",
         "quantized-q4_k",

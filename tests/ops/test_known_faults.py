@@ -68,7 +68,7 @@ def test_an_offset(device):
     assert ts.layer_norm(x).numpy() == approx(np.where(x.numpy() == 8, 1.73205, -0.57735))
 
 
-@pytest.mark.simulated(dtype=["float16"], device=["sim"])
+@pytest.mark.simulated(dtype=["float16"])
 @each("dtype", ["float32", "float16"])
 def test_unaligned_views(device, dtype):
     for view in (

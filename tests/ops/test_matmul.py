@@ -42,6 +42,7 @@ def test_layouts(device, dtype, layout):
 
 
 # Past a CPU block in each direction, and large enough for the platform's library.
+@pytest.mark.large
 @pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", *CUDA_VARIANTS)
 @each("dtype", FLOATS)
 @each("layouts", list(itertools.product(["contiguous", "transposed", "offset"], repeat=3)))
@@ -53,6 +54,7 @@ def test_large(device, dtype, layouts):
         assert_product(out.read(), a, b, c, beta=0.5)
 
 
+@pytest.mark.large
 @pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon", *CUDA_VARIANTS)
 @each("dtype", FLOATS)
 def test_large_batches(device, dtype):
@@ -145,14 +147,16 @@ def test_linear(device, dtype):
 @pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon", *CUDA_VARIANTS)
 @each("dtype", FLOATS)
 @each("layout", ["contiguous", "transposed"])
-def test_a_few_rows_against_large_weights(device, dtype, layout):
-    for k, n in [(2056, 2120), (301, 1003)]:
-        b, c = random((k, n), dtype, 1), random(n, dtype, 2)
-        weights = place(b, layout)
-        a = random((64, k), dtype)
-        counts = (2, 3, 5, 7, 13, 17, 33, 64) if k < 1000 else (2, 5, 17)
-        got = ts.concat([ts.addmm(place(c), place(a[:m]), weights) for m in counts])
-        assert_product(got, np.concatenate([a[:m] for m in counts]), b, c)
+@pytest.mark.parametrize(
+    ("k", "n"), [pytest.param(2056, 2120, marks=pytest.mark.large), (301, 1003)]
+)
+def test_a_few_rows_against_large_weights(device, dtype, layout, k, n):
+    b, c = random((k, n), dtype, 1), random(n, dtype, 2)
+    weights = place(b, layout)
+    a = random((64, k), dtype)
+    counts = (2, 3, 5, 7, 13, 17, 33, 64) if k < 1000 else (2, 5, 17)
+    got = ts.concat([ts.addmm(place(c), place(a[:m]), weights) for m in counts])
+    assert_product(got, np.concatenate([a[:m] for m in counts]), b, c)
 
 
 @each("dtype", ["float32", "bfloat16"])

@@ -13,7 +13,7 @@ import pytest
 import tinsmith as ts
 from checkpoint import Checkpoint
 from generate import Sequence
-from support import each, run_python
+from support import each, long, run_python
 from support.examples import EXAMPLES, LLAMA, printed_by
 from support.installs import ROOT
 from support.tools import imported
@@ -61,7 +61,10 @@ def llama(torch, transformers):
     return transformers.AutoTokenizer.from_pretrained(folder), model
 
 
-@each("prompt", ["Explain how a rainbow forms.", "Écris un poème sur la mer 🌊", RAW_PROMPT])
+@each(
+    "prompt",
+    [long("Explain how a rainbow forms."), "Écris un poème sur la mer 🌊", long(RAW_PROMPT)],
+)
 def test_generate_gives_the_tokens_of_transformers(device, torch, llama, prompt):
     tokenizer, model = llama
     command = [EXAMPLES / "generate.py", "--model", LLAMA, "--device", device, "--prompt", prompt]

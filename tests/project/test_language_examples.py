@@ -175,6 +175,7 @@ def test_from_a_gguf_file_to_text(device, smollm2):
     assert "Paris" in answer("generate.py", "--model", smollm2, *options)["text"]
 
 
+@pytest.mark.long
 @pytest.mark.models
 def test_a_seed_repeats_a_drawn_answer(device):
     options = ["--model", LLAMA, "--device", device, "--prompt", "Tell a story.", "--top-k", 40]

@@ -43,16 +43,13 @@ function(sanitized_objects target sanitizers)
 endfunction()
 
 add_custom_target(sanitized)
-# Any other arguments are more of the library.
+# The other arguments are the CPU kernels, and any more of the library.
 function(sanitized_program name sanitizers)
   sanitized_objects(${name}_library ${sanitizers} ${sources} one_instruction_set.cpp)
-  sanitized_objects(${name}_kernels ${sanitizers} ${cpu_kernel_sources})
-  target_compile_definitions(${name}_kernels PRIVATE TINSMITH_ISA=baseline TINSMITH_SANITIZED)
-  target_compile_options(${name}_kernels PRIVATE ${cpu_kernel_flags} -Wno-pass-failed -march=native)
   add_executable(host_${name} ${scenario_sources})
   instrument(host_${name} ${sanitizers})
   tinsmith_unite_folders(host_${name})
-  target_link_libraries(host_${name} PRIVATE ${name}_library ${name}_kernels ${ARGN}
+  target_link_libraries(host_${name} PRIVATE ${name}_library ${ARGN}
     translator unsanitized)
   add_dependencies(sanitized host_${name})
 endfunction()
@@ -61,8 +58,12 @@ set(asan address,undefined)
 # ASan can't follow the stacks of the simulator's fibres, and TSan can't follow them at all.
 sanitized_objects(asan_simulator ${asan} ${simulator_sources})
 target_compile_options(asan_simulator PRIVATE -mllvm=-asan-stack=0)
-sanitized_program(asan ${asan} asan_simulator)
-sanitized_program(tsan thread)
+sanitized_objects(asan_kernels ${asan} ${cpu_kernel_sources})
+target_compile_definitions(asan_kernels PRIVATE TINSMITH_ISA=baseline TINSMITH_SANITIZED)
+target_compile_options(asan_kernels PRIVATE ${cpu_kernel_flags} -Wno-pass-failed -march=native)
+sanitized_program(asan ${asan} asan_kernels asan_simulator)
+# It sees the pool of threads, and of the kernels only their calls of memcpy.
+sanitized_program(tsan thread tinsmith_baseline)
 
 if(TINSMITH_PYTHON)
   add_library(asan_core MODULE ${binding_sources} ${translator_sources})

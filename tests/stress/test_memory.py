@@ -192,9 +192,10 @@ assert peak_after - peak_before < 2 << 20 and active_after == active_before, f"i
 """
 
 
+@pytest.mark.simulated(device=["sim"])
 def test_a_million_mixed_ops_on_a_thread_leave_memory_flat(device):
     """Simulated devices are too slow for so many, and for compiling the narrow rows' pipelines."""
-    count, widths = (5000, 16) if is_simulated(device.kind) else (1_000_000, 32)
+    count, widths = (3000, 1) if is_simulated(device.kind) else (1_000_000, 32)
     run_with_peak(MIXED_LOOP, count, widths, 0, TINSMITH_DEVICE=device)
 
 

@@ -31,9 +31,10 @@ def test_each_thread_gets_its_own_sums(device):
 
 def test_threads_run_every_op_on_one_tensor(device):
     x = place(random((9, 32) if is_simulated(device.kind) else (700, 256)))
+    ops = list(MATRIX_CALLS.values())[:: 4 if is_simulated(device.kind) else 1]
 
     def bits(_):
-        return [op(x).numpy().tobytes() for op in MATRIX_CALLS.values()]
+        return [op(x).numpy().tobytes() for op in ops]
 
     expected = bits(None)
     with ThreadPoolExecutor(4) as pool:

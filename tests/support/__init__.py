@@ -30,6 +30,11 @@ def each(name, values):
     return pytest.mark.parametrize(name, values, ids=id_of)
 
 
+def long(value):
+    """A parameter's value that is only for --long."""
+    return pytest.param(value, marks=pytest.mark.long)
+
+
 def numpy_dtype(dtype):
     return np.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
 

@@ -4,9 +4,14 @@ On a simulated one, each new combination of those is a run of the C++ compiler.
 """
 
 from collections import Counter, defaultdict
+from pathlib import Path
 
 from support.variants import is_simulated
 
+# Cases that cost a compile, and reach only lines that others reach. A new case is not among them.
+REPEATS_FILE = Path(__file__).parents[1] / "data/repeats.txt"
+REPEATS = set(REPEATS_FILE.read_text().splitlines())
+SLOWEST = ("cpu-neon", "cpu-sse2")
 ON_TILES = {
     "test_attention.py",
     "test_attention_options.py",
@@ -32,6 +37,8 @@ def is_worth_its_compiles(item, device):
     needed = ["test_known_faults.py", "test_errors.py", *["test_index.py"] * (device == "metal")]
     if device != "sim" and is_of_an_op(item) and item.path.name not in needed:
         return False
+    if device == "metal-tight" and item.path.parent.name == "graph":
+        return False
     if device.endswith("-tight") and parameters.get("dtype", "float32") != "float32":
         return False
     marker = item.get_closest_marker("simulated")
@@ -49,22 +56,22 @@ def in_one_dtype(cases):
     return narrowed if len(narrowed) * len(set(dtypes)) == len(cases) else cases
 
 
-def covering(cases, uses, shares):
-    """A few of one test's cases, which have each value of each parameter that `uses` lacks.
-
-    Other values are spread evenly, or chosen to be like earlier ones if that `shares` pipelines.
-    """
+def covering(cases, uses):
+    """At least one of a test's cases, with each value of each parameter that `uses` lacks."""
     values = {case: {(k, repr(v)) for k, v in parameters_of(case).items()} for case in cases}
-    left, sign = set().union(*values.values()) - uses.keys(), 1 if shares else -1
+    left = set().union(*values.values()) - uses.keys()
     while True:
-        best = max(
-            cases, key=lambda c: (len(values[c] & left), sign * sum(uses[v] for v in values[c]))
-        )
+        best = max(cases, key=lambda c: (len(values[c] & left), -sum(uses[v] for v in values[c])))
         left -= values[best]
         uses.update(values[best])
         yield best
         if not left:
             return
+
+
+def is_a_repeat(item):
+    is_on_double = is_simulated("metal") and item.path.name != "test_index.py"
+    return (item.nodeid.replace("[metal", "[sim") if is_on_double else item.nodeid) in REPEATS
 
 
 def sampled(items, on_every_variant):
@@ -73,7 +80,7 @@ def sampled(items, on_every_variant):
         device = parameters_of(item).get("device", "")
         if device in ("cuda-mma", "cuda-wgmma") and item.path.name not in ON_TILES:
             continue
-        if (device == "cpu-neon" or on_every_variant) and item.get_closest_marker("large"):
+        if (device in SLOWEST or on_every_variant) and item.get_closest_marker("large"):
             continue
         compiles = is_simulated(device.removesuffix("-tight"))
         if compiles and not is_worth_its_compiles(item, device):
@@ -86,10 +93,6 @@ def sampled(items, on_every_variant):
             kept.add(item)
     in_file = defaultdict(Counter)
     for (path, _, device), cases in by_test.items():
-        compiles = is_simulated(device.removesuffix("-tight"))
-        is_slowest = compiles or device == "cpu-neon" or on_every_variant
-        is_chosen = compiles and cases[0].get_closest_marker("simulated")
-        uses = in_file[path, device] if is_slowest and not is_chosen else Counter()
-        cases = in_one_dtype(cases) if is_simulated(device) else cases
-        kept.update(covering(cases, uses, shares=compiles))
-    return [item for item in items if item in kept]
+        uses = in_file[path, device] if device in SLOWEST or on_every_variant else Counter()
+        kept.update(covering(in_one_dtype(cases) if is_simulated(device) else cases, uses))
+    return [item for item in items if item in kept and not is_a_repeat(item)]

@@ -96,21 +96,15 @@ bool Nvrtc::supports(int architecture) const {
   return std::ranges::find(known, architecture) != known.end();
 }
 
-Compiled Nvrtc::compile(const ShaderSource& shader, int architecture) const {
+Compiled Nvrtc::compile(const ShaderSource& shader, int architecture, bool makes_code) const {
   Compiled compiled;
   msl::translate(shader, {msl::Target::cuda, architecture},
                  [&](const msl::Translation& translation) {
-                   compiled = {build(translation.source, shader.entry, architecture),
+                   compiled = {build(translation.source, shader.entry, architecture, makes_code),
                                translation.slots, translation.waits_itself, translation.may_log};
                  });
-  if (!shader.is_built_in) read_slot_types(compiled);
+  if (!shader.is_built_in && makes_code) read_slot_types(compiled);
   return compiled;
-}
-
-void Nvrtc::check(const ShaderSource& shader, int architecture) const {
-  msl::translate(shader, {msl::Target::cuda, architecture}, [&](const msl::Translation& made) {
-    std::ignore = build(made.source, shader.entry, architecture, false);
-  });
 }
 
 std::string Nvrtc::build(const std::string& source, const std::string& name, int architecture,
@@ -150,9 +144,7 @@ std::string compile_for(const ShaderSource& shader, int architecture, bool makes
   const std::optional<Nvrtc> nvrtc = Nvrtc::find(toolkit_major(newest_major_version, architecture));
   if (!nvrtc) fail(ErrorKind::device, "NVRTC was not found");
   const Blocking blocking;
-  if (makes_code) return nvrtc->compile(shader, architecture).code;
-  nvrtc->check(shader, architecture);
-  return {};
+  return nvrtc->compile(shader, architecture, makes_code).code;
 }
 
 }  // namespace tinsmith::cuda

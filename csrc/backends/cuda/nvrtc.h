@@ -22,10 +22,10 @@ class Nvrtc {
   // The newest up to this major version.
   static std::optional<Nvrtc> find(int major);
 
-  // Machine code for an architecture such as 90, from the disk cache if it is there.
-  [[nodiscard]] Compiled compile(const ShaderSource& shader, int architecture) const;
-  // Stops after the front end, which finds the errors of source in a fraction of the time.
-  void check(const ShaderSource& shader, int architecture) const;
+  // Machine code for an architecture such as 90, from the disk cache if it is there. Without
+  // `makes_code` it stops after the front end, which finds errors in a fraction of the time.
+  [[nodiscard]] Compiled compile(const ShaderSource& shader, int architecture,
+                                 bool makes_code = true) const;
   [[nodiscard]] bool supports(int architecture) const;
   [[nodiscard]] const std::string& description() const { return description_; }
 
@@ -34,7 +34,7 @@ class Nvrtc {
 
   explicit Nvrtc(const SharedLibrary& library);
   [[nodiscard]] std::string build(const std::string& source, const std::string& name,
-                                  int architecture, bool makes_code = true) const;
+                                  int architecture, bool makes_code) const;
 
   SharedLibrary library_;
   std::string version_;

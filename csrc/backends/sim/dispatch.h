@@ -3,6 +3,7 @@
 #include <functional>
 #include <span>
 
+#include "backends/sim/coverage.h"
 #include "core/streams/command.h"
 #include "msl/prelude/sim_abi.h"
 
@@ -34,6 +35,7 @@ struct Dispatch {
   bool may_hide_accesses;
   bool has_other_layout;   // of cooperative tensors, than an M5's
   bool is_traced = false;  // the module reports every statement
+  Reached* reached = nullptr;
 
   [[nodiscard]] uint64_t group_count() const {
     return uint64_t{grid.groups[0]} * grid.groups[1] * grid.groups[2];

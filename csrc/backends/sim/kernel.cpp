@@ -51,8 +51,9 @@ struct alignas(64) Value {
 
 }  // namespace
 
-Kernel::Kernel(const ShaderSource& shader, Checks checks) : shader_(shader), checks_(checks) {
-  Compiled compiled = compile(shader, checks, false);
+Kernel::Kernel(const ShaderSource& shader, Checks checks)
+    : shader_(shader), checks_(checks), is_covered_(shader.is_built_in && wants_coverage()) {
+  Compiled compiled = compile(shader, checks, is_covered_);
   loaded_ = std::move(compiled.loaded);
   may_hide_accesses_ = compiled.may_resist_inlining;
   slots = std::move(compiled.slots);
@@ -71,20 +72,25 @@ const sim_abi::Module& Kernel::traced_module() const {
 
 Counts Kernel::run(std::span<const Argument> arguments, const Grid& grid,
                    int64_t threadgroup_memory_limit, Races races) const {
-  const Dispatch dispatch = {loaded_.module,
-                             slots,
-                             arguments,
-                             grid,
-                             threadgroup_memory_limit,
-                             !shader_.is_built_in,
-                             may_hide_accesses_,
-                             wants_other_layout()};
+  Reached reached;
+  Dispatch dispatch = {loaded_.module,
+                       slots,
+                       arguments,
+                       grid,
+                       threadgroup_memory_limit,
+                       !shader_.is_built_in,
+                       may_hide_accesses_,
+                       wants_other_layout()};
+  if (is_covered_) dispatch.reached = &reached;
   try {
-    if (checks_ == Checks::on)
-      return run_checked(dispatch, races,
-                         [&]() -> const sim_abi::Module& { return traced_module(); });
-    run_unchecked(dispatch);
-    return {};
+    if (checks_ == Checks::off) {
+      run_unchecked(dispatch);
+      return {};
+    }
+    const Counts counts =
+        run_checked(dispatch, races, [&]() -> const sim_abi::Module& { return traced_module(); });
+    if (is_covered_) add_coverage(shader_, reached);
+    return counts;
   } catch (const Fault& fault) {
     fail(ErrorKind::kernel_fault, name, ": ", fault, fault.others);
   }

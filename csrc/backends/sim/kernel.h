@@ -25,6 +25,7 @@ class Kernel final : public Pipeline {
 
   ShaderSource shader_;
   Checks checks_;
+  bool is_covered_;
   LoadedModule loaded_;
   bool may_hide_accesses_;
   mutable std::atomic<const LoadedModule*> traced_ = nullptr;

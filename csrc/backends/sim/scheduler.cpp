@@ -81,6 +81,9 @@ struct RuntimeCalls {
     Scheduler& self = *running;
     self.end_statement();
     self.current_->progress.reach(position, site);
+    if (Reached* reached = self.dispatch_->reached;
+        reached && !reached->contains({site.file, site.line}))
+      self.outside([&] { reached->emplace(site.file, site.line); });
     if (Survey* survey = self.services_->survey) {
       survey->count_statement();
       if (survey->is_cut_short()) self.fail_here("");

@@ -2,7 +2,9 @@
 // it.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,7 +26,6 @@ void set_default_device(Device& device);
 
 namespace cpu {
 
-// Counts the calling thread. It starts as TINSMITH_NUM_THREADS, else the CPUs that we may use.
 // The program's own threads, by the address of its GOMP_parallel.
 struct OpenMp {
   void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags) = nullptr;
@@ -33,6 +34,7 @@ struct OpenMp {
 // The calling thread's ops use these in place of our pool, which would compete with them. Returns
 // those that it used before.
 OpenMp borrow_threads(OpenMp threads);
+// Counts the calling thread. It starts as TINSMITH_NUM_THREADS, else the CPUs that we may use.
 int thread_count();
 void set_thread_count(int64_t count);
 // Those that this CPU can run, best first.
@@ -54,5 +56,14 @@ Memory adopt_memory(Device& device, uintptr_t address, int64_t bytes);
 std::string compile_for(const ShaderSource& shader, int architecture, bool makes_code);
 
 }  // namespace cuda
+
+namespace sim {
+
+// For each built-in pipeline that has run since the last call, the lines that it reached, as
+// "file:line". Only pipelines that are made after the first call take part.
+using Coverage = std::map<std::string, std::set<std::string>>;
+Coverage take_coverage();
+
+}  // namespace sim
 
 }  // namespace tinsmith

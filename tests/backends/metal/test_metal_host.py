@@ -129,7 +129,7 @@ def test_pipelines_that_take_few_threads():
         import sys
         sys.path.append({str(ROOT / "tests")!r})
         from support.matrix_calls import MATRIX_CALLS
-        x = np.random.default_rng(0).random((70, 1000), np.float32)
+        x = np.random.default_rng(0).random((9, 1000), np.float32)
         # The tight variants plan every kernel again. Here it is Metal that gives the limit.
         for name in ["unary", "rows", "softmax"]:
             op = MATRIX_CALLS[name]

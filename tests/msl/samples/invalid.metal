@@ -1,6 +1,6 @@
 // Samples that the lint must refuse. Each runs from a line "// [rule] what is wrong" to the next,
-// and is linted alone, after <metal_stdlib>. It must give that rule and no other, on the line that
-// ends in "// <-". An "entry:" in its first line names an instance.
+// and is linted alone. It must give that rule and no other, on the line that ends in "// <-". An
+// "entry:" in its first line names an instance, and a line STDLIB stands for <metal_stdlib>.
 
 // [address-space] a pointer parameter without a space
 float first(const float* values) { return values[0]; }  // <-
@@ -67,6 +67,7 @@ float f() { threadgroup float scratch[32]; return scratch[0]; }  // <-
 kernel void f(thread float* p [[buffer(0)]]) {}  // <-
 
 // [address-space] a matrix loaded from thread memory
+STDLIB
 void f() { float own[64]; simdgroup_float8x8 m; simdgroup_load(m, own); }  // <-
 
 // [program-scope] constexpr is not constant
@@ -142,6 +143,7 @@ void f(device bfloat* out, float x) { out[0] += x; }  // <-
 void f() { bfloat zero = 0.0; }  // <-
 
 // [bfloat-conversion] from a math function's result
+STDLIB
 bfloat f(bfloat x) { return exp(x); }  // <-
 
 // [bfloat-conversion] in one instance only, entry: halve<bfloat>
@@ -173,25 +175,32 @@ void f(half2 x) { take(x); }  // <-
 void f(half4 x, float4 y) { x + y; }  // <-
 
 // [simd-type] a 64-bit shuffle
+STDLIB
 ulong f(ulong x) { return simd_shuffle_xor(x, 1); }  // <-
 
 // [simd-type] a bfloat sum
+STDLIB
 void f(bfloat x) { simd_sum(x); }  // <-
 
 // [simd-type] a bool
+STDLIB
 bool f(bool x) { return simd_broadcast(x, 0); }  // <-
 
 // [simd-type] a struct
+STDLIB
 struct Pair { short a, b; };
 Pair f(Pair x) { return simd_shuffle_down(x, 1); }  // <-
 
 // [simd-type] a bitwise reduction of floats
+STDLIB
 float f(float x) { return simd_or(x); }  // <-
 
 // [simd-type] a matrix of integers
+STDLIB
 void f() { simdgroup_matrix<int, 8, 8> m; }  // <-
 
 // [simd-type] in one instance only, entry: total<int64_t>
+STDLIB
 template <typename T> kernel void total(device T* p [[buffer(0)]]) { *p = simd_sum(*p); }  // <-
 
 // [attribute] a signed position
@@ -266,18 +275,23 @@ enum Place { host, device };  // <-
 int main() { return 0; }  // <-
 
 // [compile] a function that only C has
+STDLIB
 float f(float x) { return erf(x); }  // <-
 
 // [compile] a header of C++
+STDLIB
 #include <cmath>  // <-
 
 // [compile] a call that two overloads fit
+STDLIB
 uint f(uint a, int b) { return min(a, b); }  // <-
 
 // [compile] narrowing in braces
+STDLIB
 struct Place { int index; };
 Place f(long index) { return {index}; }  // <-
 
 // [compile] as_type of a struct
+STDLIB
 struct Bits { uint word; };
 float f(Bits bits) { return as_type<float>(bits); }  // <-
