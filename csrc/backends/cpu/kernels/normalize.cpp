@@ -39,7 +39,7 @@ class Normalizer {
       int64_t row = begin;
       for_each_run(args_.rows, begin, end, width, [&](const Offsets<2>& start, int64_t rows) {
         if (row == begin || has_channels()) affine = read_affine(row, 0, scratch);
-        run_whole({start, rows, row}, affine, scratch);
+        run_whole({start[0], start[1], rows, row}, affine, scratch);
         row += rows;
       });
     });
@@ -50,7 +50,9 @@ class Normalizer {
   static constexpr int64_t piece_length = piece_floats / width;
 
   struct Strip {
-    Offsets<2> start;
+    // Not an array, whose copy would be one wide load that waits for the last row to end.
+    int64_t out_start;
+    int64_t in_start;
     int64_t rows;
     int64_t first_row;
   };
@@ -76,7 +78,8 @@ class Normalizer {
   [[nodiscard]] Strip strip_at(int64_t index) const {
     const int64_t first = index % strips_per_run_ * width;
     const int64_t row = index / strips_per_run_ * neighbours_.size.value + first;
-    return {locate(args_.rows, row), std::min(width, neighbours_.size.value - first), row};
+    const Offsets<2> start = locate(args_.rows, row);
+    return {start[0], start[1], std::min(width, neighbours_.size.value - first), row};
   }
 
   void run_whole(const Strip& strip, const Affine& affine, Scratch& scratch) const {
@@ -84,31 +87,36 @@ class Normalizer {
     if constexpr (std::is_same_v<Op, Softmax>) {
       // A whole row keeps its exponentials, and so computes each once.
       float* kept = ABREAST ? scratch.values.data()
-                            : workplace(out_.moved(strip.start[0]), scratch.values.data());
+                            : workplace(out_.moved(strip.out_start), scratch.values.data());
       const Floats scale =
-          1.0F / exponentiate(kept, row, upcoming(strip.start[1] + neighbours_.strides[1])).spread;
+          1.0F / exponentiate(kept, row, upcoming(strip.in_start + neighbours_.strides[1])).spread;
       write(
           strip, 0, scratch, [scale](Floats x) { return x * scale; },
           static_cast<const float*>(kept));
     } else {
       const RowStats stats =
-          measure(row, scratch, upcoming(strip.start[1] + neighbours_.strides[1]));
+          measure(row, scratch, upcoming(strip.in_start + neighbours_.strides[1]));
       rescale(strip, 0, scratch, stats, row, affine);
     }
   }
 
   // Leaves the piece in the unit of its stats.
-  RowStats measure(Piece<ABREAST>& piece, Scratch& scratch, Upcoming next) const {
-    Floats unit = splat(1);
-    for (bool is_final = !Op::sums_squares;; is_final = true) {
-      RowStats stats = measure_once(Op(), piece, next);
-      stats.unit = unit;
-      const Ints fits = is_in_range(stats, args_.eps);
-      if (is_final || !any_lane(~fits)) [[likely]]
-        return stats;
-      unit = fits ? unit : unit_for(piece.largest_magnitude(splat(args_.root_eps)));
-      piece = piece.times(unit, scratch.values.data());
-    }
+  [[gnu::always_inline]] RowStats measure(Piece<ABREAST>& piece, Scratch& scratch,
+                                          Upcoming next) const {
+    RowStats stats = measure_once(Op(), piece, next);
+    if (Op::sums_squares && any_lane(~is_in_range(stats, args_.eps))) [[unlikely]]
+      measure_in_own_unit(stats, piece, scratch);
+    return stats;
+  }
+
+  [[gnu::noinline]] void measure_in_own_unit(RowStats& stats, Piece<ABREAST>& piece,
+                                             Scratch& scratch) const {
+    const Floats unit = is_in_range(stats, args_.eps)
+                            ? stats.unit
+                            : unit_for(piece.largest_magnitude(splat(args_.root_eps)));
+    piece = piece.times(unit, scratch.values.data());
+    stats = measure_once(Op(), piece, {});
+    stats.unit = unit;
   }
 
   // Only a hint, so the offset may lie past the end.
@@ -192,14 +200,14 @@ class Normalizer {
   [[nodiscard]] float* kept_exponentials(const Strip& strip, int64_t first) const {
     if (ABREAST || !std::is_same_v<Op, Softmax> || out_.dtype != DType::float32 || out_.stride != 1)
       return nullptr;
-    return reinterpret_cast<float*>(out_.moved(strip.start[0] + first).data);
+    return reinterpret_cast<float*>(out_.moved(strip.out_start + first).data);
   }
 
   [[nodiscard]] RowStats measure_piece(const Strip& strip, int64_t first) const {
     Scratch& scratch = *scratch_for<Scratch>();
     Piece<ABREAST> piece = read(strip, first, scratch);
     float* kept = kept_exponentials(strip, first);
-    const Upcoming next = upcoming(strip.start[1] + first + piece_length);
+    const Upcoming next = upcoming(strip.in_start + first + piece_length);
     return kept == nullptr ? measure(piece, scratch, next) : exponentiate(kept, piece, next);
   }
 
@@ -250,7 +258,7 @@ class Normalizer {
   }
 
   Piece<ABREAST> read(const Strip& strip, int64_t first, Scratch& scratch) const {
-    const Line row = in_.moved(strip.start[1]).from(first);
+    const Line row = in_.moved(strip.in_start).from(first);
     const int64_t length = length_from(first);
     if (!ABREAST) return {read_line(row, length, scratch.values.data()), length};
     if (strip.rows < lanes) std::fill_n(scratch.values.data(), length * lanes, 0.0F);
@@ -263,7 +271,7 @@ class Normalizer {
   template <typename Function, typename... In>
   void write(const Strip& strip, int64_t first, Scratch& scratch, const Function& function,
              const In*... sources) const {
-    const Line row = out_.moved(strip.start[0]).from(first);
+    const Line row = out_.moved(strip.out_start).from(first);
     const int64_t length = length_from(first);
     if constexpr (ABREAST) {
       transform(scratch.values.data(), length * lanes, function, sources...);
