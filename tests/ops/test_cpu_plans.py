@@ -5,7 +5,7 @@ import pytest
 from checks import assert_product, check_normalize, check_reduce, check_rope
 
 import tinsmith as ts
-from support import LAYOUTS, assert_same, each, place, random, run_op
+from support import LAYOUTS, assert_same, each, numpy_dtype, place, random, run_op
 
 pytestmark = pytest.mark.devices("cpu", "cpu-avx2", "cpu-sse2", "cpu-neon")
 
@@ -143,3 +143,23 @@ def test_thin_products_give_the_same_bits_on_any_threads(device, size, dtype):
             results.append(ts.addmm(*operands, alpha=0.3, beta=-1.7))
         assert_product(results[0], a, b, c, 0.3, -1.7)
         assert len({result.numpy().tobytes() for result in results}) == 1
+
+
+# One value to a slice, with totals past the cache; narrow slices; and wide ones, in two blocks.
+@each("dtype", ["float32", "bfloat16", "int8", "int64"])
+@each("shape", [(1, 40_000, 1), (3, 7, 63), (2, 50, 64), (1, 5, 4200)])
+def test_scatters_that_add(device, dtype, shape):
+    outer, places, width = shape
+    indices = np.random.default_rng(0).integers(-places, places, 5000 if width == 1 else 40)
+    dst, src = random(shape, "int8") // 16, random((outer, indices.size, width), "int8") // 16
+    expected = dst.astype(np.int64)
+    np.add.at(expected, (slice(None), indices), src)
+    got = place(dst.astype(numpy_dtype(dtype)))
+    ts.scatter_add(got, indices, place(src.astype(numpy_dtype(dtype))), axis=1)
+    assert_same(got, expected.astype(numpy_dtype(dtype)))
+
+
+@each("index", [-(2**63), 2**63 - 1, -6, 5])
+def test_an_index_whose_distance_wraps_round_is_refused(device, index):
+    with pytest.raises(IndexError, match=f"holds {index}"):
+        ts.take(ts.ones(5), np.array([0, -5, 4, index]))

@@ -23,6 +23,7 @@ void check_indices(Bindings bindings) {
   // A uint64 past 2^63 reads as negative.
   const bool is_signed = traits(line.dtype).is_signed;
   const int64_t lowest = is_signed ? args.lowest : std::max<int64_t>(args.lowest, 0);
+  if (lowest == INT64_MIN && args.highest == INT64_MAX && args.use.aligned_queries <= 1) return;
   const auto is_outside = [lowest, highest = args.highest,
                            queries = args.use.aligned_queries](int64_t index) {
     return (index < lowest) | (index > highest) | needs_q_length(index, queries);
@@ -33,15 +34,19 @@ void check_indices(Bindings bindings) {
       visit(std::span(read_indices(line.moved(at[0]), count, scratch), static_cast<size_t>(count)));
     });
   };
-  std::atomic<bool> is_wrong = false;
+  // A quick look first. It may take a good index for a bad one, where a difference wraps round.
+  std::atomic<bool> is_suspect = args.use.aligned_queries > 1;
   parallel_for(args.walk.count, 1, [&](int64_t begin, int64_t end) {
     for_each_block(begin, end, [&](std::span<const int64_t> indices) {
-      int64_t outside = 0;
-      for (const int64_t index : indices) outside |= is_outside(index);
-      if (outside != 0) is_wrong = true;
+      const auto low = static_cast<uint64_t>(lowest);
+      const auto high = static_cast<uint64_t>(args.highest);
+      uint64_t signs = 0;
+      for (const int64_t index : indices)
+        signs |= (static_cast<uint64_t>(index) - low) | (high - static_cast<uint64_t>(index));
+      if (signs >> 63 != 0) is_suspect = true;
     });
   });
-  if (!is_wrong) return;
+  if (!is_suspect) return;
   for_each_block(0, args.walk.count, [&](std::span<const int64_t> indices) {
     const auto found = std::ranges::find_if(indices, is_outside);
     if (found == indices.end()) return;
