@@ -62,6 +62,11 @@ def test_each_kind_of_device_has_shapes_for_every_op(kind):
     assert {case.name for case in cases} == set(OPS)
 
 
+def test_a_result_that_must_overflow_is_right():
+    case = ["floor_divide", "--shape=1024x1024", "--dtype=float16"]
+    assert command("--check", "--peer", "none", *case) == 0
+
+
 def test_a_wrong_result_fails_the_run_and_is_not_timed(capsys, monkeypatch, tmp_path):
     monkeypatch.setattr(ts, "softmax", ts.sigmoid)
     saved = tmp_path / "run.json"
