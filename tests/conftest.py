@@ -8,7 +8,7 @@ import pytest
 import tinsmith as ts
 from support import with_stdlib
 from support.lint import by_source, compile_with_xcrun, lint_pipelines
-from support.sampling import parameters_of, sampled
+from support.sampling import REPEATS, parameters_of, sampled
 from support.tools import imported
 from support.variants import VARIANTS, applied
 from tinsmith import _core
@@ -59,6 +59,8 @@ def is_wanted(item):
 
 def pytest_collection_modifyitems(config, items):
     kept = list(filter(is_wanted, items))
+    if config.getoption("xcrun"):
+        REPEATS.clear()  # Apple's compiler is to see their pipelines too.
     if not (config.getoption("long") or config.getoption("examples")):
         kept = sampled(kept, config.getoption("sample"))
     config.hook.pytest_deselected(items=list(set(items) - set(kept)))
