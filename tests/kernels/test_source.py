@@ -145,8 +145,8 @@ def test_source_past_a_limit_is_refused_quickly(make):
 @pytest.mark.parametrize(
     "make",
     [
-        lambda: in_body("x = x < 1, " * 25_000 + "0;"),
-        lambda: "int " + "a < b, " * 25_000 + "c;" + in_body(""),
+        lambda: in_body("x = x < 1, " * 50_000 + "0;"),
+        lambda: "int " + "a < b, " * 50_000 + "c;" + in_body(""),
         lambda: (
             "".join(f"int f{n}() {{ return f{n + 1}(); }}" for n in range(20_000)) + in_body("")
         ),
