@@ -118,9 +118,9 @@ class Expectation:
             raise WrongResult(f"the result's shape is {result.shape}, but should be {wanted}")
         got = self._sample(result, axes)
         differs = got != self._values
-        if self._values.dtype.kind == "f" and result.dtype == np.float16:
+        if np.isinf(got).any():  # That is right where the reference overflows the result's dtype.
             with np.errstate(over="ignore"):
-                differs &= ~(np.isinf(got) & (got == self._values.astype(np.float16)))
+                differs &= ~(np.isinf(got) & (got == self._values.astype(result.dtype)))
         if not differs.any():
             return 0.0
         if self._values.dtype.kind != "f":
