@@ -23,7 +23,7 @@ constexpr int64_t max_column_slices = 512;
 constexpr int64_t min_slice_elements = 8192;
 constexpr int64_t slices_per_core = 16;
 constexpr int64_t min_columns = 8;
-// Elements. With fewer, a third launch costs more than wide loads save.
+// Elements. Smaller inputs keep to the plan with two launches.
 constexpr int64_t min_packed_channels = 1 << 15;
 
 struct NormOperands {

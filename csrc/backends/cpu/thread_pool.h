@@ -21,7 +21,8 @@ inline constexpr int64_t min_parallel_work = 32768;
 template <typename Body>
 void parallel_for(int64_t count, int64_t cost, const Body& body) {
   cost = std::max<int64_t>(cost, 1);
-  if (std::max(count / 2, cost) < min_parallel_work && count / 2 * cost + cost <= min_parallel_work)
+  // Fewer than two grains, told without the division, which a small op would feel.
+  if (std::max(count / 2, cost) < min_parallel_work && (count / 2 + 1) * cost <= min_parallel_work)
     return body(0, count);
   const int64_t grain = std::max<int64_t>(min_parallel_work / cost, 1);
   run_ranges(

@@ -65,10 +65,6 @@ void check_indices(Bindings bindings) {
   });
 }
 
-int64_t place_of(int64_t index, int64_t size) {
-  return clamp_index(index < 0 ? index + size : index, size - 1);
-}
-
 // For at most a block of elements, each with an index of its own.
 template <bool PUTS>
 void move_one_by_one(const IndexArgs& args, const Line& plain, const Line& indexed,

@@ -15,4 +15,8 @@ inline int64_t clamp_index(int64_t index, int64_t highest) {
   return std::clamp<int64_t>(index, 0, highest);
 }
 
+inline int64_t place_of(int64_t index, int64_t size) {
+  return clamp_index(index < 0 ? index + size : index, size - 1);
+}
+
 }  // namespace tinsmith::cpu::TINSMITH_ISA

@@ -10,6 +10,8 @@ namespace tinsmith::cpu::TINSMITH_ISA {
 
 template <bool ABREAST>
 struct Piece {
+  static constexpr int64_t block = 512 * lanes;
+
   const float* values;
   int64_t size;
 
@@ -26,7 +28,6 @@ struct Piece {
   [[nodiscard, gnu::always_inline]] Floats sum_of(const Term& term,
                                                   Floats padding = Floats{}) const {
     const auto add = [&](Floats sum, Floats x) { return sum + term(x); };
-    constexpr int64_t block = 512 * lanes;
     const float* rest = values;
     Floats earlier{};
     for (; values + size - rest > block; rest += block)
@@ -117,7 +118,7 @@ RowStats measure_once(RmsNorm, const Piece<ABREAST>& piece, Upcoming) {
 template <bool ABREAST>
 [[gnu::always_inline]] inline std::array<Floats, 2> distances(const Piece<ABREAST>& piece,
                                                               Floats center, Upcoming next) {
-  constexpr int64_t block = 512 * lanes;
+  constexpr int64_t block = Piece<ABREAST>::block;
   std::array<Floats, 2> totals{};
   for (int64_t first = 0; first < piece.size; first += block) {
     const int64_t end = std::min(first + block, piece.size);

@@ -10,10 +10,6 @@ namespace {
 // From this width on, a slice is worth finding by a sort.
 constexpr int64_t min_sorted_width = 64;
 
-int64_t place_in(const ScatterArgs& args, int64_t index) {
-  return clamp_index(index < 0 ? index + args.places : index, args.places - 1);
-}
-
 // Each slice in turn, into totals for all the places.
 template <typename T, typename Total>
 void add_narrow_slices(Bindings bindings) {
@@ -40,11 +36,11 @@ void add_narrow_slices(Bindings bindings) {
         const int64_t* own = indices + first;
         for (int64_t slice = 0; slice < count && width == 1; ++slice) {
           if (size > min_parallel_work && first + slice + ahead < args.count)
-            __builtin_prefetch(totals + place_in(args, own[slice + ahead]), 1, 2);
-          totals[place_in(args, own[slice])] += values[slice];
+            __builtin_prefetch(totals + place_of(own[slice + ahead], args.places), 1, 2);
+          totals[place_of(own[slice], args.places)] += values[slice];
         }
         for (int64_t slice = 0; slice < count && width > 1; ++slice) {
-          Total* sums = totals + place_in(args, own[slice]) * width;
+          Total* sums = totals + place_of(own[slice], args.places) * width;
           for (int64_t i = 0; i < width; ++i) sums[i] += values[slice * width + i];
         }
       }
@@ -63,7 +59,7 @@ std::vector<std::pair<int64_t, int64_t>> slices_by_place(Bindings bindings) {
   const auto* indices = static_cast<const int64_t*>(bindings[2].host_address());
   std::vector<std::pair<int64_t, int64_t>> slices(static_cast<size_t>(args.count));
   for (int64_t slice = 0; slice < args.count; ++slice)
-    slices.data()[slice] = {place_in(args, indices[slice]), slice};
+    slices.data()[slice] = {place_of(indices[slice], args.places), slice};
   std::ranges::sort(slices);
   return slices;
 }
