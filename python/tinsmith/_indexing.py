@@ -95,7 +95,9 @@ def _select(tensor: Tensor, key: Any) -> _Selection:
             continue
         axes = range(axis_at(place), axis_at(place) + (max(item.ndim, 1) if _is_mask(item) else 1))
         sizes = view.shape[axes.start : axes.stop]
-        if _is_mask(item) and item.ndim > 0 and tuple(item.shape) != sizes:
+        if _is_mask(item) and not all(
+            own in (size, 0) for own, size in zip(item.shape, sizes, strict=False)
+        ):
             raise IndexError(f"a mask of shape {tuple(item.shape)} is for axes of sizes {sizes}")
         picks.append(_Pick(item, _is_mask(item), axes))
     if not picks:
@@ -167,7 +169,12 @@ def set_item(tensor: Tensor, key: Any, value: Operand) -> None:
         return
     call = Call("put", view.dtype)
     source = _as_source(call, value, view)
-    if len(picks) == 1 and picks[0].is_mask and source.ndim == 0:
+    if (
+        len(picks) == 1
+        and picks[0].is_mask
+        and source.ndim == 0
+        and 0 not in picks[0].indices.shape
+    ):
         # One value goes to them all, so how many there are need not be known.
         trailing = (1,) * (view.ndim - axis - len(selection.sizes))
         mask = _mask_on(view, picks[0].indices).reshape(selection.sizes + trailing)

@@ -111,3 +111,16 @@ def test_einops(device):
         lambda x: einops.pack([x, x[:, 0]], "b * h w")[0],
     ):
         assert_same(call(place(X)), call(X))
+
+
+@pytest.mark.devices("cpu")
+@pytest.mark.parametrize(
+    ("shape", "mask_shape"), [((0, 1), (0, 0)), ((3, 4), (0,)), ((3, 4, 2), (3, 0))]
+)
+def test_a_mask_may_have_an_empty_axis(device, shape, mask_shape):
+    x, mask = ts.ones(shape), ts.zeros(mask_shape, ts.bool)
+    assert x[mask].shape == (0, *shape[len(mask_shape) :])
+    x[mask] = 5
+    assert ts.all(x == 1).item()
+    with pytest.raises(IndexError, match="a mask of shape"):
+        x[ts.zeros((7, 0), ts.bool)]
