@@ -220,4 +220,4 @@ def portable_python_kernels(request, monkeypatch, is_new_to, give_to_nvrtc):
         give_to_nvrtc(text, library.kernels[0].name, kind_of_source(request.node), False)
         return library
 
-    monkeypatch.setattr("tinsmith._dsl.kernel.Library", checked_library)
+    monkeypatch.setattr("tinsmith._dsl.variants.Library", checked_library)

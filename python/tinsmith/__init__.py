@@ -53,6 +53,9 @@ from ._devices import set_default_device as set_default_device
 from ._devices import set_num_threads as set_num_threads
 from ._devices import synchronize as synchronize
 from ._dlpack import from_dlpack as from_dlpack
+from ._dsl.kernel import PythonKernel as PythonKernel
+from ._dsl.kernel import autotune as autotune
+from ._dsl.kernel import kernel as kernel
 from ._dsl.language import atomic_add as atomic_add
 from ._dsl.language import atomic_max as atomic_max
 from ._dsl.language import atomic_min as atomic_min
@@ -135,21 +138,5 @@ float32 = _dtypes.BY_NAME["float32"]
 float64 = _dtypes.BY_NAME["float64"]
 
 # A type checker can't evaluate this. It knows a public name by its `import name as name`.
-if _typing.TYPE_CHECKING:
-    from ._dsl.autotune import autotune as autotune
-    from ._dsl.kernel import PythonKernel as PythonKernel
-    from ._dsl.kernel import kernel as kernel
-else:
-    # The compiler of Python kernels would be half of the import's time.
-    _ON_DEMAND = {"PythonKernel": "kernel", "autotune": "autotune", "kernel": "kernel"}
-    __all__ = [name for name in dir() if not name.startswith("_")] + list(_ON_DEMAND)
-
-    def __getattr__(name):
-        if name not in _ON_DEMAND:
-            raise AttributeError(f"module 'tinsmith' has no attribute {name!r}")
-        from importlib import import_module
-
-        return getattr(import_module(f"._dsl.{_ON_DEMAND[name]}", __name__), name)
-
-    def __dir__():
-        return [*globals(), *_ON_DEMAND]
+if not _typing.TYPE_CHECKING:
+    __all__ = [name for name in dir() if not name.startswith("_")]

@@ -11,7 +11,7 @@ import pytest
 from dsl_support import load
 
 import tinsmith as ts
-from support import Placed, assert_close, assert_same, place, random
+from support import Placed, assert_close, assert_same, place, random, run_python
 from tinsmith.bench.references import ARITHMETIC
 
 pytestmark = [
@@ -358,3 +358,14 @@ def test_what_makes_a_new_variant():
     assert len({source(value=value) for value in (1, True, 1.0, 0.0, -0.0)}) == 5
     before, offset = source(), 2
     assert source() != before
+
+
+def test_the_compiler_loads_with_the_first_kernel():
+    run_python("""
+        import sys
+        assert "tinsmith._dsl.unit" not in sys.modules
+        # Python has no quick way to the names of a module that has this.
+        assert "__getattr__" not in vars(ts)
+        ts.kernel(ts.quantize)
+        assert "tinsmith._dsl.unit" in sys.modules
+    """)

@@ -19,9 +19,9 @@ from .._dlpack import from_dlpack, speaks_dlpack
 from .._dtypes import DType, from_numpy
 from . import limits, threads
 from .conversions import cast, loaded
-from .language import constexpr
+from .language import Compilable, constexpr
 from .names import Names
-from .source import Compilable, Source
+from .source import Source
 from .values import (
     ELEMENTS,
     FLOAT,

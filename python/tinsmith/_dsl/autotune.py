@@ -63,7 +63,7 @@ class TunedKernel:
         self.kernel, self.choices = kernel, [dict(each) for each in choices]
         self._signature = inspect.signature(kernel.function)
         self._known: dict[Hashable, Choice] = {}
-        roles = {each.name: each.role for each in kernel._parameters}
+        roles = {each.name: each.role for each in kernel._variants.parameters}
         if not self.choices or any(each.keys() != self.choices[0].keys() for each in self.choices):
             raise ValueError(
                 "autotune: there must be at least one choice, and all must name the same constants"
@@ -168,7 +168,7 @@ class TunedKernel:
     def _time_once(
         self, given: dict[str, Any], choice: Choice, grid: AnyGrid, device: Device, has_values: bool
     ) -> float:
-        written = self.kernel._written_by({**given, **choice})
+        written = self.kernel._variants.written_by({**given, **choice})
         copies = {
             name: _stand_in(asarray(value, device=device), has_values)
             for name, value in given.items()
@@ -186,19 +186,3 @@ def _remember(file: Path, choice: int) -> None:
         with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as fresh:
             fresh.write(str(choice))
         os.replace(fresh.name, file)
-
-
-def autotune(choices: Sequence[Choice]) -> Callable[[PythonKernel], TunedKernel]:
-    """Put above `@ts.kernel`, picks the fastest of `choices` for its `ts.constexpr` parameters.
-
-    Each choice is a dict of their values. They are timed on the first call for each device, dtypes,
-    other constants, and sizes rounded up to a power of two, on copies of the tensors that the
-    kernel writes. The winner is kept in the cache folder, until the kernel's code changes.
-    """
-
-    def decorate(kernel: PythonKernel) -> TunedKernel:
-        if not isinstance(kernel, PythonKernel):
-            raise TypeError("autotune: it goes above @ts.kernel")
-        return TunedKernel(kernel, choices)
-
-    return decorate

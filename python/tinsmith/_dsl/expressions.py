@@ -17,8 +17,9 @@ from . import intrinsics, memory, operators, tiles
 from .body import Body, Line
 from .conversions import cast, convert, truth
 from .formulas import is_formula, stand_in_for
+from .language import Compilable
 from .refusal import Refusal
-from .source import MISSING, Compilable, Source
+from .source import MISSING, Source
 from .values import (
     BOOL,
     Array,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Annotated, Any, TypeAlias, TypeVar
 from typing import cast as _cast
 
@@ -16,6 +17,13 @@ constexpr: TypeAlias = Annotated[Any, "constexpr"]
 Index: TypeAlias = int | Sequence[int]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Compilable:
+    """Stands for its function when a kernel calls it."""
+
+    def __init__(self, function: FunctionType) -> None:
+        self.function = function
 
 
 def _in_kernels(function: _Function) -> _Function:

@@ -30,13 +30,6 @@ def names_in(*nodes: ast.AST) -> set[str]:
     return {each.id for node in nodes for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
-class Compilable:
-    """Stands for its function when a kernel calls it."""
-
-    def __init__(self, function: FunctionType) -> None:
-        self.function = function
-
-
 class Source:
     def __init__(self, function: FunctionType) -> None:
         self.function = function
