@@ -131,7 +131,7 @@ build/actionlint/bin/actionlint:
 
 # Not isolated, so that a rebuild compiles only what changed and clang-tidy finds the headers.
 .venv/built: $(SOURCES) | .venv/bin/pip
-	.venv/bin/pip install -q scikit-build-core nanobind cmake ninja
+	.venv/bin/pip install -q scikit-build-core nanobind 'apache-tvm-ffi<0.2' cmake ninja
 	rm -rf build/dev/wheels
 	$(IN_VENV) .venv/bin/pip wheel -q --no-build-isolation --no-deps --wheel-dir build/dev/wheels \
 		--config-settings build-dir=build/dev --config-settings cmake.define.TINSMITH_WERROR=ON \

@@ -8,7 +8,7 @@ namespace tinsmith::bindings {
 namespace {
 
 template <typename Managed>
-constexpr bool is_versioned = std::is_same_v<Managed, dlpack::Versioned>;
+constexpr bool is_versioned = std::is_same_v<Managed, DLManagedTensorVersioned>;
 template <typename Managed>
 constexpr const char* fresh_name = is_versioned<Managed> ? "dltensor_versioned" : "dltensor";
 template <typename Managed>
@@ -45,9 +45,9 @@ nb::object consume(nb::handle capsule, Managed* managed) {
 }
 
 nb::object from_capsule(nb::handle capsule) {
-  if (auto* managed = unused_contents<dlpack::Versioned>(capsule.ptr()))
+  if (auto* managed = unused_contents<DLManagedTensorVersioned>(capsule.ptr()))
     return consume(capsule, managed);
-  if (auto* managed = unused_contents<dlpack::Unversioned>(capsule.ptr()))
+  if (auto* managed = unused_contents<DLManagedTensor>(capsule.ptr()))
     return consume(capsule, managed);
   fail(ErrorKind::type, "from_dlpack: obj is of type ", Py_TYPE(capsule.ptr())->tp_name,
        ", but must have __dlpack__, or be a DLPack capsule that was never used");
@@ -70,14 +70,12 @@ void bind_dlpack(nb::module_& module) {
   module.def("from_capsule", from_capsule, nb::arg().none());
   module.def("is_fresh", is_fresh);
   module.def("dlpack_place", [](const Device& device) {
-    const dlpack::Place place = dlpack::place_of(device);
-    return nb::make_tuple(int32_t{place.type}, place.index);
+    const DLDevice place = dlpack::place_of(device);
+    return nb::make_tuple(int32_t{place.device_type}, place.device_id);
   });
   module.def(
       "dlpack_device",
-      [](int32_t type, int32_t index) {
-        return &dlpack::device_at({dlpack::DeviceType{type}, index});
-      },
+      [](int32_t type, int32_t index) { return &dlpack::device_at({DLDeviceType{type}, index}); },
       nb::rv_policy::reference);
 }
 

@@ -119,8 +119,7 @@ ts_status ts_tensor_data(ts_stream* stream, const ts_tensor* tensor, void** data
 
 ts_status ts_from_dlpack(DLManagedTensorVersioned* managed, ts_tensor** tensor) {
   return guarded([&] {
-    Tensor imported =
-        dlpack::import_tensor(&required(reinterpret_cast<dlpack::Versioned*>(managed), "managed"));
+    Tensor imported = dlpack::import_tensor(&required(managed, "managed"));
     ts_tensor*& target = required(tensor, "tensor");
     target = new_handle(std::move(imported));
   });
@@ -131,6 +130,6 @@ ts_status ts_to_dlpack(ts_stream* stream, const ts_tensor* tensor,
   return produce_on(stream, managed, [&](OnStream& on) {
     const Tensor& shared = on.tensor(tensor, "tensor");
     dlpack::hand_over(shared, on.stream().number().value_or(0));
-    return reinterpret_cast<DLManagedTensorVersioned*>(dlpack::export_versioned(shared, false));
+    return dlpack::export_versioned(shared, false);
   });
 }

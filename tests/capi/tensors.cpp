@@ -1,6 +1,7 @@
 // Devices, tensors, views, DLPack and graphs.
+#include <dlpack/dlpack.h>
 #include "bench.h"
-#include "core/tensor/dlpack.h"
+
 #include "tinsmith_cuda.h"
 
 namespace tinsmith::sanitized {
@@ -218,23 +219,26 @@ void dlpack_both_ways() {
   int deletions = 0;
   float value = 0;
   int64_t one = 1;
-  const auto import_with = [&](void (*damage)(dlpack::Versioned&), ts_tensor** result) {
-    dlpack::Versioned given = {
-        1,          0,
-        &deletions, [](dlpack::Versioned* self) { count_release(self->context); },
-        0,          {&value, {dlpack::cpu, 0}, 1, 2, 32, 1, &one, nullptr, 0}};
+  const auto import_with = [&](void (*damage)(DLManagedTensorVersioned&), ts_tensor** result) {
+    DLManagedTensorVersioned given = {
+        {1, 0},
+        &deletions,
+        [](DLManagedTensorVersioned* self) { count_release(self->manager_ctx); },
+        0,
+        {&value, {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, &one, nullptr, 0}};
     damage(given);
-    return ts_from_dlpack(reinterpret_cast<DLManagedTensorVersioned*>(&given), result);
+    return ts_from_dlpack(&given, result);
   };
   refused(import_with([](auto&) {}, nullptr), TS_ERROR_VALUE, "tensor is NULL");
-  refused(import_with([](auto& given) { given.major = 2; }, b.out()), TS_ERROR_BUFFER, "DLPack 2");
-  refused(import_with([](auto& given) { given.tensor.rank = -1; }, b.out()), TS_ERROR_VALUE,
+  refused(import_with([](auto& given) { given.version.major = 2; }, b.out()), TS_ERROR_BUFFER,
+          "DLPack 2");
+  refused(import_with([](auto& given) { given.dl_tensor.ndim = -1; }, b.out()), TS_ERROR_VALUE,
           "rank");
-  refused(import_with([](auto& given) { given.tensor.shape = nullptr; }, b.out()), TS_ERROR_VALUE,
-          "no shape");
-  refused(import_with([](auto& given) { given.tensor.data = nullptr; }, b.out()), TS_ERROR_VALUE,
+  refused(import_with([](auto& given) { given.dl_tensor.shape = nullptr; }, b.out()),
+          TS_ERROR_VALUE, "no shape");
+  refused(import_with([](auto& given) { given.dl_tensor.data = nullptr; }, b.out()), TS_ERROR_VALUE,
           "no memory");
-  refused(import_with([](auto& given) { given.tensor.type_bits = 7; }, b.out()), TS_ERROR_TYPE,
+  refused(import_with([](auto& given) { given.dl_tensor.dtype.bits = 7; }, b.out()), TS_ERROR_TYPE,
           "7 bits");
   expect(deletions == 6, "each to be deleted once");
 }

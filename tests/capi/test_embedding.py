@@ -14,7 +14,7 @@ import tinsmith as ts
 from support import each, run_python
 from support.installs import ROOT, STRICT, build_example, install, pkg_config, run
 from support.tools import clang, missing, openblas
-from support.wheels import torch_includes
+from support.wheels import dlpack_includes
 from tinsmith import _core, cli
 from tinsmith.bench.references import ELEMENTWISE, arity_of, op_of
 
@@ -86,6 +86,7 @@ def test_add_subdirectory_needs_no_python_and_leaks_no_setting(tmp_path):
     """)
     build = tmp_path / "build"
     settings = ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DCMAKE_DISABLE_FIND_PACKAGE_Python=ON"]
+    settings += [f"-DTINSMITH_DLPACK={dlpack_includes()}"]
     run("cmake", "-G", "Ninja", "-S", tmp_path, "-B", build, *settings)
     commands = json.loads((build / "compile_commands.json").read_text())
     (own,) = (entry["command"] for entry in commands if entry["file"] == str(EXAMPLE))
@@ -183,33 +184,6 @@ def test_the_module_map_imports(prefix, tmp_path, file, module, function):
     ]
     language = ["-xc"] if file == "main.c" else on_double
     assert run(clang(), "-fsyntax-only", *STRICT, *flags, *language, tmp_path / file) == ""
-
-
-def test_our_dlpack_structs_are_those_of_its_own_header(tmp_path):
-    """Each pair is our member and DLPack's. PyTorch ships the header."""
-    structs = {
-        (
-            "Description",
-            "DLTensor",
-        ): "data:data place.type:device.device_type rank:ndim shape:shape "
-        "place.index:device.device_id type_code:dtype.code type_bits:dtype.bits strides:strides "
-        "type_lanes:dtype.lanes byte_offset:byte_offset",
-        ("Unversioned", "DLManagedTensor"): "tensor:dl_tensor context:manager_ctx deleter:deleter",
-        ("Versioned", "DLManagedTensorVersioned"): "major:version.major minor:version.minor "
-        "context:manager_ctx deleter:deleter flags:flags tensor:dl_tensor",
-    }
-    facts = [
-        f"offsetof({ours}, {mine}) == offsetof({theirs}, {its}) && "
-        f"sizeof({ours}::{mine}) == sizeof({theirs}::{its})"
-        for (ours, theirs), pairs in structs.items()
-        for mine, its in (pair.split(":") for pair in pairs.split())
-    ]
-    facts += ["+cuda == kDLCUDA && +cuda_host == kDLCUDAHost && +cuda_managed == kDLCUDAManaged"]
-    source = '#include <ATen/dlpack.h>\n#include "core/tensor/dlpack.h"\n'
-    source += "using namespace tinsmith::dlpack;" + "".join(f"static_assert({f});" for f in facts)
-    (tmp_path / "same.cpp").write_text(source)
-    folders = [f"-I{folder}" for folder in (torch_includes(), ROOT / "csrc", ROOT / "shaders")]
-    run("c++", "-std=c++20", "-fsyntax-only", *folders, tmp_path / "same.cpp")
 
 
 def test_the_api_has_every_op_and_each_function_has_a_test():

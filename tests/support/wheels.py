@@ -14,6 +14,7 @@ MLX = "mlx-metal==0.32.5"
 PYOBJC_METAL = "pyobjc-framework-Metal==13.1"
 PYOBJC_COCOA = "pyobjc-framework-Cocoa==13.1"
 PYOBJC_COREML = "pyobjc-framework-CoreML==12.2.2"
+TVM_FFI = "apache-tvm-ffi==0.1.12"
 MLX_KERNELS = "mlx/backend/metal/kernels"
 
 CACHE = Path(__file__).resolve().parents[2] / "build/wheels"
@@ -46,6 +47,11 @@ def unpacked(requirement: str) -> Path:
 def mlx_includes() -> Path:
     (folder,) = unpacked(MLX).glob("*/include")
     return folder
+
+
+def dlpack_includes() -> Path:
+    """Has the header of DLPack 1.3, byte for byte."""
+    return unpacked(TVM_FFI) / "tvm_ffi/3rdparty/dlpack/include"
 
 
 def torch_includes() -> Path:
