@@ -31,30 +31,30 @@ DType dtype_of(DLDataType type) {
 template <typename Managed>
 Managed* export_as(const Tensor& tensor) {
   struct Export {
-    Managed managed{};
+    Managed managed;
     Loan loan;
     Dims shape;
     Dims strides;
   };
   const DLDevice place = place_of(tensor.device());
-  auto* made = new Export{{}, Loan(tensor.buffer), tensor.shape, tensor.strides};
+  // The offset goes in the pointer, as PyTorch and NumPy have it.
+  const uintptr_t address = tensor.size() > 0 ? tensor.address() : 0;
+  const DLTensor described = {
+      .data = reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
+      .device = place,
+      .ndim = tensor.rank(),
+      .dtype = {type_code(tensor.dtype), static_cast<uint8_t>(8 * tensor.itemsize()), 1}};
+  auto* made =
+      new Export{{.dl_tensor = described}, Loan(tensor.buffer), tensor.shape, tensor.strides};
   // Some consumers abort on a negative stride, even one that is never taken.
   for (int axis = 0; axis < tensor.rank(); ++axis) {
     if (tensor.shape[axis] == 1 || tensor.size() == 0)
       made->strides[axis] = std::abs(tensor.strides[axis]);
   }
+  made->managed.dl_tensor.shape = made->shape.data();
+  made->managed.dl_tensor.strides = made->strides.data();
   made->managed.manager_ctx = made;
   made->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
-  // The offset goes in the pointer, as PyTorch and NumPy have it.
-  const uintptr_t address = tensor.size() > 0 ? tensor.address() : 0;
-  made->managed.dl_tensor = {
-      reinterpret_cast<void*>(address),  // NOLINT(performance-no-int-to-ptr)
-      place,
-      tensor.rank(),
-      {type_code(tensor.dtype), static_cast<uint8_t>(8 * tensor.itemsize()), 1},
-      made->shape.data(),
-      made->strides.data(),
-      0};
   return &made->managed;
 }
 
