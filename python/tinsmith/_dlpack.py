@@ -38,7 +38,7 @@ def from_dlpack(
 
 def speaks_dlpack(obj: object) -> bool:
     """Whether it is an array that NumPy's own protocols may not read: PyTorch's or CuPy's, say."""
-    return not isinstance(obj, np.ndarray) and hasattr(obj, "__dlpack__")
+    return not isinstance(obj, (np.ndarray, np.generic)) and hasattr(obj, "__dlpack__")
 
 
 def share(obj: Any, what: str) -> Tensor:

@@ -194,6 +194,17 @@ def test_a_numpy_scalar_is_the_python_number_of_its_value(dtype):
             assert (got.dtype, repr(got)) == (wanted.dtype, repr(wanted))
 
 
+def test_a_numpy_scalar_that_speaks_dlpack_is_still_a_number():
+    """Those of the newest NumPy do."""
+
+    class Scalar(np.float16):
+        __dlpack__ = np.ones((), np.float16).__dlpack__
+        __dlpack_device__ = np.ones(()).__dlpack_device__
+
+    assert ts.copy(Scalar(1)).dtype == ts.float32
+    assert ts.capture(lambda x: x * Scalar(3), ts.ones(1))(ts.ones(1)).tolist() == [3]
+
+
 def test_a_product_with_an_np_matrix_must_say_which(device):
     t = ts.asarray([[1, 2], [3, 4]])
     matrix = t.numpy().view(np.matrix)

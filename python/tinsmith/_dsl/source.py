@@ -117,11 +117,7 @@ class Source:
                 warnings.simplefilter("ignore")
                 tree = ast.parse("if 1:\n" * is_indented + "".join(self._lines)).body[0]
         except (OSError, SyntaxError, IndexError, tokenize.TokenError):
-            raise self.error(
-                None,
-                f"the source of {self.name} can't be read: define it in a file or a notebook, "
-                "not through exec, python -c or a plain prompt",
-            ) from None
+            raise self._unreadable() from None
         except (RecursionError, MemoryError):
             raise self.error(None, f"code may be nested at most {limits.NESTING} deep") from None
         tree = tree.body[0] if isinstance(tree, ast.If) else tree
@@ -131,8 +127,17 @@ class Source:
             and tree.name == self.name
             and names == tuple(each.arg for each in _parameters_of(tree))
         ):
+            # From Python 3.13, what exec made is looked up in the text of `python -c`.
+            if self.file == "<string>":
+                raise self._unreadable()
             raise self.error(None, f"the file has changed since {self.name} was defined")
         return ast.increment_lineno(tree, self._first - 1 - is_indented)
+
+    def _unreadable(self) -> CompileError:
+        return CompileError(
+            f"{self.file}:{self._first}: the source of {self.name} can't be read: define it in a "
+            "file or a notebook, not through exec, python -c or a plain prompt"
+        )
 
 
 def _parameters_of(tree: ast.FunctionDef) -> list[ast.arg]:
