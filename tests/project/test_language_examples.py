@@ -13,7 +13,7 @@ from generate import Sequence, generate
 from support import each
 from support.examples import EXAMPLES, LLAMA, printed_by
 from support.gguf_files import finish, write_gguf, write_settings
-from support.tools import imported
+from support.tools import imported, require
 from text_checkpoint import open_checkpoint
 
 pytestmark = pytest.mark.devices("cpu", "cuda")
@@ -194,6 +194,7 @@ def test_prompts_in_a_file_as_windows_saves_it(device, tmp_path):
 
 
 def tokenizer_of(path, tokens, describe):
+    require("tokenizers")
     writer = gguf.GGUFWriter(path, "llama")
     write_settings(writer, SIZES | {"rms_norm_eps": 1e-5, "rope_theta": 1e4})
     writer.add_token_list(["<s>", *tokens])
