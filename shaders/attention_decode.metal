@@ -4,6 +4,7 @@
 #include "args/attention.h"
 #include "lib/attention.h"
 #include "lib/head_start.h"
+#include "lib/occupancy.h"
 #include "lib/pack.h"
 #include "lib/team.h"
 
@@ -12,7 +13,7 @@ template <typename T, int W, int CHUNKS, int LANES, bool PACKED>
 struct Features {
   Fetched<T, W> chunks[CHUNKS];
 
-  // A size of zero reads nothing.
+  // Zeros fill the lanes past the head's end.
   template <typename I>
   void load(device const T* source, I token, I stride, I size, uint lane) thread {
 #pragma unroll
@@ -26,24 +27,44 @@ struct Features {
     }
   }
 
+  // Those lanes may repeat features, which is quicker. A query's zeros cancel them in a product.
+  template <typename I>
+  void load_loosely(device const T* source, I token, I stride, I size, uint lane) thread {
+    if (!PACKED) return load(source, token, stride, size, lane);
+#pragma unroll
+    for (int chunk = 0; chunk < CHUNKS; ++chunk) {
+      const I feature = lesser(I((chunk * LANES + lane % LANES) * W), size - W);
+      chunks[chunk] = fetch<W>(source + feature + token);
+    }
+  }
+
   float at(int i) const thread { return float(chunks[i / W].at(i % W)); }
 };
 
+// The same number, but as if it rested on all that was loaded.
+template <typename Held, int N>
+inline float only_after(thread const Held (&loaded)[N], float number, uint zero) {
+  uint bits = 0;
+#pragma unroll
+  for (int n = 0; n < N; ++n) bits ^= as_type<uint>(loaded[n].at(0));
+  return as_type<float>(as_type<uint>(number) + (bits & zero));
+}
+
 // Turns a thread's products into scores. Product n is with the key at `keys[n]`.
-template <typename T, int N, typename I>
+template <typename T, bool PLAIN, int N, typename I>
 inline void to_scores(thread float (&products)[N], thread const I (&keys)[N], I first_seen, I seen,
                       device const uint8_t* mask, I in_mask, constant AttentionArgs& args) {
 #pragma unroll
   for (int n = 0; n < N; ++n) products[n] *= args.scale;
-  if (args.softcap != 0.0f) {
+  if (!PLAIN && args.softcap != 0.0f) {
 #pragma unroll
     for (int n = 0; n < N; ++n) products[n] = capped(products[n], args);
   }
 #pragma unroll
   for (int n = 0; n < N; ++n) {
-    if (keys[n] >= seen || keys[n] < first_seen) products[n] = -INFINITY;
+    if (keys[n] >= seen || (!PLAIN && keys[n] < first_seen)) products[n] = -INFINITY;
   }
-  if (args.mask_kind == mask_none) return;
+  if (PLAIN || args.mask_kind == mask_none) return;
 #pragma unroll
   for (int n = 0; n < N; ++n) {
     if (keys[n] < seen)
@@ -117,8 +138,11 @@ inline float of_slot(float value, int slot) {
 
 // A thread owns row `lane % ROWS`, whose scores only it and its like work out, and it keeps row
 // `slot ^ own` in each slot. That way rows pass between threads with no selects.
-template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PAGED, bool PACKED,
-          typename I, int THREADS>
+// PLAIN promises no mask, cap, window or q_starts: a small call feels even the jumps over them.
+// Such a kernel is told to use 128 registers, which keep all its loads in flight.
+template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PLAIN, bool PAGED,
+          bool PACKED, typename I, int THREADS>
+TINSMITH_GROUPS_PER_CORE(PLAIN ? 512 / THREADS : 0)
 TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_decode(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
@@ -150,7 +174,7 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
     }
   }
   wait_for_earlier_launches();
-  block.find_sequence(q_starts, fault, ROWS, lane);
+  if (!PLAIN) block.find_sequence(q_starts, fault, ROWS, lane);
   if (block.is_spare()) return;
   Held queries[ROWS];
 #pragma unroll
@@ -174,13 +198,13 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) {
       own_keys[n] = start + n * teams + I(member / LANES);
-      keys[n].load(k, block.key_offset(args.k, lesser(own_keys[n], block.end - 1), PAGED),
-                   I(args.k.feature), I(args.key_size), lane);
+      keys[n].load_loosely(k, block.key_offset(args.k, lesser(own_keys[n], block.end - 1), PAGED),
+                           I(args.k.feature), I(args.key_size), lane);
     }
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) {
-      values[n].load(v, block.key_offset(args.v, lesser(own_keys[n], block.end - 1), PAGED),
-                     I(args.v.feature), own_keys[n] < block.end ? I(args.value_size) : I(0), lane);
+      values[n].load_loosely(v, block.key_offset(args.v, lesser(own_keys[n], block.end - 1), PAGED),
+                             I(args.v.feature), I(args.value_size), lane);
     }
 
     float scores[KEYS];
@@ -194,7 +218,9 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
       }
       scores[n] = add_own_row<LANES>(shares);
     }
-    to_scores<T>(scores, own_keys, first_seen, seen, mask, in_mask, args);
+    // With no branch to stop it, the compiler would put the values' loads off, and so wait twice.
+    if (PLAIN) scores[0] = only_after(values, scores[0], args.zero);
+    to_scores<T, PLAIN>(scores, own_keys, first_seen, seen, mask, in_mask, args);
     float top = largest;
 #pragma unroll
     for (int n = 0; n < KEYS; ++n) top = fmax(top, scores[n]);
@@ -247,6 +273,47 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
     write_row(Tensors<T>{out, q, k, v, mask, partials, sinks, lse}, block, results, row, lane);
 }
 
+struct Merged {
+  float largest;
+  float weight;
+  float mean;
+};
+
+// Of one feature, whose records a few threads share. Each takes up to HELD of them.
+template <int HELD, typename I>
+inline Merged merge_records(device const float* records, I feature, I parts, I head,
+                            device const float* sinks, constant AttentionArgs& args, uint lane) {
+  const I size = I(record_floats(args.value_size));
+  float scores[HELD];
+  float weights[HELD];
+  float means[HELD];
+  float largest = -FLT_MAX;
+#pragma unroll
+  for (int i = 0; i < HELD; ++i) {
+    const I part = I(lane % attention_partial_lanes) + i * attention_partial_lanes;
+    const I record = lesser(part, parts - 1) * size;
+    const Pack<float, 2> ending = load_pack<2>(records + (record + size - 2));
+    means[i] = part < parts ? records[record + feature] : 0.0f;
+    scores[i] = ending.at[0];
+    weights[i] = part < parts ? ending.at[1] : 0.0f;
+  }
+#pragma unroll
+  for (int i = 0; i < HELD; ++i) largest = fmax(largest, weights[i] > 0.0f ? scores[i] : -FLT_MAX);
+  largest = merge_lanes<Larger>(largest, attention_partial_lanes);
+  float total = 0.0f;
+#pragma unroll
+  for (int i = 0; i < HELD; ++i) {
+    if (weights[i] > 0.0f) weights[i] *= exp_nonpositive(scores[i] - largest);
+    total += weights[i];
+  }
+  total = merge_lanes<Plus>(total, attention_partial_lanes);
+  const float share = share_beside_sink(args, sinks, head, largest, total);
+  float mean = 0.0f;
+#pragma unroll
+  for (int i = 0; i < HELD; ++i) mean += means[i] * (weights[i] * share);
+  return {largest, total, merge_lanes<Plus>(mean, attention_partial_lanes)};
+}
+
 // A few threads merge the parts of one element of the output.
 template <typename T, typename I, int THREADS>
 [[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_partials(
@@ -255,48 +322,25 @@ template <typename T, typename I, int THREADS>
     constant AttentionArgs& args [[buffer(4)]], uint2 group [[threadgroup_position_in_grid]],
     uint2 groups [[threadgroups_per_grid]], uint simd [[simdgroup_index_in_threadgroup]],
     uint lane [[thread_index_in_simdgroup]]) {
-  constexpr int held = max_attention_parts / attention_partial_lanes;
-  const I size = I(args.value_size);
-  const I ending = I(record_floats(args.value_size)) - 2;
-  I row = flat_group<I>(group, groups) * (THREADS / attention_partial_lanes) +
-          I((simd * simd_width + lane) / attention_partial_lanes);
-  const I feature = peel(row, size);
+  constexpr int lanes = attention_partial_lanes;
+  I row = flat_group<I>(group, groups) * (THREADS / lanes) + I((simd * simd_width + lane) / lanes);
+  const I feature = peel(row, args.by_value_size);
   I batch = row;
   const I member = peel(batch, args.group_size);
-  const I token = peel(batch, I(args.queries));
+  const I token = peel(batch, args.by_queries);
   const I head = peel(batch, args.kv_heads) * I(args.group_size.value) + member;
-  const I parts = batch < I(args.batches) ? I(args.parts.value) : I(0);
-
-  float scores[held];
-  float weights[held] = {};
-  float means[held] = {};
-  float largest = -FLT_MAX;
-#pragma unroll
-  for (int i = 0; i < held; ++i) {
-    const I part = I(lane % attention_partial_lanes) + i * attention_partial_lanes;
-    scores[i] = -FLT_MAX;
-    if (part >= parts) continue;
-    device const float* record = partials + record_offset(args, row, part);
-    means[i] = record[feature];
-    scores[i] = record[ending];
-    weights[i] = record[ending + 1];
-  }
-#pragma unroll
-  for (int i = 0; i < held; ++i) largest = fmax(largest, weights[i] > 0.0f ? scores[i] : -FLT_MAX);
-  largest = merge_lanes<Larger>(largest, attention_partial_lanes);
-  float total = 0.0f;
-#pragma unroll
-  for (int i = 0; i < held; ++i) {
-    if (weights[i] > 0.0f) weights[i] *= exp_nonpositive(scores[i] - largest);
-    total += weights[i];
-  }
-  total = merge_lanes<Plus>(total, attention_partial_lanes);
-  const float share = share_beside_sink(args, sinks, head, largest, total);
-  float mean = 0.0f;
-#pragma unroll
-  for (int i = 0; i < held; ++i) mean += means[i] * (weights[i] * share);
-  mean = merge_lanes<Plus>(mean, attention_partial_lanes);
-  if (parts == 0 || lane % attention_partial_lanes != 0) return;
-  out[token_offset(args.out, batch, head, token) + feature * I(args.out.feature)] = T(mean);
-  if (feature == 0) write_lse(args, lse, sinks, batch, Query<I>{head, token}, largest, total);
+  const bool is_spare = batch >= I(args.batches);
+  device const float* records = partials + record_offset(args, is_spare ? I(0) : row, I(0));
+  const I parts = I(args.parts.value);
+  // Its time is that of its instructions, so fewer parts get shorter code.
+  const Merged merged =
+      parts <= 2 * lanes   ? merge_records<2>(records, feature, parts, head, sinks, args, lane)
+      : parts <= 4 * lanes ? merge_records<4>(records, feature, parts, head, sinks, args, lane)
+      : parts <= 8 * lanes ? merge_records<8>(records, feature, parts, head, sinks, args, lane)
+                           : merge_records<max_attention_parts / lanes>(records, feature, parts,
+                                                                        head, sinks, args, lane);
+  if (is_spare || lane % lanes != 0) return;
+  out[token_offset(args.out, batch, head, token) + feature * I(args.out.feature)] = T(merged.mean);
+  if (feature == 0)
+    write_lse(args, lse, sinks, batch, Query<I>{head, token}, merged.largest, merged.weight);
 }

@@ -63,6 +63,7 @@ AttentionArgs plan_args(const Attention& attention, const AttentionOptions& opti
   args.sequences = q_starts != nullptr ? q_starts->size() - 1 : 0;
   args.window = window < args.keys ? window : 0;
   args.softcap = static_cast<float>(softcap);
+  args.softcap_inverse = softcap != 0 ? 1 / args.softcap : 0;
   args.has_sinks = sinks != nullptr;
   args.has_lse = lse != nullptr;
   if (mask != nullptr) {
@@ -96,11 +97,9 @@ class AttentionPlan {
                           {&attention.out, &attention.q, &attention.k, &attention.v, attention.mask,
                            attention.kv_length, attention.q_length, attention.block_table},
                           args_.keys)),
-        packed_(has_whole_packs(attention.q, pack_width(dtype_)) &&
-                        has_whole_packs(attention.k, pack_width(dtype_)) &&
-                        has_whole_packs(attention.v, pack_width(dtype_))
-                    ? "true"
-                    : "false") {}
+        is_packed_(has_whole_packs(attention.q, pack_width(dtype_)) &&
+                   has_whole_packs(attention.k, pack_width(dtype_)) &&
+                   has_whole_packs(attention.v, pack_width(dtype_))) {}
 
   void run() {
     if (device_.is_cpu()) return run_on_cpu(Op::attention, bindings_);
@@ -168,13 +167,13 @@ class AttentionPlan {
       const std::array bindings =
           bindings_with(partials, summary.read(), by_value(args_),
                         threadgroup_memory(tile.memory(dtype_, key_size, value_size)));
-      const Plan plan = {
-          {"attention_tiles.metal",
-           "attention_tiles",
-           {shader_type(dtype_), key_size, value_size, args_.mask_kind, options, packed_, index_,
-            unit_argument(tile.unit), tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
-          tile.threads(),
-          blocks * args_.parts.value};
+      const Plan plan = {{"attention_tiles.metal",
+                          "attention_tiles",
+                          {shader_type(dtype_), key_size, value_size, args_.mask_kind, options,
+                           is_packed_ ? "true" : "false", index_, unit_argument(tile.unit),
+                           tile.simds, tile.rows, tile.keys, tile.slots, tile.resident}},
+                         tile.threads(),
+                         blocks * args_.parts.value};
       if (!try_launch(device_, plan, bindings)) continue;
       merge_parts(partials);
       return true;
@@ -217,15 +216,20 @@ class AttentionPlan {
     const int64_t rows =
         chunks_per_lane > 1 || small ? 1 : std::min<int64_t>(ceil_power_of_two(usual_rows()), 4);
     const int64_t keys = chunks_per_lane > 1 ? 1 : small ? 4 : 8;
+    const bool is_plain = is_packed_ && chunks_per_lane == 1 && args_.mask_kind == mask_none &&
+                          args_.softcap == 0 && args_.window == 0 && args_.sequences == 0;
     const int64_t blocks = cut_rows(rows);
-    const Scratch partials = cut_keys(device_.limits().cores * decode_groups_per_core / blocks,
-                                      small ? small_parts() : usual_keys() / min_keys_per_part);
+    // A small call is cut only where that pays for the second launch, and then over all the cores.
+    const int64_t groups = device_.limits().cores * (small ? 1 : decode_groups_per_core);
+    const Scratch partials = cut_keys(
+        groups / blocks, small && small_parts() == 1 ? 1 : usual_keys() / min_keys_per_part);
     const std::array bindings = bindings_with(partials, by_value(args_));
     launch(device_, small ? usual_threads : attention_threads, bindings, [&](int64_t threads) {
       return Plan{{"attention_decode.metal",
                    "attention_decode",
                    {shader_type(dtype_), width, chunks_per_lane, lanes, rows, keys,
-                    is_paged() ? "true" : "false", packed_, index_, threads}},
+                    is_plain ? "true" : "false", is_paged() ? "true" : "false",
+                    is_packed_ ? "true" : "false", index_, threads}},
                   threads,
                   blocks * args_.parts.value};
     });
@@ -250,6 +254,8 @@ class AttentionPlan {
 
   void merge_parts(const Scratch& partials) {
     if (args_.parts.value == 1) return;
+    args_.by_queries = make_divisor(args_.queries);
+    args_.by_value_size = make_divisor(args_.value_size);
     launch_threads(device_, kv_heads() * head_rows() * args_.value_size * attention_partial_lanes,
                    std::array{bindings_.front(), partials.read(), bindings_[9], bindings_[10],
                               bindings_.back()},
@@ -262,7 +268,7 @@ class AttentionPlan {
   AttentionArgs args_;
   std::array<Binding, 12> bindings_;
   const char* index_;
-  const char* packed_;
+  bool is_packed_;
 };
 
 }  // namespace

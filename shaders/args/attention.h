@@ -51,6 +51,9 @@ struct AttentionArgs {
   Divisor row_blocks;  // threadgroups to one part of a key/value head
   Divisor parts;       // of the keys, which a second launch merges
   Divisor together;    // key/value heads whose blocks of rows take turns
+  // These two are set only for that second launch.
+  Divisor by_queries;
+  Divisor by_value_size;
   // If not zero, `batch` of the keys and values counts pages, and a contiguous int32 table has a
   // row of them for each sequence.
   Divisor page_size;
@@ -61,12 +64,14 @@ struct AttentionArgs {
   int64_t sequences;
   int64_t window;  // zero for none
   float softcap;   // likewise
+  float softcap_inverse;
   uint32_t has_sinks;
   uint32_t has_lse;
   float scale;
   uint32_t causal;
   uint32_t mask_kind;
   uint32_t out_packed;  // its heads are contiguous, in whole aligned packs
+  uint32_t zero;        // which the compiler can't know
 };
 
 // A part's record is its means, padded to whole pairs, then its largest score and its weight.

@@ -217,7 +217,7 @@ inline float share_for(Tensors<T> tensors, thread const Block<I>& block, I row, 
 }
 
 inline float capped(float score, constant AttentionArgs& args) {
-  return args.softcap * precise::tanh(score * (1.0f / args.softcap));
+  return args.softcap * precise::tanh(score * args.softcap_inverse);
 }
 
 template <typename T, typename I>

@@ -126,6 +126,20 @@ def test_a_hidden_key_may_hold_anything(device, dtype, size):
     assert (got[:, :, -1, 0] == np.inf).all()
 
 
+def test_a_key_of_minus_infinity_gets_no_weight(device):
+    """Lanes past the head's end read the last features again, and multiply them by zero."""
+    q, k, v = inputs((1, 1, 1, 50, 24, 12), batches=1)
+    q[..., -1], k[:, :, 7, -1] = 1, -np.inf
+    got = ts.attention(*map(ts.asarray, (q, k, v))).numpy()
+    assert_attended(got, q, np.delete(k, 7, axis=2), np.delete(v, 7, axis=2))
+
+
+@each("keys", [700, 1200, 2100, 4200, 8300])
+def test_each_number_of_parts_is_merged(device, keys):
+    check(*inputs((1, 1, 1, keys, 24, 12), batches=1))
+    check(*inputs((1, 1, 1, keys, 24, 12), batches=2))
+
+
 @each("dtype", ["float32", "bfloat16"])
 @each("size", [DECODE[3], DECODE[5], PREFILL[1]])
 def test_the_mean_of_huge_values(device, dtype, size):
