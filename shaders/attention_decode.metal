@@ -41,15 +41,6 @@ struct Features {
   float at(int i) const thread { return float(chunks[i / W].at(i % W)); }
 };
 
-// The same number, but as if it rested on all that was loaded.
-template <typename Held, int N>
-inline float only_after(thread const Held (&loaded)[N], float number, uint zero) {
-  uint bits = 0;
-#pragma unroll
-  for (int n = 0; n < N; ++n) bits ^= as_type<uint>(loaded[n].at(0));
-  return as_type<float>(as_type<uint>(number) + (bits & zero));
-}
-
 // Turns a thread's products into scores. Product n is with the key at `keys[n]`.
 template <typename T, bool PLAIN, int N, typename I>
 inline void to_scores(thread float (&products)[N], thread const I (&keys)[N], I first_seen, I seen,
@@ -139,10 +130,10 @@ inline float of_slot(float value, int slot) {
 // A thread owns row `lane % ROWS`, whose scores only it and its like work out, and it keeps row
 // `slot ^ own` in each slot. That way rows pass between threads with no selects.
 // PLAIN promises no mask, cap, window or q_starts: a small call feels even the jumps over them.
-// Such a kernel is told to use 128 registers, which keep all its loads in flight.
+// One that needs few registers is told to use 128, or the compiler would put its loads off.
 template <typename T, int W, int CHUNKS, int LANES, int ROWS, int KEYS, bool PLAIN, bool PAGED,
           bool PACKED, typename I, int THREADS>
-TINSMITH_GROUPS_PER_CORE(PLAIN ? 512 / THREADS : 0)
+TINSMITH_GROUPS_PER_CORE(PACKED && sizeof(I) == 4 && ROWS * CHUNKS * W <= 16 ? 512 / THREADS : 0)
 TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] void attention_decode(
     device T* out [[buffer(0)]], device const T* q [[buffer(1)]], device const T* k [[buffer(2)]],
     device const T* v [[buffer(3)]], device const uint8_t* mask [[buffer(4)]],
@@ -218,8 +209,6 @@ TINSMITH_WAITS_ITSELF [[kernel, max_total_threads_per_threadgroup(THREADS)]] voi
       }
       scores[n] = add_own_row<LANES>(shares);
     }
-    // With no branch to stop it, the compiler would put the values' loads off, and so wait twice.
-    if (PLAIN) scores[0] = only_after(values, scores[0], args.zero);
     to_scores<T, PLAIN>(scores, own_keys, first_seen, seen, mask, in_mask, args);
     float top = largest;
 #pragma unroll

@@ -216,8 +216,8 @@ class AttentionPlan {
     const int64_t rows =
         chunks_per_lane > 1 || small ? 1 : std::min<int64_t>(ceil_power_of_two(usual_rows()), 4);
     const int64_t keys = chunks_per_lane > 1 ? 1 : small ? 4 : 8;
-    const bool is_plain = is_packed_ && chunks_per_lane == 1 && args_.mask_kind == mask_none &&
-                          args_.softcap == 0 && args_.window == 0 && args_.sequences == 0;
+    const bool is_plain = args_.mask_kind == mask_none && args_.softcap == 0 && args_.window == 0 &&
+                          args_.sequences == 0;
     const int64_t blocks = cut_rows(rows);
     // A small call is cut only where that pays for the second launch, and then over all the cores.
     const int64_t groups = device_.limits().cores * (small ? 1 : decode_groups_per_core);

@@ -71,7 +71,6 @@ struct AttentionArgs {
   uint32_t causal;
   uint32_t mask_kind;
   uint32_t out_packed;  // its heads are contiguous, in whole aligned packs
-  uint32_t zero;        // which the compiler can't know
 };
 
 // A part's record is its means, padded to whole pairs, then its largest score and its weight.

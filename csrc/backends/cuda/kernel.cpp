@@ -117,13 +117,13 @@ Kernel::~Kernel() {
 }
 
 // Threadgroups that start early crowd onto the cores that come free first. That costs a long kernel
-// more than it gains, unless it has enough of them to even the load out later, or
-// fetches while it waits.
+// more than it gains, unless it has enough of them to even the load out later. One that fetches
+// while it waits gains more.
 bool Kernel::starts_early(const Command& command) const {
-  constexpr int64_t long_traffic = int64_t{32} << 20;
+  const int64_t long_traffic = int64_t{waits_itself_ ? 256 : 32} << 20;
   constexpr int64_t many_groups_per_core = 24;
   const auto [width, height, depth] = command.grid.groups;
-  return can_start_early_ && (waits_itself_ || command.traffic() < long_traffic ||
+  return can_start_early_ && (command.traffic() < long_traffic ||
                               int64_t{width} * height * depth >= many_groups_per_core * cores_);
 }
 
