@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tinsmith VERSION 0.1.0 LANGUAGES CXX)
+project(tinsmith VERSION 0.2.0 LANGUAGES CXX)
 
 option(TINSMITH_WERROR "Treat compiler warnings as errors" OFF)
 option(TINSMITH_METAL "Build the Metal back end" ${APPLE})

@@ -4,6 +4,7 @@
 """
 
 import argparse
+import importlib
 import inspect
 import re
 
@@ -12,6 +13,7 @@ import pytest
 import tinsmith as ts
 import tinsmith.bench
 from support.installs import ROOT
+from support.tools import require
 from tinsmith import cli
 
 PINNED = ROOT / "tests/data/surface"
@@ -64,6 +66,11 @@ def python_surface():
     return list(dict.fromkeys([*describe("ts", ts), *describe("ts.bench", tinsmith.bench)]))
 
 
+def bridge_surface(peer):
+    require(peer)
+    return list(describe(f"ts.{peer}", importlib.import_module(f"tinsmith.{peer}")))
+
+
 def command_line_surface():
     (commands,) = (
         a for a in cli.make_parser()._actions if isinstance(a, argparse._SubParsersAction)
@@ -89,7 +96,13 @@ def c_surface():
     return lines
 
 
-SURFACES = {"python": python_surface, "command-line": command_line_surface, "c": c_surface}
+SURFACES = {
+    "python": python_surface,
+    "command-line": command_line_surface,
+    "c": c_surface,
+    "mlx": lambda: bridge_surface("mlx"),
+    "torch": lambda: bridge_surface("torch"),
+}
 
 
 def still_holds(pinned, line):
