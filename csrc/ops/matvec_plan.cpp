@@ -1,7 +1,5 @@
 #include "ops/matvec_plan.h"
 
-#include "ops/tile_tables.h"
-
 namespace tinsmith {
 namespace {
 

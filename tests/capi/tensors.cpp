@@ -1,7 +1,7 @@
 // Devices, tensors, views, DLPack and graphs.
 #include <dlpack/dlpack.h>
-#include "bench.h"
 
+#include "bench.h"
 #include "tinsmith_cuda.h"
 
 namespace tinsmith::sanitized {

@@ -129,14 +129,16 @@ class Source:
         ):
             # From Python 3.13, what exec made is looked up in the text of `python -c`.
             if self.file == "<string>":
+                self._lines = []
                 raise self._unreadable()
             raise self.error(None, f"the file has changed since {self.name} was defined")
         return ast.increment_lineno(tree, self._first - 1 - is_indented)
 
     def _unreadable(self) -> CompileError:
-        return CompileError(
-            f"{self.file}:{self._first}: the source of {self.name} can't be read: define it in a "
-            "file or a notebook, not through exec, python -c or a plain prompt"
+        return self.error(
+            None,
+            f"the source of {self.name} can't be read: define it in a file or a notebook, "
+            "not through exec, python -c or a plain prompt",
         )
 
 
